@@ -1,0 +1,216 @@
+//! The one error type.
+
+use mpi::{Rank, Tag};
+
+/// The result of every fallible call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. The text names the type, field or rank at fault, and the fix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// MPI has not been started.
+    #[error("`{type_name}` was used before MPI was initialised; call `mpi::initialize()` first")]
+    #[non_exhaustive]
+    NotInitialized {
+        /// The type that was used.
+        type_name: String,
+    },
+
+    /// MPI has been shut down.
+    #[error(
+        "`{type_name}` was used after MPI was finalized; keep the `Universe` alive until the last MPI call"
+    )]
+    #[non_exhaustive]
+    Finalized {
+        /// The type that was used.
+        type_name: String,
+    },
+
+    /// The threading level lets only the main thread call MPI.
+    #[error(
+        "`{type_name}` needs an MPI call, which the threading level allows only on the main thread; \
+         make this call there, or initialise MPI with `Threading::Serialized` or `Threading::Multiple`"
+    )]
+    #[non_exhaustive]
+    WrongThread {
+        /// The type that was used.
+        type_name: String,
+    },
+
+    /// MPI returned an error, as it does under `MPI_ERRORS_RETURN`.
+    #[error("{call} failed: {message}")]
+    #[non_exhaustive]
+    Mpi {
+        /// The MPI function.
+        call: &'static str,
+        /// MPI's error code.
+        code: i32,
+        /// MPI's own explanation.
+        message: String,
+    },
+
+    /// The call needs the bytes of a type that hides them in an `#[mpi(equivalence)]` field.
+    #[error(
+        "`{type_name}` cannot be {action}: its field `{field}` is `#[mpi(equivalence)]`, so only MPI \
+         knows its bytes; derive `MpiDatatype` for that field's type and remove the attribute"
+    )]
+    #[non_exhaustive]
+    Opaque {
+        /// The type that holds the field.
+        type_name: String,
+        /// The path to the field.
+        field: String,
+        /// What was refused.
+        action: &'static str,
+    },
+
+    /// An argument cannot be used. Nothing was sent or received.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    InvalidArgument {
+        /// What is wrong, and the fix.
+        reason: String,
+    },
+
+    /// A value could not be encoded. Nothing was sent.
+    #[error("cannot send `{type_name}`: {}{reason}", at(.path))]
+    #[non_exhaustive]
+    Encode {
+        /// The type of the message.
+        type_name: String,
+        /// The path to the field at fault; empty for the value itself.
+        path: String,
+        /// What is wrong.
+        reason: String,
+    },
+
+    /// What arrived is not a value of the expected type. The message has been consumed.
+    #[error("cannot receive `{expected}` from rank {source_rank}{}: {fault}", with_tag(.tag))]
+    #[non_exhaustive]
+    Receive {
+        /// The type that the receiver asked for.
+        expected: String,
+        /// The sender.
+        source_rank: Rank,
+        /// The message's tag; `None` in a collective.
+        tag: Option<Tag>,
+        /// What is wrong with the message.
+        fault: Fault,
+    },
+
+    /// A collective was called off because of another rank.
+    #[error("the collective was called off because it failed on rank {rank}: {reason}")]
+    #[non_exhaustive]
+    PeerFailed {
+        /// The lowest rank that failed.
+        rank: Rank,
+        /// That rank's error.
+        reason: String,
+    },
+}
+
+/// What is wrong with a received message.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Fault {
+    /// The bytes do not end in this crate's envelope.
+    #[error(
+        "its {bytes} bytes have no message envelope, so they are truncated or were not sent by \
+         `send_message`; pair plain sends with plain receives"
+    )]
+    #[non_exhaustive]
+    Foreign {
+        /// The size of the message.
+        bytes: usize,
+    },
+
+    /// The envelope has a format version that this release does not know.
+    #[error(
+        "its envelope has the unknown format version {found}; it was not sent by `send_message`, \
+         or this program needs the sender's release of mpi-datatype"
+    )]
+    #[non_exhaustive]
+    Version {
+        /// The version in the envelope.
+        found: u8,
+    },
+
+    /// The sender used another type.
+    #[error(
+        "the sender used a different type (fingerprint {found:016x}, expected {expected:016x}); \
+         use the same definition on both ranks"
+    )]
+    #[non_exhaustive]
+    OtherType {
+        /// The fingerprint of the receiver's type.
+        expected: u64,
+        /// The fingerprint of the sender's type.
+        found: u64,
+    },
+
+    /// The message is shorter or longer than its contents or its target allow.
+    #[error("{}{reason}", at(.path))]
+    #[non_exhaustive]
+    Length {
+        /// The path to the field being read; empty for the value itself.
+        path: String,
+        /// The sizes that disagree.
+        reason: String,
+    },
+
+    /// A field holds bytes that are no value of its type.
+    #[error("{}{reason}", at(.path))]
+    #[non_exhaustive]
+    InvalidValue {
+        /// The path to the field, such as `cars[2].kind`; empty for the value itself.
+        path: String,
+        /// What the field held.
+        reason: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn invalid_argument(reason: impl Into<String>) -> Self {
+        Self::InvalidArgument { reason: reason.into() }
+    }
+}
+
+impl Fault {
+    pub(crate) fn length(reason: impl Into<String>) -> Self {
+        Self::Length { path: String::new(), reason: reason.into() }
+    }
+
+    pub(crate) fn invalid_value(reason: impl Into<String>) -> Self {
+        Self::InvalidValue { path: String::new(), reason: reason.into() }
+    }
+
+    /// The same fault, seen from the value that has it in the field or variant `name`.
+    #[cold]
+    pub(crate) fn in_field(mut self, name: &str) -> Self {
+        if let Self::Length { path, .. } | Self::InvalidValue { path, .. } = &mut self {
+            *path = join_path(name, path);
+        }
+        self
+    }
+
+    /// The same fault, seen from the sequence that has it at `index`.
+    #[cold]
+    pub(crate) fn at_index(self, index: usize) -> Self {
+        self.in_field(&format!("[{index}]"))
+    }
+}
+
+/// `outer.inner`, without the dot before an index or an empty path.
+pub(crate) fn join_path(outer: &str, inner: &str) -> String {
+    let dot = if outer.is_empty() || inner.is_empty() || inner.starts_with('[') { "" } else { "." };
+    format!("{outer}{dot}{inner}")
+}
+
+fn at(path: &str) -> String {
+    if path.is_empty() { String::new() } else { format!("at `{path}`, ") }
+}
+
+fn with_tag(tag: &Option<Tag>) -> String {
+    tag.map(|tag| format!(" with tag {tag}")).unwrap_or_default()
+}

@@ -1,0 +1,18 @@
+//! The const description of a fixed-size type, and what can be read from it without MPI.
+
+mod enums;
+mod fingerprint;
+mod name;
+mod scalar;
+mod signature;
+mod table;
+mod tree;
+mod validity;
+
+pub use enums::{payload_start, place_fields};
+pub(crate) use fingerprint::Fingerprint;
+pub(crate) use name::{short_name, short_name_of};
+pub(crate) use scalar::Scalar;
+pub(crate) use signature::{Block, Item};
+pub use tree::{Field, Layout, Variant};
+pub(crate) use tree::{Kind, LendDatatype};

@@ -1,0 +1,344 @@
+//! The const tree. Each node summarises its subtree, so that no question about a whole type
+//! needs a walk.
+
+use std::any::type_name;
+
+use mpi::datatype::UncommittedDatatypeRef;
+
+use super::fingerprint::Fingerprint;
+use super::name::short_name;
+use super::scalar::Scalar;
+use crate::error::{Error, Result, join_path};
+
+/// Where the fields of a fixed-size type lie, and which values they may hold.
+///
+/// Every [`MpiDatatype`](crate::MpiDatatype) has one, as `T::LAYOUT`. It prints as a table of
+/// fields, offsets and padding.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    /// A function because `type_name` is not `const`.
+    pub(crate) type_name: fn() -> &'static str,
+    pub(crate) size: usize,
+    pub(crate) align: usize,
+    pub(crate) kind: Kind,
+    /// Travels as `size` plain bytes.
+    pub(crate) send_padding: bool,
+    pub(crate) wire_size: usize,
+    pub(crate) fingerprint: u64,
+    /// The bytes on the wire are the bytes in memory: no gaps, and in address order.
+    pub(crate) dense: bool,
+    /// Set when the type is dense and travels as a run of this one scalar.
+    pub(crate) uniform: Option<Scalar>,
+    /// Some bit patterns are no value of the type.
+    pub(crate) has_invalid_values: bool,
+    /// Holds an `#[mpi(equivalence)]` field at some depth.
+    pub(crate) has_opaque: bool,
+}
+
+/// Calls its argument with the datatype of a type that has only the `mpi` crate's trait.
+pub(crate) type LendDatatype = fn(&mut dyn FnMut(UncommittedDatatypeRef<'_>));
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Kind {
+    Scalar(Scalar),
+    NonZero(Scalar),
+    /// An `#[mpi(pod)]` field: bytes that may hold anything.
+    Bytes,
+    Array {
+        element: &'static Layout,
+        len: usize,
+    },
+    /// A struct or tuple, with its fields in declaration order.
+    Struct {
+        fields: &'static [Field],
+        transparent: bool,
+    },
+    /// The tag lies at offset 0, and the fields of all variants within `payload`.
+    Enum {
+        tag: Scalar,
+        variants: &'static [Variant],
+        payload: Span,
+        /// Each discriminant is one more than the last.
+        consecutive: bool,
+    },
+    /// An `#[mpi(equivalence)]` field.
+    Opaque(LendDatatype),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub(crate) offset: usize,
+    pub(crate) len: usize,
+}
+
+/// One field of a [`Layout`].
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    pub(crate) name: &'static str,
+    pub(crate) offset: usize,
+    pub(crate) layout: &'static Layout,
+}
+
+/// One variant of an enum. Its fields' offsets count from the start of the enum.
+#[derive(Clone, Copy, Debug)]
+pub struct Variant {
+    pub(crate) name: &'static str,
+    /// The bits of the tag, zero-extended.
+    pub(crate) discriminant: u128,
+    pub(crate) fields: &'static [Field],
+}
+
+impl Field {
+    /// The field `name`, which starts `offset` bytes into its struct.
+    pub const fn new(name: &'static str, offset: usize, layout: &'static Layout) -> Self {
+        Self { name, offset, layout }
+    }
+
+    pub(crate) const fn end(&self) -> usize {
+        self.offset + self.layout.size
+    }
+}
+
+impl Layout {
+    /// Describes the struct `T`, for a hand-written [`MpiDatatype`](crate::MpiDatatype) impl.
+    ///
+    /// # Panics
+    /// If a field ends outside `T`. In a `const`, that is a compile error.
+    pub const fn structure<T>(fields: &'static [Field]) -> Self {
+        Self::of::<T>(Kind::Struct { fields, transparent: false })
+    }
+
+    /// Describes `T` as having the very bytes and values of the type that `inner` describes, for
+    /// a hand-written [`MpiDatatype`](crate::MpiDatatype) impl.
+    ///
+    /// # Panics
+    /// If the sizes differ. In a `const`, that is a compile error.
+    pub const fn same_as<T>(inner: &Layout) -> Self {
+        assert!(size_of::<T>() == inner.size, "the type and its description differ in size");
+        Self { type_name: type_name::<T>, align: align_of::<T>(), ..*inner }
+    }
+
+    /// The type's name, without module paths.
+    pub fn name(&self) -> String {
+        short_name((self.type_name)())
+    }
+
+    /// The bytes that one value takes in memory: `size_of::<T>()`, and the datatype's extent.
+    pub const fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The bytes of one value that its datatype sends. An `#[mpi(equivalence)]` field counts in
+    /// full here; the [registry](crate::registered_types) has MPI's own figure.
+    pub const fn wire_size(&self) -> usize {
+        self.wire_size
+    }
+
+    /// A hash of everything that two programs must agree on to exchange the type. It does not
+    /// depend on the type's own name or module, nor on the release of this crate.
+    pub const fn fingerprint(&self) -> u64 {
+        self.fingerprint
+    }
+
+    #[doc(hidden)]
+    pub const fn transparent<T>(fields: &'static [Field]) -> Self {
+        Self::of::<T>(Kind::Struct { fields, transparent: true })
+    }
+
+    #[doc(hidden)]
+    pub const fn array<T>(element: &'static Layout, len: usize) -> Self {
+        assert!(element.size * len == size_of::<T>(), "the elements do not fill the array");
+        Self::of::<T>(Kind::Array { element, len })
+    }
+
+    #[doc(hidden)]
+    pub const fn sending_padding(mut self) -> Self {
+        self.send_padding = true;
+        self.wire_size = self.size;
+        self.dense = !self.has_opaque;
+        self.uniform = if self.dense { Some(Scalar::U8) } else { None };
+        self.fingerprint = self.hash();
+        self
+    }
+
+    pub(crate) const fn of<T>(kind: Kind) -> Self {
+        let size = size_of::<T>();
+        Self {
+            type_name: type_name::<T>,
+            size,
+            align: align_of::<T>(),
+            kind,
+            send_padding: false,
+            wire_size: size,
+            fingerprint: 0,
+            dense: true,
+            uniform: None,
+            has_invalid_values: false,
+            has_opaque: false,
+        }
+        .summarised()
+    }
+
+    const fn summarised(mut self) -> Self {
+        match self.kind {
+            Kind::Scalar(scalar) | Kind::NonZero(scalar) => {
+                assert!(scalar.size() == self.size, "the type and its scalar differ in size");
+                self.uniform = Some(scalar.on_wire());
+                self.has_invalid_values = matches!(
+                    self.kind,
+                    Kind::NonZero(_) | Kind::Scalar(Scalar::Bool | Scalar::Char)
+                );
+            }
+            Kind::Bytes => self.uniform = Some(Scalar::U8),
+            Kind::Array { element, len } => {
+                self.wire_size = element.wire_size * len;
+                self.dense = element.dense || len == 0;
+                self.uniform = element.uniform;
+                self.has_invalid_values = element.has_invalid_values && len > 0;
+                self.has_opaque = element.has_opaque;
+            }
+            Kind::Struct { fields, .. } => self.summarise_struct(fields),
+            Kind::Enum { tag, variants, payload, .. } => {
+                self.wire_size = tag.size() + payload.len;
+                self.dense = self.wire_size == self.size;
+                if self.dense && (payload.len == 0 || matches!(tag, Scalar::U8)) {
+                    self.uniform = Some(tag.on_wire());
+                }
+                self.has_invalid_values = true;
+                let mut index = 0;
+                while index < variants.len() {
+                    self.absorb(variants[index].fields);
+                    index += 1;
+                }
+            }
+            Kind::Opaque(_) => self.has_opaque = true,
+        }
+        self.dense &= !self.has_opaque;
+        if !self.dense {
+            self.uniform = None;
+        }
+        self.fingerprint = self.hash();
+        self
+    }
+
+    const fn summarise_struct(&mut self, mut fields: &[Field]) {
+        self.absorb(fields);
+        self.wire_size = 0;
+        while let [field, rest @ ..] = fields {
+            if field.layout.size > 0 {
+                self.dense &= field.layout.dense && field.offset == self.wire_size;
+                self.uniform = match (self.uniform, field.layout.uniform) {
+                    (_, first) if self.wire_size == 0 => first,
+                    (Some(run), Some(next)) if run as u8 == next as u8 => Some(run),
+                    _ => None,
+                };
+                self.wire_size += field.layout.wire_size;
+            }
+            fields = rest;
+        }
+        self.dense &= self.wire_size == self.size;
+    }
+
+    const fn absorb(&mut self, mut fields: &[Field]) {
+        while let [field, rest @ ..] = fields {
+            assert!(field.end() <= self.size, "a field ends outside its type");
+            self.has_invalid_values |= field.layout.has_invalid_values;
+            self.has_opaque |= field.layout.has_opaque;
+            fields = rest;
+        }
+    }
+
+    /// The plain number that this type is, or transparently wraps.
+    pub(crate) const fn plain_number(&self) -> Option<Scalar> {
+        self.plain(false)
+    }
+
+    /// As [`plain_number`](Self::plain_number), but also for arrays of one.
+    pub(crate) const fn plain_numbers(&self) -> Option<Scalar> {
+        self.plain(true)
+    }
+
+    const fn plain(&self, through_arrays: bool) -> Option<Scalar> {
+        if self.send_padding || self.has_opaque {
+            return None;
+        }
+        match self.kind {
+            Kind::Scalar(scalar) if scalar.is_plain_number() => Some(scalar),
+            Kind::Array { element, .. } if through_arrays => element.plain(true),
+            Kind::Struct { mut fields, transparent: true } => {
+                while let [field, rest @ ..] = fields {
+                    if field.layout.size > 0 {
+                        return field.layout.plain(through_arrays);
+                    }
+                    fields = rest;
+                }
+                None
+            }
+            _ => None,
+        }
+    }
+
+    /// Fails if the type holds an `#[mpi(equivalence)]` field. `action` completes "cannot be".
+    #[inline]
+    pub(crate) fn refuse_opaque(&self, action: &'static str) -> Result<()> {
+        if self.has_opaque {
+            Err(Error::Opaque { type_name: self.name(), field: self.opaque_path(), action })
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The path to the first `#[mpi(equivalence)]` field.
+    pub(crate) fn opaque_path(&self) -> String {
+        let among = |fields: &[Field]| {
+            let field = fields.iter().find(|field| field.layout.has_opaque)?;
+            Some(join_path(field.name, &field.layout.opaque_path()))
+        };
+        match self.kind {
+            Kind::Array { element, .. } => Some(element.opaque_path()),
+            Kind::Struct { fields, .. } => among(fields),
+            Kind::Enum { variants, .. } => variants
+                .iter()
+                .find_map(|variant| Some(join_path(variant.name, &among(variant.fields)?))),
+            _ => None,
+        }
+        .unwrap_or_default()
+    }
+
+    /// See [`Fingerprint`]; docs/formats.md states this recipe, which must never change.
+    const fn hash(&self) -> u64 {
+        let hash = Fingerprint::new()
+            .word(cfg!(target_endian = "big") as u64)
+            .word(self.size as u64)
+            .word(self.send_padding as u64);
+        match self.kind {
+            Kind::Scalar(scalar) => hash.word(1).word(scalar as u64),
+            Kind::NonZero(scalar) => hash.word(2).word(scalar as u64),
+            Kind::Bytes => hash.word(3),
+            Kind::Array { element, len } => hash.word(4).word(len as u64).word(element.fingerprint),
+            Kind::Struct { fields, .. } => hash_fields(hash.word(5), fields),
+            Kind::Enum { tag, mut variants, .. } => {
+                let mut hash = hash.word(6).word(tag as u64).word(variants.len() as u64);
+                while let [variant, rest @ ..] = variants {
+                    let (low, high) =
+                        (variant.discriminant as u64, (variant.discriminant >> 64) as u64);
+                    hash =
+                        hash_fields(hash.name(variant.name).word(low).word(high), variant.fields);
+                    variants = rest;
+                }
+                hash
+            }
+            Kind::Opaque(_) => hash.word(7),
+        }
+        .finish()
+    }
+}
+
+const fn hash_fields(hash: Fingerprint, mut fields: &[Field]) -> Fingerprint {
+    let mut hash = hash.word(fields.len() as u64);
+    while let [field, rest @ ..] = fields {
+        hash = hash.name(field.name).word(field.offset as u64).word(field.layout.fingerprint);
+        fields = rest;
+    }
+    hash
+}

@@ -1,0 +1,1 @@
+//! Owns the examples, tests and benchmarks of `mpi-datatype`.
