@@ -1,0 +1,41 @@
+# MPI=openmpi or MPI=mpich chooses the library, and MPI_PREFIX=DIR an installation outside PATH.
+# docs/testing.md describes every target and setting.
+
+CARGO := scripts/with-mpi cargo
+# Makes `cargo run` and `cargo bench` start their program on two ranks.
+ON_TWO_RANKS := --config "target.'cfg(all())'.runner = ['$(CURDIR)/scripts/mpiexec', '-n', '2']"
+
+.PHONY: demo test test-tcp test-large bench lint
+
+demo:
+	@scripts/install mpi
+	$(CARGO) run $(ON_TWO_RANKS) --example particles
+
+test:
+	@scripts/install mpi fortran python
+	$(CARGO) test --workspace --no-fail-fast
+
+test-tcp:
+	@MPI=openmpi scripts/install mpi
+	MPI=openmpi MPI_TRANSPORT=tcp $(CARGO) test --workspace --test examples
+
+# Messages of several GiB.
+test-large:
+	@scripts/install mpi
+	$(CARGO) test --workspace --test large
+
+bench:
+	@scripts/install mpi boost
+	MPI_TIMING=1 $(CARGO) bench $(ON_TWO_RANKS) --bench '*' -- $(ARGS)
+
+FEATURES := bytemuck glam nalgebra ndarray num-complex serde
+
+lint:
+	@scripts/install mpi
+	cargo fmt --all --check
+	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --workspace --test '*' -- -D warnings
+	for feature in "" $(FEATURES); do \
+	    $(CARGO) clippy -p mpi-datatype --no-default-features --features "$$feature" -- -D warnings || exit; \
+	done
+	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --no-deps

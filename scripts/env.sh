@@ -1,0 +1,58 @@
+# Chooses an MPI installation. The other scripts source this file after setting $root.
+#
+#   MPI         openmpi or mpich; by default, the family of the mpiexec that is found
+#   MPI_PREFIX  an installation outside PATH, such as a conda environment
+#   MPICC, MPICXX, MPIFORT, MPIEXEC   override single tools
+# shellcheck shell=bash
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+# Debian installs both families side by side, as mpicc.openmpi and mpicc.mpich.
+mpi_tool() {
+    local tool=${MPI_PREFIX:+$MPI_PREFIX/bin/}$1
+    if command -v "$tool.${MPI:-}" >/dev/null; then echo "$tool.$MPI"; else echo "$tool"; fi
+}
+
+# Prints nothing for a launcher that is missing or of neither family.
+family_of_launcher() {
+    case $("$1" --version 2>&1) in
+        *"Open MPI"* | *OpenRTE* | *open-mpi*) echo openmpi ;;
+        *HYDRA*) echo mpich ;;
+    esac
+}
+
+case ${MPICC:-} in
+    *.openmpi | *.mpich) MPI=${MPI:-${MPICC##*.}} ;;
+    /usr/bin/*) ;;
+    */bin/mpicc) MPI_PREFIX=${MPI_PREFIX:-${MPICC%/bin/mpicc}} ;;
+esac
+MPI=${MPI:-$(family_of_launcher "${MPIEXEC:-$(mpi_tool mpiexec)}")}
+case ${MPI:=openmpi} in
+    openmpi | mpich) ;;
+    *) fail "MPI is '$MPI'; it must be openmpi or mpich" ;;
+esac
+
+export MPI
+export MPICC=${MPICC:-$(mpi_tool mpicc)}
+export MPICXX=${MPICXX:-$(mpi_tool mpicxx)}
+export MPIFORT=${MPIFORT:-$(mpi_tool mpifort)}
+export MPIEXEC=${MPIEXEC:-$(mpi_tool mpiexec)}
+# Cargo does not rebuild when the MPI changes, so each installation has a directory of its own.
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target/$MPI${MPI_PREFIX:+-$(basename "$MPI_PREFIX")}}
+
+if [ -n "${MPI_PREFIX:-}" ]; then
+    export MPI_PREFIX
+    # Without a run path, the system's MPI library would be loaded instead.
+    export LD_RUN_PATH=$MPI_PREFIX/lib
+    run_path="-Clink-arg=-Wl,-rpath,$MPI_PREFIX/lib"
+    [[ ${RUSTFLAGS:-} == *"$run_path"* ]] || export RUSTFLAGS="${RUSTFLAGS:-} $run_path"
+    [[ ${RUSTDOCFLAGS:-} == *"$run_path"* ]] || export RUSTDOCFLAGS="${RUSTDOCFLAGS:-} $run_path"
+    # conda's wrappers name conda's compilers, which are a separate package.
+    if [ -d "$MPI_PREFIX/conda-meta" ]; then
+        export OMPI_CC=${OMPI_CC:-gcc} OMPI_CXX=${OMPI_CXX:-g++} OMPI_FC=${OMPI_FC:-gfortran}
+        export MPICH_CC=${MPICH_CC:-gcc} MPICH_CXX=${MPICH_CXX:-g++} MPICH_FC=${MPICH_FC:-gfortran}
+    fi
+fi

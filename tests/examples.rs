@@ -1,0 +1,32 @@
+//! Every program in examples/ checks its own results, so running it is the test.
+
+use std::fs;
+
+macro_rules! examples {
+    ($($name:ident on $ranks:expr;)*) => {
+        const LISTED: &[&str] = &[$(stringify!($name)),*];
+        $(#[test]
+        fn $name() {
+            for ranks in $ranks {
+                let output = launcher::run_example(stringify!($name), ranks);
+                assert!(!output.stdout.is_empty(), "the example printed nothing");
+            }
+        })*
+    };
+}
+
+// One line for each example, in order of name: `name on [world sizes];`
+examples! {
+}
+
+#[test]
+fn every_example_is_listed() {
+    let examples = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples"));
+    for entry in examples.into_iter().flatten() {
+        let path = entry.unwrap().path();
+        if path.extension().is_some_and(|rs| rs == "rs") || path.join("main.rs").exists() {
+            let name = path.file_stem().unwrap().to_str().unwrap();
+            assert!(LISTED.contains(&name), "add `{name}` to tests/examples.rs");
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! What happens inside a rank.
+
+use std::cell::Cell;
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+use std::{env, process};
+
+use mpi::environment::{is_finalized, is_initialized};
+
+use crate::workspace::is_open_mpi;
+
+thread_local!(static PANIC_EXPECTED: Cell<bool> = const { Cell::new(false) });
+
+/// Runs `body`, leaves a `.done` file in `job_dir` if it returned, and exits.
+pub(crate) fn run(job_dir: &Path, world_size: usize, body: impl FnOnce()) -> ! {
+    let file = |extension| job_dir.join(format!("{}.{extension}", process::id()));
+    // mpiexec may drop the last words of a rank that aborts; a file does not.
+    let stderr = File::create(file("stderr")).expect("the job's directory is writable");
+    // SAFETY: both descriptors are open, and standard error stays so.
+    unsafe { libc::dup2(stderr.as_raw_fd(), libc::STDERR_FILENO) };
+    exit_on_panic(|| {
+        let variable = if is_open_mpi() { "OMPI_COMM_WORLD_SIZE" } else { "PMI_SIZE" };
+        assert_eq!(env::var(variable), Ok(world_size.to_string()), "wrong mpiexec for this MPI");
+        body();
+    });
+    fs::write(file("done"), "").expect("the job's directory is writable");
+    process::exit(0)
+}
+
+/// Exiting makes mpiexec end the other ranks; unwinding into `MPI_Finalize` would wait for them.
+pub(crate) fn exit_on_panic(body: impl FnOnce()) {
+    if panic::catch_unwind(AssertUnwindSafe(body)).is_err() {
+        process::exit(101);
+    }
+}
+
+/// For a body that owns its `Universe`, where catching the panic would be too late.
+pub(crate) fn exit_before_unwinding() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        if is_initialized() && !is_finalized() && !PANIC_EXPECTED.get() {
+            process::exit(101);
+        }
+    }));
+}
+
+/// Runs `body`, which must panic, and returns the message. The job goes on.
+#[track_caller]
+pub fn panic_message<T>(body: impl FnOnce() -> T) -> String {
+    let outer = PANIC_EXPECTED.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(body));
+    PANIC_EXPECTED.set(outer);
+    let Err(payload) = result else { panic!("expected a panic, but the closure returned") };
+    let literal = payload.downcast_ref::<&str>().map(|text| text.to_string());
+    literal.or_else(|| payload.downcast_ref().cloned()).expect("the panic has a message")
+}

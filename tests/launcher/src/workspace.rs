@@ -1,0 +1,65 @@
+//! Where things are: the repository, the target directory and the calling test's own files.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, thread};
+
+/// Holds the number, within its test, of the job that this process is a rank of.
+pub(crate) const JOB_VARIABLE: &str = "LAUNCHER_JOB";
+
+/// Whether this process is a rank, rather than the test that starts ranks.
+pub fn is_rank() -> bool {
+    env::var_os(JOB_VARIABLE).is_some()
+}
+
+pub(crate) fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("tests/launcher is two deep")
+}
+
+pub(crate) fn test_binary() -> PathBuf {
+    env::current_exe().expect("the test binary has a path")
+}
+
+/// Such as `target/debug`.
+pub(crate) fn profile_dir() -> PathBuf {
+    test_binary().ancestors().nth(2).expect("test binaries are in <profile>/deps").to_owned()
+}
+
+pub(crate) fn test_name() -> String {
+    let thread = thread::current();
+    let name = thread.name().filter(|name| *name != "main");
+    name.expect("call the launcher on the thread of a #[test]").to_owned()
+}
+
+/// A directory for the calling test and its ranks. It starts empty, and is kept afterwards.
+pub fn scratch_dir() -> PathBuf {
+    thread_local!(static DIRECTORY: OnceCell<PathBuf> = const { OnceCell::new() });
+    let create = || {
+        let binary = test_binary();
+        let directory = profile_dir()
+            .join("launcher")
+            .join(binary.file_name().expect("the test binary has a name"))
+            .join(test_name().replace("::", "."));
+        if !is_rank() {
+            _ = fs::remove_dir_all(&directory);
+            fs::create_dir_all(&directory).expect("the target directory is writable");
+        }
+        directory
+    };
+    DIRECTORY.with(|directory| directory.get_or_init(create).clone())
+}
+
+pub(crate) fn is_open_mpi() -> bool {
+    mpi::environment::library_version().is_ok_and(|version| version.contains("Open MPI"))
+}
+
+/// A command for `scripts/<name>`, set to the MPI and the target directory of this binary.
+pub fn script(name: &str) -> Command {
+    let mut command = Command::new(repository().join("scripts").join(name));
+    command
+        .current_dir(repository())
+        .env("MPI", if is_open_mpi() { "openmpi" } else { "mpich" })
+        .env("CARGO_TARGET_DIR", profile_dir().parent().expect("profiles are in a directory"));
+    command
+}
