@@ -1,6 +1,9 @@
 //! The one error type.
 
+use mpi::point_to_point::Status;
 use mpi::{Rank, Tag};
+
+const LONGEST_PATH: usize = 200;
 
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -171,6 +174,16 @@ pub enum Fault {
 }
 
 impl Error {
+    #[cold]
+    pub(crate) fn receive(expected: String, status: Status, fault: Fault) -> Self {
+        Self::Receive {
+            expected,
+            source_rank: status.source_rank(),
+            tag: Some(status.tag()),
+            fault,
+        }
+    }
+
     pub(crate) fn invalid_argument(reason: impl Into<String>) -> Self {
         Self::InvalidArgument { reason: reason.into() }
     }
@@ -190,6 +203,10 @@ impl Fault {
     pub(crate) fn in_field(mut self, name: &str) -> Self {
         if let Self::Length { path, .. } | Self::InvalidValue { path, .. } = &mut self {
             *path = join_path(name, path);
+            // A recursive value's path can run to thousands of steps.
+            if let Some((end, _)) = path.char_indices().nth(LONGEST_PATH) {
+                path.replace_range(end.., "...");
+            }
         }
         self
     }

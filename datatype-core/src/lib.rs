@@ -1,8 +1,28 @@
 //! Typed data over MPI.
 
+mod buffer;
+mod codec;
+mod datatype;
 mod error;
 mod layout;
+mod option;
+pub mod prelude;
+mod raw;
+mod registry;
+mod scratch;
+mod type_map;
 
+#[doc(hidden)]
+#[path = "macro_support.rs"]
+pub mod __private;
+
+pub use mpi;
+pub use mpi_datatype_derive::{MpiDatatype, MpiMessage};
+
+pub use buffer::{SliceBuffer, as_buffer, as_buffer_mut};
+pub use codec::MpiMessage;
+pub use datatype::MpiDatatype;
 pub use error::{Error, Fault, Result};
 pub use layout::{Field, Layout};
-pub use mpi;
+pub use option::MpiOption;
+pub use registry::{RegisteredType, datatype_of, registered_types};

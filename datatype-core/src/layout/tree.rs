@@ -290,19 +290,24 @@ impl Layout {
 
     /// The path to the first `#[mpi(equivalence)]` field.
     pub(crate) fn opaque_path(&self) -> String {
+        self.path_to_opaque(&|_| true).unwrap_or_default()
+    }
+
+    pub(crate) fn path_to_opaque(&self, wanted: &dyn Fn(&Self) -> bool) -> Option<String> {
         let among = |fields: &[Field]| {
-            let field = fields.iter().find(|field| field.layout.has_opaque)?;
-            Some(join_path(field.name, &field.layout.opaque_path()))
+            let path =
+                |field: &Field| Some(join_path(field.name, &field.layout.path_to_opaque(wanted)?));
+            fields.iter().find_map(path)
         };
         match self.kind {
-            Kind::Array { element, .. } => Some(element.opaque_path()),
+            _ if !self.has_opaque => None,
+            Kind::Array { element, .. } => element.path_to_opaque(wanted),
             Kind::Struct { fields, .. } => among(fields),
             Kind::Enum { variants, .. } => variants
                 .iter()
                 .find_map(|variant| Some(join_path(variant.name, &among(variant.fields)?))),
-            _ => None,
+            _ => wanted(self).then(String::new),
         }
-        .unwrap_or_default()
     }
 
     /// See [`Fingerprint`]; docs/formats.md states this recipe, which must never change.

@@ -1,0 +1,93 @@
+//! Slices of datatypes as buffers of the `mpi` crate.
+
+use std::ffi::c_void;
+
+use mpi::Count;
+use mpi::datatype::{AsDatatype, Buffer, BufferMut, Collection, DatatypeRef, Pointer, PointerMut};
+
+use crate::datatype::MpiDatatype;
+use crate::layout::Scalar;
+use crate::raw::predefined;
+use crate::registry::datatype_or_panic;
+
+/// A slice of any [`MpiDatatype`], as a buffer for the `mpi` crate's calls. See [`as_buffer`].
+#[repr(transparent)]
+pub struct SliceBuffer<T>([T]);
+
+/// Lends `elements` to any call of the `mpi` crate.
+///
+/// A derived type needs no such help. This is for element types that no crate but `mpi` could
+/// give its `Equivalence` trait: arrays, tuples, `u128`, `char` and other crates' types.
+///
+/// Arrays of one plain number, such as `[f64; 3]` or a `nalgebra` vector, are presented as that
+/// number with a multiplied count, so that MPI's built-in reductions work on them. The counts of a
+/// `Partition` over such a buffer are in numbers too.
+///
+/// ```no_run
+/// use mpi_datatype::mpi::{self, collective::SystemOperation, traits::*};
+/// use mpi_datatype::prelude::*;
+///
+/// let universe = mpi::initialize().unwrap();
+/// let forces = vec![[1.0, 2.0, 3.0]; 100];
+/// let mut total = vec![[0.0; 3]; 100];
+/// universe.world().all_reduce_into(as_buffer(&forces), as_buffer_mut(&mut total), SystemOperation::sum());
+/// ```
+pub fn as_buffer<T: MpiDatatype>(elements: &[T]) -> &SliceBuffer<T> {
+    // SAFETY: `SliceBuffer` is a transparent wrapper.
+    unsafe { &*(std::ptr::from_ref(elements) as *const SliceBuffer<T>) }
+}
+
+/// As [`as_buffer`], for calls that write.
+pub fn as_buffer_mut<T: MpiDatatype>(elements: &mut [T]) -> &mut SliceBuffer<T> {
+    // SAFETY: `SliceBuffer` is a transparent wrapper.
+    unsafe { &mut *(std::ptr::from_mut(elements) as *mut SliceBuffer<T>) }
+}
+
+impl<T: MpiDatatype> SliceBuffer<T> {
+    /// The slice as a count of plain numbers, if it is made of them and MPI can count that far.
+    fn numbers(&self) -> Option<(Scalar, Count)> {
+        let scalar = const { T::LAYOUT.plain_numbers() }?;
+        Some((scalar, Count::try_from(size_of_val(self) / scalar.size()).ok()?))
+    }
+}
+
+// SAFETY: with `count`, the datatype spans exactly the slice.
+unsafe impl<T: MpiDatatype> AsDatatype for SliceBuffer<T> {
+    type Out = DatatypeRef<'static>;
+
+    fn as_datatype(&self) -> Self::Out {
+        self.numbers().map_or_else(datatype_or_panic::<T>, |(scalar, _)| predefined(scalar))
+    }
+}
+
+// SAFETY: as above.
+unsafe impl<T: MpiDatatype> Collection for SliceBuffer<T> {
+    fn count(&self) -> Count {
+        let len = self.0.len();
+        self.numbers().map(|(_, count)| count).or(Count::try_from(len).ok()).unwrap_or_else(|| {
+            panic!(
+                "{len} values of `{}` are more than MPI can count; use `send_message`",
+                T::LAYOUT.name()
+            )
+        })
+    }
+}
+
+// SAFETY: it is the start of the slice.
+unsafe impl<T: MpiDatatype> Pointer for SliceBuffer<T> {
+    fn pointer(&self) -> *const c_void {
+        self.0.as_ptr().cast()
+    }
+}
+
+// SAFETY: it is the start of the slice.
+unsafe impl<T: MpiDatatype> PointerMut for SliceBuffer<T> {
+    fn pointer_mut(&mut self) -> *mut c_void {
+        self.0.as_mut_ptr().cast()
+    }
+}
+
+// SAFETY: the impls above describe the slice.
+unsafe impl<T: MpiDatatype> Buffer for SliceBuffer<T> {}
+// SAFETY: as above. Like every plain MPI call, a receive trusts the sender to use the same type.
+unsafe impl<T: MpiDatatype> BufferMut for SliceBuffer<T> {}

@@ -1,0 +1,78 @@
+//! The memory of a `Vec`, apart from its element type, so that MPI can fill it before the decoder
+//! knows that the elements are valid.
+
+use std::alloc;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+
+use crate::scratch::Byte;
+
+/// A non-empty block from the global allocator.
+pub struct Allocation {
+    start: NonNull<u8>,
+    /// A multiple of `element.size()`.
+    capacity: usize,
+    element: alloc::Layout,
+}
+
+impl Allocation {
+    /// Room for at least `bytes`, in whole elements.
+    pub(super) fn new(element: alloc::Layout, bytes: usize) -> Self {
+        let capacity = bytes.max(1).next_multiple_of(element.size());
+        let block = alloc::Layout::from_size_align(capacity, element.align())
+            .expect("a message that exists fits in an address space");
+        // SAFETY: the size is not zero.
+        let start = NonNull::new(unsafe { alloc::alloc(block) });
+        Self { start: start.unwrap_or_else(|| alloc::handle_alloc_error(block)), capacity, element }
+    }
+
+    /// Drops the elements and keeps their memory, if there is any.
+    pub(super) fn from_vec<T>(mut vec: Vec<T>) -> Option<Self> {
+        vec.clear();
+        let capacity = vec.capacity() * size_of::<T>();
+        if capacity == 0 {
+            return None;
+        }
+        let start = NonNull::new(ManuallyDrop::new(vec).as_mut_ptr().cast())?;
+        Some(Self { start, capacity, element: alloc::Layout::new::<T>() })
+    }
+
+    pub(super) fn element(&self) -> alloc::Layout {
+        self.element
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub(super) fn bytes(&mut self) -> &mut [Byte] {
+        // SAFETY: the block is ours, and a `MaybeUninit` may hold anything.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr().cast(), self.capacity) }
+    }
+
+    /// Whether a `Vec<T>` could have allocated this block.
+    pub(super) fn suits<T>(&self) -> bool {
+        self.element.align() == align_of::<T>() && self.capacity.is_multiple_of(size_of::<T>())
+    }
+
+    /// # Safety
+    /// The block [`suits`](Self::suits) `T` and starts with `len` valid values.
+    pub(super) unsafe fn into_vec<T>(self, len: usize) -> Vec<T> {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the caller's promise; the `Vec` becomes the only owner.
+        unsafe {
+            Vec::from_raw_parts(this.start.as_ptr().cast(), len, this.capacity / size_of::<T>())
+        }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: the global allocator gave out the block with this size and alignment.
+        unsafe {
+            let block =
+                alloc::Layout::from_size_align_unchecked(self.capacity, self.element.align());
+            alloc::dealloc(self.start.as_ptr(), block);
+        }
+    }
+}

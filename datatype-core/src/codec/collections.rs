@@ -1,0 +1,269 @@
+//! Messages with a length: sequences, text, maps and sets.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::hash::{BuildHasher, Hash};
+use std::mem;
+
+use super::allocation::Allocation;
+use super::decoder::Decoder;
+use super::encoder::Encoder;
+use super::shape::{Form, Schema, Shape};
+use super::step::{Step, at_index, in_field};
+use super::value::MpiMessage;
+use crate::error::Fault;
+use crate::layout::Layout;
+
+/// Each takes a byte of the message, so a `Vec<()>` that costs its owner nothing could cost any
+/// amount to send.
+const MOST_ZERO_SIZED_ELEMENTS: usize = 1 << 28;
+
+/// A length may be a lie, so it reserves no more than this. The rest grows as elements arrive.
+const MOST_RESERVED_BYTES: usize = 256 << 10;
+
+/// The layout of `T` if a sequence of it travels as one block.
+const fn block_element<T: MpiMessage>() -> Option<&'static Layout> {
+    if size_of::<T>() == 0 { None } else { T::IMAGE }
+}
+
+fn encode_each<'a, E>(
+    encoder: &mut Encoder<'a>,
+    elements: impl ExactSizeIterator<Item = E>,
+    encode: impl Fn(E, &mut Encoder<'a>) -> Step<()>,
+) -> Step<()> {
+    encoder.length(elements.len());
+    encoder.nested(|encoder| {
+        for (index, element) in elements.enumerate() {
+            at_index(index, encoder.element(|encoder| encode(element, encoder)))?;
+        }
+        Ok(())
+    })
+}
+
+fn decode_each<'b>(
+    decoder: &mut Decoder<'b>,
+    len: usize,
+    mut decode: impl FnMut(usize, &mut Decoder<'b>) -> Step<()>,
+) -> Step<()> {
+    decoder.nested(|decoder| {
+        for index in 0..len {
+            at_index(index, decoder.element(|decoder| decode(index, decoder)))?;
+        }
+        Ok(())
+    })
+}
+
+fn encode_sequence<'a, T: MpiMessage + 'a>(
+    encoder: &mut Encoder<'a>,
+    elements: impl ExactSizeIterator<Item = &'a T>,
+) -> Step<()> {
+    let len = elements.len();
+    if size_of::<T>() == 0 && len > MOST_ZERO_SIZED_ELEMENTS {
+        let reason = format!(
+            "{len} zero-size elements exceed the limit of {MOST_ZERO_SIZED_ELEMENTS}; send their number instead"
+        );
+        return Err(Fault::length(reason).into());
+    }
+    encode_each(encoder, elements, T::encode)
+}
+
+// SAFETY: it claims no image.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: MpiMessage> MpiMessage for [T] {
+    fn describe(schema: &mut Schema) -> Shape {
+        T::describe(schema).many(Form::Sequence).in_block(block_element::<T>())
+    }
+
+    #[inline]
+    fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
+        if block_element::<T>().is_none() {
+            return encode_sequence(encoder, self.iter());
+        }
+        encoder.block(self);
+        Ok(())
+    }
+}
+
+// SAFETY: it claims no image.
+#[diagnostic::do_not_recommend]
+unsafe impl MpiMessage for str {
+    fn describe(_: &mut Schema) -> Shape {
+        Shape::unbounded(Form::Text, &[]).in_block(u8::IMAGE)
+    }
+
+    #[inline]
+    fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
+        self.as_bytes().encode(encoder)
+    }
+}
+
+#[inline]
+fn fill_vec<T: MpiMessage>(vec: &mut Vec<T>, decoder: &mut Decoder<'_>) -> Step<()> {
+    if let Some(layout) = block_element::<T>() {
+        // SAFETY: `layout` is the image of `T`, which is not zero-sized.
+        return unsafe { decoder.block_into(layout, vec) };
+    }
+    let len = decoder.length()?;
+    vec.truncate(len);
+    vec.reserve_exact((len - vec.len()).min(MOST_RESERVED_BYTES / size_of::<T>().max(1)));
+    decode_each(decoder, len, |index, decoder| match vec.get_mut(index) {
+        Some(element) => element.decode_into(decoder),
+        None => T::decode(decoder).map(|element| vec.push(element)),
+    })
+}
+
+#[inline]
+fn fill_string(string: &mut String, decoder: &mut Decoder<'_>) -> Step<()> {
+    let mut bytes = mem::take(string).into_bytes();
+    fill_vec(&mut bytes, decoder)?;
+    *string = String::from_utf8(bytes).map_err(|error| {
+        let position = error.utf8_error().valid_up_to();
+        Fault::invalid_value(format!("the text is not valid UTF-8 from byte {position}"))
+    })?;
+    Ok(())
+}
+
+/// Fills `owner` by way of the growable collection that it converts to and from for free.
+fn fill_as<O, G>(owner: &mut O, decoder: &mut Decoder<'_>) -> Step<()>
+where
+    O: Default + From<G>,
+    G: MpiMessage + From<O>,
+{
+    let mut growable = G::from(mem::take(owner));
+    growable.decode_into(decoder).map(|()| *owner = growable.into())
+}
+
+fn take_vec<T: MpiMessage>(owner: &mut (impl Default + Into<Vec<T>>)) -> Option<Allocation> {
+    block_element::<T>().and_then(|_| Allocation::from_vec(mem::take(owner).into()))
+}
+
+fn take_text(owner: &mut (impl Default + Into<String>)) -> Option<Allocation> {
+    Allocation::from_vec(mem::take(owner).into().into_bytes())
+}
+
+fn no_block<C>(_: &mut C) -> Option<Allocation> {
+    None
+}
+
+fn encode_deque<'a, T: MpiMessage>(deque: &'a VecDeque<T>, encoder: &mut Encoder<'a>) -> Step<()> {
+    match (deque.as_slices(), block_element::<T>()) {
+        ((whole, []), _) => whole.encode(encoder),
+        (_, None) => encode_sequence(encoder, deque.iter()),
+        ((front, back), Some(_)) => {
+            encoder.length(deque.len());
+            encoder.image(front);
+            encoder.image(back);
+            Ok(())
+        }
+    }
+}
+
+fn describe_map<K: MpiMessage, V: MpiMessage>(schema: &mut Schema) -> Shape {
+    Shape::structure(&[("key", K::describe(schema)), ("value", V::describe(schema))])
+        .many(Form::Map)
+}
+
+fn describe_set<T: MpiMessage>(schema: &mut Schema) -> Shape {
+    T::describe(schema).many(Form::Set)
+}
+
+fn encode_map<'a, K: MpiMessage + 'a, V: MpiMessage + 'a>(
+    map: impl IntoIterator<Item = (&'a K, &'a V), IntoIter: ExactSizeIterator>,
+    encoder: &mut Encoder<'a>,
+) -> Step<()> {
+    encode_each(encoder, map.into_iter(), |(key, value), encoder| {
+        in_field("key", key.encode(encoder))?;
+        in_field("value", value.encode(encoder))
+    })
+}
+
+fn encode_set<'a, T: MpiMessage + 'a>(
+    set: impl IntoIterator<Item = &'a T, IntoIter: ExactSizeIterator>,
+    encoder: &mut Encoder<'a>,
+) -> Step<()> {
+    encode_sequence(encoder, set.into_iter())
+}
+
+/// `insert` reads one entry, and says whether its key is new.
+fn fill_keyed<'b>(
+    decoder: &mut Decoder<'b>,
+    mut insert: impl FnMut(&mut Decoder<'b>) -> Step<bool>,
+) -> Step<()> {
+    let len = decoder.length()?;
+    decode_each(decoder, len, |_, decoder| {
+        if insert(decoder)? {
+            Ok(())
+        } else {
+            Err(Fault::invalid_value("the key is repeated").into())
+        }
+    })
+}
+
+macro_rules! fill_map {
+    () => {
+        |map: &mut Self, decoder| {
+            map.clear();
+            fill_keyed(decoder, |decoder| {
+                let key = in_field("key", K::decode(decoder))?;
+                Ok(map.insert(key, in_field("value", V::decode(decoder))?).is_none())
+            })
+        }
+    };
+}
+
+macro_rules! fill_set {
+    () => {
+        |set: &mut Self, decoder| {
+            set.clear();
+            fill_keyed(decoder, |decoder| Ok(set.insert(T::decode(decoder)?)))
+        }
+    };
+}
+
+/// Implements `MpiMessage` for collections that are decoded by filling an empty one.
+macro_rules! collections {
+    ($(impl[$($generics:tt)*] $type:ty: $describe:expr, $encode:expr, $fill:expr, $take:expr;)+) => {$(
+        // SAFETY: it claims no image.
+        #[diagnostic::do_not_recommend]
+        unsafe impl<$($generics)*> MpiMessage for $type {
+            fn describe(schema: &mut Schema) -> Shape {
+                $describe(schema)
+            }
+
+            #[inline]
+            fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
+                $encode(self, encoder)
+            }
+
+            #[inline]
+            fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
+                let mut collection = Self::default();
+                collection.decode_into(decoder).map(|()| collection)
+            }
+
+            #[inline]
+            fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()> {
+                let fill = $fill;
+                fill(self, decoder)
+            }
+
+            fn take_block(&mut self) -> Option<Allocation> {
+                $take(self)
+            }
+        }
+    )+};
+}
+
+collections! {
+    impl[T: MpiMessage] Vec<T>: <[T]>::describe, <[T]>::encode, fill_vec, take_vec::<T>;
+    impl[T: MpiMessage] Box<[T]>: <[T]>::describe, <[T]>::encode, fill_as::<Self, Vec<T>>, take_vec::<T>;
+    impl[T: MpiMessage] VecDeque<T>: <[T]>::describe, encode_deque, fill_as::<Self, Vec<T>>, take_vec::<T>;
+    impl[] String: str::describe, str::encode, fill_string, take_text;
+    impl[] Box<str>: str::describe, str::encode, fill_as::<Self, String>, take_text;
+    impl[K: MpiMessage + Eq + Hash, V: MpiMessage, S: BuildHasher + Default] HashMap<K, V, S>:
+        describe_map::<K, V>, encode_map, fill_map!(), no_block;
+    impl[K: MpiMessage + Ord, V: MpiMessage] BTreeMap<K, V>:
+        describe_map::<K, V>, encode_map, fill_map!(), no_block;
+    impl[T: MpiMessage + Eq + Hash, S: BuildHasher + Default] HashSet<T, S>:
+        describe_set::<T>, encode_set, fill_set!(), no_block;
+    impl[T: MpiMessage + Ord] BTreeSet<T>: describe_set::<T>, encode_set, fill_set!(), no_block;
+}

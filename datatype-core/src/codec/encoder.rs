@@ -1,0 +1,191 @@
+//! Writes a value as a buffer of small parts, with its large blocks left where they are.
+
+use std::cell::Cell;
+use std::iter;
+use std::marker::PhantomData;
+
+use super::decoder::LEADING;
+use super::envelope;
+use super::nesting::Nesting;
+use super::step::Step;
+use crate::scratch::{Byte, Scratch};
+
+/// From this size on, describing a block to MPI is cheaper than copying it.
+const IN_PLACE_BYTES: usize = 32 << 10;
+
+/// A block that belongs after the first `position` bytes of the body.
+type Insert = (usize, *const [Byte]);
+
+thread_local! {
+    static SPARE_INSERTS: Cell<Vec<Insert>> = const { Cell::new(Vec::new()) };
+}
+
+/// The bytes of a message, in pieces that borrow from the value.
+pub(crate) struct Encoded<'a> {
+    lead: &'a [Byte],
+    body: Scratch,
+    inserts: Vec<Insert>,
+    borrowed: PhantomData<&'a [Byte]>,
+}
+
+impl Encoded<'_> {
+    /// The message, if it is in one piece.
+    #[inline]
+    pub(crate) fn whole(&self) -> Option<&[Byte]> {
+        (self.lead.is_empty() && self.inserts.is_empty()).then_some(&self.body)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.pieces().map(<[Byte]>::len).sum()
+    }
+
+    /// The pieces in order. Some may be empty.
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = &[Byte]> + Clone {
+        let mut start = 0;
+        let middle = self.inserts.iter().flat_map(move |&(position, block)| {
+            // SAFETY: the block was borrowed for the lifetime that `self` carries.
+            [&self.body[std::mem::replace(&mut start, position)..position], unsafe { &*block }]
+        });
+        let rest = self.inserts.last().map_or(0, |&(position, _)| position);
+        iter::once(self.lead).chain(middle).chain(iter::once(&self.body[rest..]))
+    }
+}
+
+impl Drop for Encoded<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.inserts.capacity() > 0 {
+            self.inserts.clear();
+            _ = SPARE_INSERTS.try_with(|spare| spare.set(std::mem::take(&mut self.inserts)));
+        }
+    }
+}
+
+/// A message being written.
+pub struct Encoder<'a> {
+    output: Encoded<'a>,
+    nesting: Nesting,
+}
+
+impl<'a> Encoder<'a> {
+    #[inline]
+    pub(super) fn new() -> Self {
+        let output = Encoded {
+            lead: &[],
+            body: Scratch::new(0),
+            inserts: Vec::new(),
+            borrowed: PhantomData,
+        };
+        Self { output, nesting: Nesting::default() }
+    }
+
+    #[inline]
+    pub(super) fn finish(mut self, fingerprint: u64) -> Encoded<'a> {
+        self.copy(&envelope::seal(fingerprint, self.output.lead.len()));
+        self.output
+    }
+
+    /// Writes which variant of an enum follows.
+    #[inline]
+    pub fn variant(&mut self, index: u32) {
+        self.copy(&index.to_le_bytes());
+    }
+
+    #[inline]
+    pub(super) fn length(&mut self, len: usize) {
+        self.copy(&(len as u64).to_le_bytes());
+    }
+
+    #[inline]
+    pub(super) fn copy(&mut self, bytes: &[u8]) {
+        self.output.body.extend_from_slice(image_bytes(bytes));
+    }
+
+    /// Writes the memory of a value whose type has an image, or of a slice of them.
+    #[inline]
+    pub(super) fn image<T: ?Sized>(&mut self, value: &'a T) {
+        let bytes = image_bytes(value);
+        if bytes.len() < IN_PLACE_BYTES {
+            self.output.body.extend_from_slice(bytes);
+        } else {
+            self.insert(bytes);
+        }
+    }
+
+    fn insert(&mut self, bytes: &'a [Byte]) {
+        let Encoded { body, inserts, .. } = &mut self.output;
+        if inserts.capacity() == 0 {
+            *inserts = SPARE_INSERTS.try_with(Cell::take).unwrap_or_default();
+        }
+        inserts.push((body.len(), bytes));
+    }
+
+    /// Writes a length and that many images. The first large block leads the message.
+    #[inline]
+    pub(super) fn block<T>(&mut self, elements: &'a [T]) {
+        if size_of_val(elements) >= IN_PLACE_BYTES && self.output.lead.is_empty() {
+            self.copy(&(elements.len() as u64 | LEADING).to_le_bytes());
+            self.output.lead = image_bytes(elements);
+        } else {
+            self.length(elements.len());
+            self.image(elements);
+        }
+    }
+
+    /// Writes one element of a collection. It takes at least a byte, so that a receiver can hold
+    /// any length against the size of the message.
+    #[inline]
+    pub(super) fn element(&mut self, write: impl FnOnce(&mut Self) -> Step<()>) -> Step<()> {
+        let progress = |output: &Encoded<'_>| output.body.len() + output.inserts.len();
+        let before = progress(&self.output);
+        write(self)?;
+        if progress(&self.output) == before {
+            self.copy(&[0]);
+        }
+        Ok(())
+    }
+
+    /// Writes the contents of a box or collection.
+    #[inline]
+    pub(super) fn nested(&mut self, write: impl FnOnce(&mut Self) -> Step<()>) -> Step<()> {
+        self.nesting.descend()?;
+        write(self)?;
+        self.nesting.ascend();
+        Ok(())
+    }
+
+    /// Writes a length and then the bytes that `write` produces.
+    #[cfg(feature = "serde")]
+    pub(super) fn counted(
+        &mut self,
+        write: impl FnOnce(&mut dyn std::io::Write) -> Step<()>,
+    ) -> Step<()> {
+        struct Writer<'e, 'a>(&'e mut Encoder<'a>);
+
+        impl std::io::Write for Writer<'_, '_> {
+            fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+                self.0.copy(bytes);
+                Ok(bytes.len())
+            }
+
+            fn flush(&mut self) -> std::io::Result<()> {
+                Ok(())
+            }
+        }
+
+        self.length(0);
+        let start = self.output.body.len();
+        write(&mut Writer(self))?;
+        let len = ((self.output.body.len() - start) as u64).to_le_bytes();
+        self.output.body[start - len.len()..start].copy_from_slice(image_bytes(&len));
+        Ok(())
+    }
+}
+
+/// Only for types with an image. They have no interior mutability, since `Codec::new` has refused
+/// opaque fields.
+#[inline]
+fn image_bytes<T: ?Sized>(value: &T) -> &[Byte] {
+    // SAFETY: the value's memory is borrowed and unchanging, and a `MaybeUninit` may be padding.
+    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(value).cast(), size_of_val(value)) }
+}

@@ -1,0 +1,130 @@
+//! Encodes and decodes whole messages.
+
+use std::marker::PhantomData;
+
+use super::allocation::Allocation;
+use super::decoder::Decoder;
+use super::encoder::{Encoded, Encoder};
+use super::envelope;
+use super::landing::Landing;
+use super::shape::{Schema, Shape};
+use super::step::Step;
+use super::value::MpiMessage;
+use crate::error::{Error, Fault, Result};
+use crate::layout::short_name_of;
+use crate::scratch::Byte;
+use crate::type_map::TypeMap;
+
+/// The entry to encoding and decoding, for a type that has been found fit for them.
+pub(crate) struct Codec<T: ?Sized> {
+    shape: &'static Shape,
+    message: PhantomData<fn(&T)>,
+}
+
+impl<T: MpiMessage + ?Sized> Codec<T> {
+    #[inline]
+    pub(crate) fn new() -> Result<Self> {
+        static SHAPES: TypeMap<Shape> = TypeMap::new();
+        let shape = SHAPES
+            .get::<T>()
+            .unwrap_or_else(|| SHAPES.insert::<T>(T::describe(&mut Schema::new())));
+        match &shape.opaque {
+            None => Ok(Self { shape, message: PhantomData }),
+            Some(field) => Err(Error::Opaque {
+                type_name: short_name_of::<T>(),
+                field: field.clone(),
+                action: "sent as a message",
+            }),
+        }
+    }
+
+    pub(crate) fn fingerprint(&self) -> u64 {
+        self.shape.fingerprint
+    }
+
+    #[inline]
+    pub(crate) fn encode<'a>(&self, value: &'a T) -> Result<Encoded<'a>> {
+        let mut encoder = Encoder::new();
+        match value.encode(&mut encoder).map_err(|fault| *fault) {
+            Ok(()) => Ok(encoder.finish(self.shape.fingerprint)),
+            Err(Fault::Length { path, reason } | Fault::InvalidValue { path, reason }) => {
+                Err(Error::Encode { type_name: short_name_of::<T>(), path, reason })
+            }
+            Err(other) => unreachable!("only an envelope can have the fault: {other}"),
+        }
+    }
+}
+
+impl<T: MpiMessage> Codec<T> {
+    /// Memory for a message of `len` bytes. It may be taken from `target`.
+    #[inline]
+    pub(crate) fn landing(&self, len: usize, target: &mut impl Target<T>) -> Landing {
+        Landing::new(self.shape, len, || target.take_block())
+    }
+
+    /// # Safety
+    /// A whole message has been written to the landing's pieces, on the terms of [`Decoder::new`].
+    #[inline]
+    pub(crate) unsafe fn decode_landed<G: Target<T>>(
+        &self,
+        landing: &mut Landing,
+        target: G,
+    ) -> Step<G::Output> {
+        // SAFETY: the caller's promise.
+        target.fill_from_all(unsafe { landing.open(self.shape.fingerprint) }?)
+    }
+
+    /// # Safety
+    /// `message` meets the terms of [`Decoder::new`].
+    #[inline]
+    pub(crate) unsafe fn decode<G: Target<T>>(
+        &self,
+        message: &[Byte],
+        target: G,
+    ) -> Step<G::Output> {
+        // SAFETY: the caller's promise.
+        target.fill_from_all(unsafe { envelope::open(message, self.shape.fingerprint) }?)
+    }
+}
+
+/// Where a decoded message goes: into a new value, or into an existing one.
+pub(crate) trait Target<T>: Sized {
+    type Output;
+    fn take_block(&mut self) -> Option<Allocation>;
+    fn fill(self, decoder: &mut Decoder<'_>) -> Step<Self::Output>;
+
+    #[inline]
+    fn fill_from_all(self, mut decoder: Decoder<'_>) -> Step<Self::Output> {
+        let output = self.fill(&mut decoder)?;
+        decoder.finish().map(|()| output)
+    }
+}
+
+/// The target that makes a new value.
+pub(crate) struct Fresh;
+
+impl<T: MpiMessage> Target<T> for Fresh {
+    type Output = T;
+
+    fn take_block(&mut self) -> Option<Allocation> {
+        None
+    }
+
+    #[inline]
+    fn fill(self, decoder: &mut Decoder<'_>) -> Step<T> {
+        T::decode(decoder)
+    }
+}
+
+impl<T: MpiMessage> Target<T> for &mut T {
+    type Output = ();
+
+    fn take_block(&mut self) -> Option<Allocation> {
+        T::take_block(self)
+    }
+
+    #[inline]
+    fn fill(self, decoder: &mut Decoder<'_>) -> Step<()> {
+        self.decode_into(decoder)
+    }
+}

@@ -1,0 +1,116 @@
+//! The memory that a message is received into.
+
+use std::alloc;
+
+use super::allocation::Allocation;
+use super::decoder::{Decoder, Lead};
+use super::envelope;
+use super::shape::{Bounded, Shape};
+use super::step::Step;
+use crate::scratch::{Byte, Scratch};
+
+/// A smaller block is cheaper to copy than to receive in place. Senders put every block of this
+/// size first.
+const IN_PLACE_BYTES: usize = 32 << 10;
+
+/// Room for one message.
+///
+/// When the type has one block, all but the message's last few bytes must belong to it. Those
+/// land in the `head`, which becomes the block's `Vec`. Any other message is staged in the `tail`.
+pub(crate) struct Landing {
+    head: Option<Head>,
+    tail: Scratch,
+}
+
+struct Head {
+    allocation: Allocation,
+    /// The bytes of the message before the tail.
+    len: usize,
+}
+
+impl Head {
+    /// The part of the allocation where the tail would fit. MPI fills one piece faster than two.
+    fn spare(&mut self, tail: &[Byte]) -> Option<&mut [Byte]> {
+        self.allocation.bytes().get_mut(self.len..self.len + tail.len())
+    }
+}
+
+impl Landing {
+    #[inline]
+    pub(super) fn new(
+        shape: &Shape,
+        len: usize,
+        reuse: impl FnOnce() -> Option<Allocation>,
+    ) -> Self {
+        match shape.bounded {
+            Some(Bounded { inline, element: Some(element) })
+                if len.saturating_sub(inline) >= IN_PLACE_BYTES + envelope::LEN =>
+            {
+                let element = alloc::Layout::from_size_align(element.size, element.align)
+                    .expect("these are the size and alignment of a type");
+                Self::in_place(len, inline + envelope::LEN, element, reuse())
+            }
+            _ => Self { head: None, tail: Scratch::new(len) },
+        }
+    }
+
+    fn in_place(
+        len: usize,
+        tail: usize,
+        element: alloc::Layout,
+        reused: Option<Allocation>,
+    ) -> Self {
+        let element = reused.as_ref().map_or(element, Allocation::element);
+        let allocation = reused
+            .filter(|allocation| allocation.capacity() >= len - tail)
+            .unwrap_or_else(|| Allocation::new(element, len));
+        Self { head: Some(Head { allocation, len: len - tail }), tail: Scratch::new(tail) }
+    }
+
+    /// Where the message's bytes go, in order. The second piece is empty unless it must be used.
+    #[inline]
+    pub(crate) fn pieces(&mut self) -> [&mut [Byte]; 2] {
+        let Some(head) = &mut self.head else { return [&mut self.tail, &mut []] };
+        if head.spare(&self.tail).is_some() {
+            [&mut head.allocation.bytes()[..head.len + self.tail.len()], &mut []]
+        } else {
+            [&mut head.allocation.bytes()[..head.len], &mut self.tail]
+        }
+    }
+
+    /// # Safety
+    /// The pieces have been filled, on the terms of [`Decoder::new`].
+    #[inline]
+    pub(super) unsafe fn open(&mut self, fingerprint: u64) -> Step<Decoder<'_>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.head.take() {
+                None => envelope::open(&self.tail, fingerprint),
+                Some(head) => self.open_in_place(head, fingerprint),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`open`](Self::open).
+    unsafe fn open_in_place(&mut self, mut head: Head, fingerprint: u64) -> Step<Decoder<'_>> {
+        if let Some(spare) = head.spare(&self.tail) {
+            self.tail.copy_from_slice(spare);
+        }
+        // SAFETY: the caller's promise, here and below; bytes are only moved in between.
+        let lead = unsafe { envelope::check(&self.tail, head.len + self.tail.len(), fingerprint) }?;
+        if !(head.len..=head.allocation.capacity()).contains(&lead) {
+            self.tail = Scratch::joining(
+                [&head.allocation.bytes()[..head.len], &self.tail[..]].into_iter(),
+            );
+            // SAFETY: as above.
+            return unsafe { envelope::open(&self.tail, fingerprint) };
+        }
+        // A short variant of an enum leaves room in the tail for the end of the block.
+        let (end_of_block, body) =
+            self.tail[..self.tail.len() - envelope::LEN].split_at(lead - head.len);
+        head.allocation.bytes()[head.len..lead].copy_from_slice(end_of_block);
+        // SAFETY: as above.
+        Ok(unsafe { Decoder::new(Lead::InPlace(head.allocation, lead), body) })
+    }
+}

@@ -1,0 +1,163 @@
+//! What is known of a message type before any value: its fingerprint, and where it can land.
+
+use std::any::TypeId;
+use std::collections::HashMap;
+
+use crate::error::join_path;
+use crate::layout::{Fingerprint, Layout};
+
+/// The first word of each fingerprint. docs/formats.md states these, which must never change.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Image = 101,
+    Struct = 102,
+    Enum = 103,
+    Array = 104,
+    Sequence = 105,
+    Text = 106,
+    Option = 107,
+    Map = 108,
+    Set = 109,
+    Serde = 110,
+    Ancestor = 111,
+}
+
+/// A summary of a message type.
+#[derive(Clone)]
+pub struct Shape {
+    pub(super) fingerprint: u64,
+    /// `None` when a value can hold more than one sequence.
+    pub(super) bounded: Option<Bounded>,
+    /// The path to an `#[mpi(equivalence)]` field.
+    pub(super) opaque: Option<String>,
+}
+
+/// Every value is at most `inline` bytes, plus at most one block of fixed-size elements.
+#[derive(Clone, Copy)]
+pub(super) struct Bounded {
+    pub(super) inline: usize,
+    pub(super) element: Option<&'static Layout>,
+}
+
+impl Bounded {
+    fn inline(inline: usize) -> Self {
+        Self { inline, element: None }
+    }
+
+    fn beside(self, other: Self) -> Option<Self> {
+        let inline = self.inline.checked_add(other.inline)?;
+        let both = self.element.is_some() && other.element.is_some();
+        (!both).then_some(Self { inline, element: self.element.or(other.element) })
+    }
+
+    fn or(self, other: Self) -> Option<Self> {
+        Some(Self {
+            inline: self.inline.max(other.inline),
+            element: self.element.or(other.element),
+        })
+    }
+}
+
+impl Shape {
+    /// A struct, tuple or variant with these fields.
+    pub fn structure(fields: &[(&str, Shape)]) -> Self {
+        Self::named_parts(Form::Struct, fields, Bounded::beside)
+    }
+
+    /// An enum with these variants.
+    pub fn enumeration(variants: &[(&str, Shape)]) -> Self {
+        Self::named_parts(Form::Enum, variants, Bounded::or).after(size_of::<u32>())
+    }
+
+    fn named_parts(
+        form: Form,
+        parts: &[(&str, Shape)],
+        join: fn(Bounded, Bounded) -> Option<Bounded>,
+    ) -> Self {
+        let start = Fingerprint::new().word(form as u64).word(parts.len() as u64);
+        let hash =
+            parts.iter().fold(start, |hash, (name, part)| hash.name(name).word(part.fingerprint));
+        Self {
+            fingerprint: hash.finish(),
+            bounded: parts
+                .iter()
+                .try_fold(Bounded::inline(0), |all, (_, part)| join(all, part.bounded?)),
+            opaque: parts
+                .iter()
+                .find_map(|(name, part)| Some(join_path(name, part.opaque.as_ref()?))),
+        }
+    }
+
+    pub(super) fn unbounded(form: Form, words: &[u64]) -> Self {
+        let hash =
+            words.iter().fold(Fingerprint::new().word(form as u64), |hash, &word| hash.word(word));
+        Self { fingerprint: hash.finish(), bounded: None, opaque: None }
+    }
+
+    pub(super) fn image(layout: &'static Layout) -> Self {
+        Self {
+            bounded: Some(Bounded::inline(layout.size)),
+            opaque: layout.has_opaque.then(|| layout.opaque_path()),
+            ..Self::unbounded(Form::Image, &[layout.fingerprint])
+        }
+    }
+
+    /// Any number of values of this shape.
+    pub(super) fn many(self, form: Form) -> Self {
+        Self { opaque: self.opaque, ..Self::unbounded(form, &[self.fingerprint]) }
+    }
+
+    /// The same, now known to be a length and one block of `element`s, if there is one.
+    pub(super) fn in_block(self, element: Option<&'static Layout>) -> Self {
+        Self { bounded: element.map(|_| Bounded { inline: size_of::<u64>(), element }), ..self }
+    }
+
+    pub(super) fn optional(self) -> Self {
+        Self { bounded: self.bounded, ..self.many(Form::Option) }.after(1)
+    }
+
+    pub(super) fn array(self, len: usize) -> Self {
+        let bounded = self.bounded.filter(|one| len <= 1 || one.element.is_none());
+        Self {
+            bounded: bounded
+                .and_then(|one| Some(Bounded { inline: one.inline.checked_mul(len)?, ..one })),
+            opaque: self.opaque,
+            ..Self::unbounded(Form::Array, &[len as u64, self.fingerprint])
+        }
+    }
+
+    fn after(self, tag_bytes: usize) -> Self {
+        Self {
+            bounded: self.bounded.and_then(|rest| rest.beside(Bounded::inline(tag_bytes))),
+            ..self
+        }
+    }
+}
+
+/// The state of one walk over a message type, which may be recursive.
+pub struct Schema {
+    ancestors: Vec<TypeId>,
+    described: HashMap<TypeId, Shape>,
+}
+
+impl Schema {
+    pub(super) fn new() -> Self {
+        Self { ancestors: Vec::new(), described: HashMap::new() }
+    }
+
+    /// The shape of the derived type `T`. Each type is described once; within itself it stands
+    /// as the distance to that ancestor.
+    pub fn derived<T>(&mut self, describe: fn(&mut Self) -> Shape) -> Shape {
+        let id = typeid::of::<T>();
+        if let Some(distance) = self.ancestors.iter().rev().position(|&ancestor| ancestor == id) {
+            return Shape::unbounded(Form::Ancestor, &[distance as u64]);
+        }
+        if !self.described.contains_key(&id) {
+            self.ancestors.push(id);
+            let shape = describe(self);
+            self.ancestors.pop();
+            self.described.insert(id, shape);
+        }
+        self.described[&id].clone()
+    }
+}

@@ -1,0 +1,8 @@
+//! The trait of fixed-size types, and its impls for other crates' types.
+
+mod contract;
+mod fields;
+mod std_types;
+
+pub use contract::MpiDatatype;
+pub use fields::{EquivalenceField, Probe, Unrecognised};

@@ -1,0 +1,44 @@
+//! What the macros' output refers to. Not part of the API: it may change in any release.
+
+pub use memoffset::offset_of;
+
+pub use crate::codec::{
+    Allocation, Decoder, Encoder, PodField, Schema, SerdeField, Shape, SkippedField, Step, in_field,
+};
+pub use crate::datatype::{EquivalenceField, Probe, Unrecognised};
+pub use crate::layout::{Variant, payload_start, place_fields};
+pub use crate::registry::datatype_or_panic;
+
+/// Completes a hand-written [`MpiDatatype`](trait@crate::MpiDatatype) impl with
+/// [`MpiMessage`](trait@crate::MpiMessage) and the `mpi` crate's `Equivalence`.
+///
+/// Write `impl_message_and_equivalence!(Colour)`, or for a generic type
+/// `impl_message_and_equivalence!(impl[T: MpiDatatype] Pair<T>)`, with the bounds of your impl.
+#[macro_export]
+macro_rules! impl_message_and_equivalence {
+    (impl[$($generics:tt)*] $type:ty $(where $($bounds:tt)*)?) => {
+        // SAFETY: the image is the datatype's layout.
+        #[automatically_derived]
+        unsafe impl<$($generics)*> $crate::MpiMessage for $type $(where $($bounds)*)? {
+            const IMAGE: ::core::option::Option<&'static $crate::Layout> =
+                ::core::option::Option::Some(<Self as $crate::MpiDatatype>::LAYOUT);
+        }
+
+        // SAFETY: the registry's datatype covers every field of the type, and has its extent.
+        #[automatically_derived]
+        unsafe impl<$($generics)*> $crate::mpi::datatype::Equivalence for $type $(where $($bounds)*)? {
+            type Out = $crate::mpi::datatype::DatatypeRef<'static>;
+
+            #[inline]
+            fn equivalent_datatype() -> $crate::mpi::datatype::DatatypeRef<'static> {
+                $crate::__private::datatype_or_panic::<Self>()
+            }
+        }
+    };
+    ($type:ty) => {
+        $crate::impl_message_and_equivalence!(impl[] $type);
+    };
+}
+
+#[doc(hidden)]
+pub use impl_message_and_equivalence;

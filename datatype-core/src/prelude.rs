@@ -1,0 +1,8 @@
+//! Everything that a program usually needs. No name clashes with `mpi::traits`.
+
+pub use mpi_datatype_derive::{MpiDatatype, MpiMessage};
+
+pub use crate::buffer::{as_buffer, as_buffer_mut};
+pub use crate::codec::MpiMessage;
+pub use crate::datatype::MpiDatatype;
+pub use crate::option::MpiOption;

@@ -1,0 +1,213 @@
+//! Point-to-point transfers.
+
+use std::ffi::c_int;
+use std::ptr;
+
+use mpi::ffi::{self, MPI_Comm, MPI_Message, MPI_Status};
+use mpi::point_to_point::{Destination, Source, Status};
+use mpi::raw::AsRaw;
+use mpi::{Rank, Tag};
+
+use super::datatype::predefined;
+use super::outcome::{call, output};
+use super::region::Region;
+use super::request::Request;
+use super::session::Session;
+use crate::error::{Error, Result};
+use crate::layout::Scalar;
+use crate::scratch::Scratch;
+
+/// Every MPI allows tags up to this.
+const LEAST_TAG_BOUND: Tag = 32767;
+
+/// The other end of a transfer: a rank of a live communicator, and a tag that MPI accepts.
+#[derive(Clone, Copy)]
+pub(crate) struct Peer<'c> {
+    pub(crate) session: Session,
+    pub(super) comm: MPI_Comm,
+    pub(super) rank: Rank,
+    pub(super) tag: Tag,
+    pub(super) _comm: std::marker::PhantomData<&'c ()>,
+}
+
+impl<'c> Peer<'c> {
+    /// `T` is the type to name if MPI cannot be used.
+    #[inline]
+    pub(crate) fn destination<T: ?Sized>(
+        destination: &'c (impl Destination + ?Sized),
+        tag: Tag,
+    ) -> Result<Self> {
+        let session = Session::enter::<T>()?;
+        let (comm, rank) = (destination.as_communicator().as_raw(), destination.destination_rank());
+        Ok(Self { session, comm, rank, tag: checked_tag(session, tag)?, _comm: Default::default() })
+    }
+
+    /// No tag matches any tag. `T` is the type to name if MPI cannot be used.
+    #[inline]
+    pub(crate) fn source<T: ?Sized>(
+        source: &'c (impl Source + ?Sized),
+        tag: Option<Tag>,
+    ) -> Result<Self> {
+        let session = Session::enter::<T>()?;
+        // SAFETY: a constant.
+        let any = unsafe { ffi::RSMPI_ANY_TAG };
+        let tag = tag.filter(|&tag| tag != any).map_or(Ok(any), |tag| checked_tag(session, tag))?;
+        let (comm, rank) = (source.as_communicator().as_raw(), source.source_rank());
+        Ok(Self { session, comm, rank, tag, _comm: Default::default() })
+    }
+
+    /// # Safety
+    /// The region is readable.
+    #[inline]
+    pub(crate) unsafe fn send(self, data: &Region<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(MPI_Send(data.start, data.count, data.datatype, self.rank, self.tag, self.comm))
+        }
+    }
+
+    /// # Safety
+    /// The region stays readable and unchanged until the request completes.
+    pub(crate) unsafe fn start_send(self, data: &Region<'_>) -> Result<Request> {
+        let Self { session, comm, rank, tag, .. } = self;
+        // SAFETY: the caller's promise.
+        unsafe {
+            Request::start(session, |new| {
+                call!(MPI_Isend(data.start, data.count, data.datatype, rank, tag, comm, new))
+            })
+        }
+    }
+
+    /// A send that completes only once the receiver has taken it.
+    ///
+    /// # Safety
+    /// As [`start_send`](Self::start_send).
+    pub(crate) unsafe fn start_synchronous_send(self, data: &Region<'_>) -> Result<Request> {
+        let Self { session, comm, rank, tag, .. } = self;
+        // SAFETY: the caller's promise.
+        unsafe {
+            Request::start(session, |new| {
+                call!(MPI_Issend(data.start, data.count, data.datatype, rank, tag, comm, new))
+            })
+        }
+    }
+
+    /// Waits for a message, and takes it out of the reach of other receives.
+    #[inline]
+    pub(crate) fn probe(self) -> Result<Incoming> {
+        // SAFETY: the call writes a message and its status.
+        unsafe {
+            let mut message = ffi::RSMPI_MESSAGE_NULL;
+            let status = output(|status| {
+                call!(MPI_Mprobe(self.rank, self.tag, self.comm, &mut message, status))
+            })?;
+            Incoming::new(self.session, message, status)
+        }
+    }
+
+    /// As [`probe`](Self::probe), without waiting.
+    #[inline]
+    pub(crate) fn try_probe(self) -> Result<Option<Incoming>> {
+        // SAFETY: the call writes a message and its status when it sets the flag.
+        unsafe {
+            let (mut found, mut message) = (0, ffi::RSMPI_MESSAGE_NULL);
+            let status = output(|status| {
+                call!(MPI_Improbe(self.rank, self.tag, self.comm, &mut found, &mut message, status))
+            })?;
+            (found != 0).then(|| Incoming::new(self.session, message, status)).transpose()
+        }
+    }
+}
+
+#[inline]
+fn checked_tag(session: Session, tag: Tag) -> Result<Tag> {
+    if (0..=LEAST_TAG_BOUND).contains(&tag) { Ok(tag) } else { checked_large_tag(session, tag) }
+}
+
+fn checked_large_tag(_: Session, tag: Tag) -> Result<Tag> {
+    let (mut bound, mut found) = (ptr::null::<c_int>(), 0);
+    // SAFETY: this predefined attribute is a pointer to an `int`.
+    let bound = unsafe {
+        call!(MPI_Comm_get_attr(
+            ffi::RSMPI_COMM_WORLD,
+            ffi::MPI_TAG_UB as c_int,
+            (&raw mut bound).cast(),
+            &mut found
+        ))?;
+        if found == 0 { LEAST_TAG_BOUND } else { *bound }
+    };
+    if (0..=bound).contains(&tag) {
+        Ok(tag)
+    } else {
+        Err(Error::invalid_argument(format!("the tag {tag} is invalid; use one from 0 to {bound}")))
+    }
+}
+
+/// A matched message. If it is dropped it is received and discarded, so no sender is left waiting.
+pub(crate) struct Incoming {
+    session: Session,
+    message: MPI_Message,
+    pub(crate) status: Status,
+    pub(crate) bytes: usize,
+}
+
+impl Incoming {
+    #[inline]
+    fn new(session: Session, message: MPI_Message, status: MPI_Status) -> Result<Self> {
+        let byte = predefined(Scalar::U8).as_raw();
+        // SAFETY: the status is a probe's, and the call writes a count.
+        let bytes = unsafe { output(|bytes| call!(MPI_Get_elements_x(&status, byte, bytes))) }?;
+        Ok(Self { session, message, status: Status::from_raw(status), bytes: bytes as usize })
+    }
+
+    /// Whether the source was `MPI_PROC_NULL`.
+    #[inline]
+    pub(crate) fn is_from_nobody(&self) -> bool {
+        // SAFETY: a constant.
+        self.status.source_rank() == unsafe { ffi::RSMPI_PROC_NULL }
+    }
+
+    /// # Safety
+    /// The region is writable, and has room for the message.
+    #[inline]
+    pub(crate) unsafe fn receive(mut self, data: &Region<'_>) -> Result<Status> {
+        // SAFETY: the caller's promise.
+        unsafe { self.consume(data) }
+    }
+
+    /// # Safety
+    /// As [`receive`](Self::receive).
+    #[inline]
+    unsafe fn consume(&mut self, data: &Region<'_>) -> Result<Status> {
+        // SAFETY: the caller's promise. The message is given up first, so it is received once.
+        unsafe {
+            let mut message = std::mem::replace(&mut self.message, ffi::RSMPI_MESSAGE_NULL);
+            call!(MPI_Mrecv(
+                data.start,
+                data.count,
+                data.datatype,
+                &mut message,
+                ffi::RSMPI_STATUS_IGNORE
+            ))?;
+        }
+        Ok(self.status)
+    }
+
+    #[cold]
+    fn discard(&mut self) {
+        let mut sink = Scratch::new(self.bytes);
+        // SAFETY: the sink is ours, and as long as the message.
+        _ = Region::bytes(self.session, &raw mut sink[..])
+            .and_then(|sink| unsafe { self.consume(&sink) });
+    }
+}
+
+impl Drop for Incoming {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: a constant.
+        if self.message != unsafe { ffi::RSMPI_MESSAGE_NULL } && !self.is_from_nobody() {
+            self.discard();
+        }
+    }
+}

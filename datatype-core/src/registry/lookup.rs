@@ -1,0 +1,141 @@
+//! The table of committed types.
+
+use std::cell::Cell;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use mpi::datatype::DatatypeRef;
+
+use super::build::build;
+use crate::datatype::MpiDatatype;
+use crate::error::Result;
+use crate::layout::{Kind, Layout, Scalar};
+use crate::raw::{Committed, Session, is_finalized, predefined, type_size};
+use crate::type_map::TypeMap;
+
+enum Entry {
+    Predefined(Scalar),
+    Committed(Committed),
+}
+
+impl Entry {
+    #[inline]
+    fn datatype(&'static self) -> DatatypeRef<'static> {
+        match self {
+            Self::Predefined(scalar) => predefined(*scalar),
+            Self::Committed(committed) => committed.as_ref(),
+        }
+    }
+}
+
+static ENTRIES: TypeMap<Entry> = TypeMap::new();
+static LISTED: Mutex<Vec<RegisteredType>> = Mutex::new(Vec::new());
+
+/// A type whose datatype has been committed. See [`registered_types`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RegisteredType {
+    /// The type's name, without module paths.
+    pub name: String,
+    /// The bytes that one value takes in memory.
+    pub size: usize,
+    /// The bytes of one value that MPI sends.
+    pub wire_size: usize,
+    /// See [`Layout::fingerprint`].
+    pub fingerprint: u64,
+}
+
+/// The MPI datatype of `T`.
+///
+/// The first call commits it. Later calls return the same handle from any thread, without a lock
+/// or an MPI call. It is freed at the start of `MPI_Finalize`.
+///
+/// # Errors
+/// Before MPI is initialised and after it is finalized; for a first call on a thread that may not
+/// call MPI; and for an `#[mpi(equivalence)]` field whose datatype does not fit it. An error
+/// leaves nothing behind, so a later call can succeed.
+///
+/// ```no_run
+/// let _universe = mpi_datatype::mpi::initialize().unwrap();
+/// let datatype = mpi_datatype::datatype_of::<(f64, i32)>()?;
+/// # Ok::<(), mpi_datatype::Error>(())
+/// ```
+#[inline]
+pub fn datatype_of<T: MpiDatatype>() -> Result<DatatypeRef<'static>> {
+    match ENTRIES.get::<T>() {
+        Some(entry) if !is_finalized() => Ok(entry.datatype()),
+        _ => register::<T>(),
+    }
+}
+
+/// For the `mpi` crate's traits, which cannot return an error.
+#[inline]
+#[track_caller]
+pub fn datatype_or_panic<T: MpiDatatype>() -> DatatypeRef<'static> {
+    match datatype_of::<T>() {
+        Ok(datatype) => datatype,
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// The types that have been committed and not yet freed, oldest first. Plain numbers and their
+/// transparent wrappers use MPI's predefined types, and are not listed.
+pub fn registered_types() -> Vec<RegisteredType> {
+    if is_finalized() {
+        Vec::new()
+    } else {
+        LISTED.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+#[cold]
+fn register<T: MpiDatatype>() -> Result<DatatypeRef<'static>> {
+    let _turn = Turn::take();
+    let session = Session::enter::<T>()?;
+    let entry = match ENTRIES.get::<T>() {
+        Some(entry) => entry,
+        None => ENTRIES.insert::<T>(new_entry(session, T::LAYOUT)?),
+    };
+    Ok(entry.datatype())
+}
+
+fn new_entry(session: Session, layout: &'static Layout) -> Result<Entry> {
+    // A bare `bool` keeps the handle that the `mpi` crate gives it.
+    let bare_bool = matches!(layout.kind, Kind::Scalar(Scalar::Bool)) && layout.name() == "bool";
+    if let Some(scalar) = layout.plain_number().or(bare_bool.then_some(Scalar::Bool)) {
+        return Ok(Entry::Predefined(scalar));
+    }
+    let committed = build(session, layout)?.commit(session)?;
+    let wire_size = type_size(session, committed.as_ref().into())?;
+    let listed = RegisteredType {
+        name: layout.name(),
+        size: layout.size,
+        wire_size,
+        fingerprint: layout.fingerprint,
+    };
+    LISTED.lock().unwrap_or_else(PoisonError::into_inner).push(listed);
+    Ok(Entry::Committed(committed))
+}
+
+/// One thread registers at a time, so each type is committed once and `Serialized` is obeyed.
+/// The lock is re-entrant, because an opaque field's `Equivalence` impl may call back in.
+struct Turn(Option<MutexGuard<'static, ()>>);
+
+thread_local! {
+    static HAS_TURN: Cell<bool> = const { Cell::new(false) };
+}
+
+impl Turn {
+    fn take() -> Self {
+        static REGISTERING: Mutex<()> = Mutex::new(());
+        Self(
+            (!HAS_TURN.replace(true))
+                .then(|| REGISTERING.lock().unwrap_or_else(PoisonError::into_inner)),
+        )
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        HAS_TURN.set(self.0.is_none());
+    }
+}

@@ -1,0 +1,136 @@
+//! `#[mpi(...)]` on types, variants and fields.
+
+use syn::punctuated::Punctuated;
+use syn::{Attribute, LitStr, Meta, Path, Token, parse_quote};
+
+use crate::problems::Problems;
+
+const TYPE_OPTIONS: &str = "a type takes `send_padding`, `rust_layout` and `crate = \"path\"`";
+const FIELD_OPTIONS: &str = "a field takes `pod` or `equivalence` in an `MpiDatatype`, and `skip`, `serde` or `pod` in an `MpiMessage`";
+
+/// Each flag keeps its tokens, for errors to point at.
+pub(crate) struct TypeOptions {
+    pub(crate) send_padding: Option<Path>,
+    pub(crate) rust_layout: Option<Path>,
+    pub(crate) library: Path,
+}
+
+/// How a field travels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Route {
+    Native,
+    Pod,
+    Equivalence,
+    Serde,
+    Skip,
+}
+
+impl TypeOptions {
+    pub(crate) fn parse(attributes: &[Attribute], problems: &mut Problems) -> Self {
+        let (mut send_padding, mut rust_layout, mut library) = (None, None, None);
+        for option in options(attributes, problems) {
+            let (slot, value) = match name(&option).as_str() {
+                "send_padding" => (&mut send_padding, flag(&option, problems)),
+                "rust_layout" => (&mut rust_layout, flag(&option, problems)),
+                "crate" => match problems.accept(library_path(&option)) {
+                    Some(path) => (&mut library, path),
+                    None => continue,
+                },
+                other => {
+                    problems.report(
+                        option.path(),
+                        format!("unknown attribute `{other}` on a type; {TYPE_OPTIONS}"),
+                    );
+                    continue;
+                }
+            };
+            if slot.replace(value).is_some() {
+                problems.report(&option, format!("`{}` is given twice; remove one", name(&option)));
+            }
+        }
+        Self {
+            send_padding,
+            rust_layout,
+            library: library.unwrap_or_else(|| parse_quote!(::mpi_datatype)),
+        }
+    }
+}
+
+/// The field's route, and the tokens that chose it.
+pub(crate) fn parse_route(
+    attributes: &[Attribute],
+    problems: &mut Problems,
+) -> (Route, Option<Path>) {
+    let mut chosen = (Route::Native, None);
+    for option in options(attributes, problems) {
+        let route = match name(&option).as_str() {
+            "pod" => Route::Pod,
+            "equivalence" => Route::Equivalence,
+            "serde" => Route::Serde,
+            "skip" => Route::Skip,
+            other => {
+                problems.report(
+                    option.path(),
+                    format!("unknown attribute `{other}` on a field; {FIELD_OPTIONS}"),
+                );
+                continue;
+            }
+        };
+        if chosen.1.is_some() {
+            problems.report(
+                &option,
+                "a field travels in one way; keep one `#[mpi(...)]` attribute on it",
+            );
+        } else {
+            chosen = (route, Some(flag(&option, problems)));
+        }
+    }
+    chosen
+}
+
+pub(crate) fn refuse_on_variant(attributes: &[Attribute], problems: &mut Problems) {
+    for option in options(attributes, problems) {
+        problems.report(
+            option,
+            "a variant takes no `#[mpi(...)]` attribute; put it on the enum or on a field",
+        );
+    }
+}
+
+fn options(attributes: &[Attribute], problems: &mut Problems) -> Vec<Meta> {
+    attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("mpi"))
+        .filter_map(|mpi| {
+            problems.accept(mpi.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated))
+        })
+        .flatten()
+        .collect()
+}
+
+fn name(option: &Meta) -> String {
+    let segments: Vec<String> =
+        option.path().segments.iter().map(|segment| segment.ident.to_string()).collect();
+    segments.join("::")
+}
+
+fn flag(option: &Meta, problems: &mut Problems) -> Path {
+    if !matches!(option, Meta::Path(_)) {
+        problems.report(option, format!("`{0}` takes no value; write `#[mpi({0})]`", name(option)));
+    }
+    option.path().clone()
+}
+
+fn library_path(option: &Meta) -> syn::Result<Path> {
+    let parse = || {
+        let value = &option.require_name_value()?.value;
+        let text: LitStr = syn::parse2(quote::quote!(#value))?;
+        text.parse_with(Path::parse_mod_style)
+    };
+    parse().map_err(|_| {
+        syn::Error::new_spanned(
+            option,
+            "expected a path in quotes, as in `#[mpi(crate = \"my_library::mpi_datatype\")]`",
+        )
+    })
+}

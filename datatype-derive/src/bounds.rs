@@ -1,0 +1,111 @@
+//! Which types get a `where` bound.
+//!
+//! Bounds go on field types, not on parameters, so that `C::Value` can travel when `C` cannot.
+//! But a bound also defers any error to the type's first use. So it goes only on the parts of a
+//! field that depend on a type parameter, and never on a pointer.
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::visit::{self, Visit};
+use syn::{GenericArgument, Generics, Ident, PathArguments, Type, TypePath};
+
+use crate::input::{Input, ungrouped};
+
+/// The parts of `ty` that need a bound.
+pub(crate) fn generic_parts<'a>(input: &Input<'_>, ty: &'a Type) -> Vec<&'a Type> {
+    let within =
+        |types: Vec<&'a Type>| types.into_iter().flat_map(|ty| generic_parts(input, ty)).collect();
+    match ungrouped(ty) {
+        _ if !is_generic(input.generics, ty) => Vec::new(),
+        Type::Array(array) => generic_parts(input, &array.elem),
+        Type::Slice(slice) => generic_parts(input, &slice.elem),
+        Type::Tuple(tuple) => within(tuple.elems.iter().collect()),
+        // A bound that mentions the type itself could only be proved by itself.
+        Type::Path(path)
+            if path.qself.is_none() && (spells_address(ty) || is_recursive(input.ident, ty)) =>
+        {
+            within(type_arguments(path))
+        }
+        part @ (Type::Path(_) | Type::Macro(_)) => vec![part],
+        _ => Vec::new(),
+    }
+}
+
+/// The type's own `where` clause, with `bounds` added.
+pub(crate) fn where_clause(generics: &Generics, bounds: &[TokenStream]) -> TokenStream {
+    let own = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    quote!(where #(#own,)* #(#bounds,)*)
+}
+
+/// Whether `ty` mentions a type or const parameter.
+pub(crate) fn is_generic(generics: &Generics, ty: &Type) -> bool {
+    let mut parameters = generics
+        .type_params()
+        .map(|parameter| &parameter.ident)
+        .chain(generics.const_params().map(|parameter| &parameter.ident));
+    let tokens = ty.to_token_stream();
+    parameters
+        .any(|parameter| mentions(tokens.clone(), &|ident| ident == parameter || ident == "Self"))
+}
+
+fn mentions(tokens: TokenStream, wanted: &dyn Fn(&Ident) -> bool) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(ident) => wanted(&ident),
+        TokenTree::Group(group) => mentions(group.stream(), wanted),
+        _ => false,
+    })
+}
+
+fn type_arguments(path: &TypePath) -> Vec<&Type> {
+    match path.path.segments.last() {
+        Some(last) if last.ident != "PhantomData" => match &last.arguments {
+            PathArguments::AngleBracketed(list) => {
+                list.args
+                    .iter()
+                    .filter_map(|argument| {
+                        if let GenericArgument::Type(ty) = argument { Some(ty) } else { None }
+                    })
+                    .collect()
+            }
+            _ => Vec::new(),
+        },
+        _ => Vec::new(),
+    }
+}
+
+/// `Self`, `Name`, `self::Name` or `crate::..::Name`; not the associated type `T::Name`.
+fn is_recursive(name: &Ident, ty: &Type) -> bool {
+    contains(ty, &|ty| {
+        let Type::Path(TypePath { qself: None, path }) = ty else { return false };
+        let (Some(first), Some(last)) = (path.segments.first(), path.segments.last()) else {
+            return false;
+        };
+        let is_local = path.segments.len() == 1
+            || ["self", "super", "crate"].iter().any(|root| first.ident == root);
+        path.is_ident("Self") || (is_local && last.ident == *name)
+    })
+}
+
+fn spells_address(ty: &Type) -> bool {
+    contains(ty, &|ty| {
+        matches!(ty, Type::Ptr(_) | Type::Reference(_) | Type::BareFn(_) | Type::TraitObject(_))
+    })
+}
+
+fn contains(ty: &Type, wanted: &dyn Fn(&Type) -> bool) -> bool {
+    struct Search<'a> {
+        wanted: &'a dyn Fn(&Type) -> bool,
+        found: bool,
+    }
+
+    impl Visit<'_> for Search<'_> {
+        fn visit_type(&mut self, ty: &Type) {
+            self.found |= (self.wanted)(ty);
+            visit::visit_type(self, ty);
+        }
+    }
+
+    let mut search = Search { wanted, found: false };
+    search.visit_type(ty);
+    search.found
+}
