@@ -2,7 +2,7 @@
 # docs/testing.md describes every target and setting.
 
 CARGO := scripts/with-mpi cargo
-# Makes `cargo run` and `cargo bench` start their program on two ranks.
+# Makes `cargo run` start its program on two ranks.
 ON_TWO_RANKS := --config "target.'cfg(all())'.runner = ['$(CURDIR)/scripts/mpiexec', '-n', '2']"
 
 .PHONY: demo test test-tcp test-large bench lint
@@ -26,7 +26,7 @@ test-large:
 
 bench:
 	@scripts/install mpi boost
-	MPI_TIMING=1 $(CARGO) bench $(ON_TWO_RANKS) --bench '*' -- $(ARGS)
+	$(CARGO) bench --bench targets -- $(ARGS)
 
 FEATURES := bytemuck glam nalgebra ndarray num-complex serde
 

@@ -1,0 +1,121 @@
+//! Starts a job for each group, and collects the results.
+
+use std::error::Error;
+use std::path::Path;
+use std::process::{self, Command, ExitCode};
+use std::{env, fs, panic};
+
+use mpi::traits::*;
+
+use super::bench::Bench;
+use super::options::Options;
+use super::results::{Row, Run};
+
+/// Tells a rank which group to run.
+const GROUP_VARIABLE: &str = "BENCH_GROUP";
+/// Tells rank 0 where to leave the results.
+const OUTPUT_VARIABLE: &str = "BENCH_OUTPUT";
+
+/// Cases that belong together.
+pub struct Group {
+    name: &'static str,
+    run: fn(&mut Bench),
+}
+
+impl Group {
+    pub const fn on_two_ranks(name: &'static str, run: fn(&mut Bench)) -> Self {
+        Self { name, run }
+    }
+}
+
+pub fn main(groups: &[Group]) -> ExitCode {
+    let names: Vec<_> = groups.iter().map(|group| group.name).collect();
+    let outcome = Options::parse(&names).map_err(Into::into).and_then(|options| {
+        let assigned = env::var(GROUP_VARIABLE).unwrap_or_default();
+        match groups.iter().find(|group| group.name == assigned) {
+            Some(group) => run_as_rank(group, options),
+            None => run_groups(groups, &options),
+        }
+    });
+    outcome.map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run_groups(groups: &[Group], options: &Options) -> Result<(), Box<dyn Error>> {
+    let mut run = Run { configuration: configuration()?, scale: options.scale, rows: Vec::new() };
+    println!("{}: medians, with quartiles in brackets", run.configuration);
+    let mut rows = Vec::new();
+    for group in groups.iter().filter(|group| options.selects_group(group.name)) {
+        rows.extend(launch(group)?);
+    }
+    if rows.is_empty() {
+        return Err("the filters select no case".into());
+    }
+    print_verdict(&rows);
+    if !options.selects_everything() && run.path().exists() {
+        run = Run::load(&run.path())?;
+    }
+    run.update(rows);
+    run.save(&run.path())?;
+    println!("The results are in {}", run.path().display());
+    Ok(())
+}
+
+fn launch(group: &Group) -> Result<Vec<Row>, Box<dyn Error>> {
+    let output = Run::directory().join(format!("job-{}.part", process::id()));
+    let status = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts/mpiexec"))
+        .args(["-n", "2"])
+        .arg(env::current_exe()?)
+        .args(env::args_os().skip(1))
+        .env("MPI_TIMING", "1")
+        .env(GROUP_VARIABLE, group.name)
+        .env(OUTPUT_VARIABLE, &output)
+        .status()?;
+    if !status.success() {
+        return Err(format!("the group '{}' failed: {status}", group.name).into());
+    }
+    let rows = Run::load(&output)?.rows;
+    fs::remove_file(output)?;
+    Ok(rows)
+}
+
+fn run_as_rank(group: &Group, options: Options) -> Result<(), Box<dyn Error>> {
+    // A rank that unwinds into `MPI_Finalize` would hang the job.
+    panic::set_hook(Box::new(|panic| {
+        eprintln!("{panic}");
+        process::exit(101);
+    }));
+    let universe = mpi::initialize().ok_or("MPI was already initialised")?;
+    let world = universe.world();
+    assert_eq!(world.size(), 2, "mpiexec belongs to another MPI; run `make bench`");
+    let scale = options.scale;
+    let mut bench = Bench::new(group.name, options, world.rank() == 0);
+    (group.run)(&mut bench);
+    if world.rank() == 0 {
+        let run = Run { configuration: configuration()?, scale, rows: bench.into_rows() };
+        run.save(Path::new(&env::var(OUTPUT_VARIABLE)?))?;
+    }
+    Ok(())
+}
+
+/// Such as "Open MPI 4.1.4 TCP".
+fn configuration() -> Result<String, Box<dyn Error>> {
+    let text = mpi::environment::library_version()?;
+    let family = if text.contains("Open MPI") { "Open MPI" } else { "MPICH" };
+    let version = text
+        .split(|c: char| !c.is_ascii_digit() && c != '.')
+        .find(|word| word.contains('.'))
+        .unwrap_or_default();
+    let transport = if env::var("MPI_TRANSPORT").is_ok_and(|t| t == "tcp") { " TCP" } else { "" };
+    Ok(format!("{family} {version}{transport}"))
+}
+
+fn print_verdict(rows: &[Row]) {
+    let count = |verdict| rows.iter().filter(|row| row.is_met() == Some(verdict)).count();
+    println!("\n{} of {} targets met", count(true), count(true) + count(false));
+    for row in rows.iter().filter(|row| row.is_met() == Some(false)) {
+        println!("{}/{}\n    {row}", row.group, row.case);
+    }
+}
