@@ -68,6 +68,20 @@ pub enum Error {
         action: &'static str,
     },
 
+    /// Another language cannot express the type.
+    #[error("`{type_name}` cannot be exported to {language}: {} {reason}", it_or_its(.field))]
+    #[non_exhaustive]
+    Export {
+        /// The type that was exported.
+        type_name: String,
+        /// `C`, `Fortran` or `Python`.
+        language: &'static str,
+        /// The path to the field at fault; empty for the type itself.
+        field: String,
+        /// What is wrong, and the fix.
+        reason: String,
+    },
+
     /// An argument cannot be used. Nothing was sent or received.
     #[error("{reason}")]
     #[non_exhaustive]
@@ -226,6 +240,10 @@ pub(crate) fn join_path(outer: &str, inner: &str) -> String {
 
 fn at(path: &str) -> String {
     if path.is_empty() { String::new() } else { format!("at `{path}`, ") }
+}
+
+fn it_or_its(field: &str) -> String {
+    if field.is_empty() { "it".to_owned() } else { format!("its field `{field}`") }
 }
 
 fn with_tag(tag: &Option<Tag>) -> String {

@@ -4,6 +4,7 @@ mod buffer;
 mod codec;
 mod datatype;
 mod error;
+pub mod export;
 mod layout;
 mod option;
 pub mod prelude;

@@ -2,6 +2,7 @@
 
 mod contract;
 mod fields;
+mod foreign;
 mod std_types;
 
 pub use contract::MpiDatatype;

@@ -1,0 +1,45 @@
+//! Explicit padding, for where another compiler would not put a member at Rust's offset.
+
+use super::model::{Definition, Element, Member, Type};
+use crate::layout::Scalar;
+
+/// The members in address order, with padding wherever `align_of` alone would not lead to the
+/// next offset, or `struct_align` to the size.
+pub(super) fn padded_members(
+    definition: &Definition,
+    align_of: impl Fn(&Member) -> usize,
+    struct_align: usize,
+) -> Vec<Member> {
+    let gap = |end: usize, align, next: usize| {
+        (end.next_multiple_of(align) != next)
+            .then(|| Member::invented(PADDING, end, next - end, Type::bytes(next - end)))
+    };
+    let mut sorted = definition.members.clone();
+    sorted.sort_by_key(|member| member.offset);
+    let (mut members, mut end) = (Vec::new(), 0);
+    for member in sorted {
+        members.extend(gap(end, align_of(&member), member.offset));
+        end = member.offset + member.size;
+        members.push(member);
+    }
+    members.extend(gap(end, struct_align, definition.layout.size));
+    members
+}
+
+const PADDING: &str = "padding";
+
+pub(super) fn is_padding(member: &Member) -> bool {
+    member.invented && member.name == PADDING
+}
+
+/// The alignment that C or Fortran gives `of`, given the one it gave each earlier definition.
+pub(super) fn natural_align(of: &Type, defined: &[usize]) -> usize {
+    match of.element {
+        Element::Defined(index) => defined[index],
+        Element::Scalar(Scalar::Complex32) => align_of::<f32>(),
+        Element::Scalar(Scalar::Complex64 | Scalar::F64) => align_of::<f64>(),
+        Element::Scalar(Scalar::I64 | Scalar::U64) => align_of::<u64>(),
+        Element::Scalar(Scalar::I128 | Scalar::U128) => align_of::<u128>(),
+        Element::Scalar(scalar) => scalar.size(),
+    }
+}
