@@ -88,7 +88,7 @@ fn is_c_limit(name: &str) -> bool {
         && name.rsplit_once('_').is_some_and(|(_, last)| lists("MAX MIN WIDTH EPSILON", last))
 }
 
-const C_LIBRARY_PREFIXES: &str = "MPI_ PMPI_ MPIX_ PMPIX_ MPIO_ MPIR_ MPIU_ MPIF_ QMPI_ MPICH \
+const C_LIBRARY_PREFIXES: &str = "MPI_ PMPI_ MPIX_ PMPIX_ MPIO_ PMPIO_ MPIIMPL_ MPIR_ MPIU_ MPIF_ QMPI_ MPICH \
     OMPI_ OPAL_ ROMIO_ HAVE_MPI THIS_FUNCTION_ THIS_SYMBOL_ mpi_datatype_ ompi_";
 
 /// Of C23, C++23 and GNU C.
