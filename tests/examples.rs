@@ -16,8 +16,7 @@ macro_rules! examples {
 }
 
 // One line for each example, in order of name: `name on [world sizes];`
-examples! {
-}
+examples! {}
 
 #[test]
 fn every_example_is_listed() {

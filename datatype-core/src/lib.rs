@@ -6,6 +6,7 @@ mod datatype;
 mod error;
 pub mod export;
 mod layout;
+mod message;
 mod option;
 pub mod prelude;
 mod raw;
@@ -25,5 +26,9 @@ pub use codec::MpiMessage;
 pub use datatype::MpiDatatype;
 pub use error::{Error, Fault, Result};
 pub use layout::{Field, Layout};
+pub use message::{
+    Flexible, FlexibleDatatype, MessageCommunicator, MessageDestination, MessageRequest,
+    MessageRoot, MessageSource,
+};
 pub use option::MpiOption;
 pub use registry::{RegisteredType, datatype_of, registered_types};

@@ -5,4 +5,7 @@ pub use mpi_datatype_derive::{MpiDatatype, MpiMessage};
 pub use crate::buffer::{as_buffer, as_buffer_mut};
 pub use crate::codec::MpiMessage;
 pub use crate::datatype::MpiDatatype;
+pub use crate::message::{
+    Flexible, MessageCommunicator, MessageDestination, MessageRoot, MessageSource,
+};
 pub use crate::option::MpiOption;

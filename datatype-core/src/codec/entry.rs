@@ -6,7 +6,7 @@ use super::allocation::Allocation;
 use super::decoder::Decoder;
 use super::encoder::{Encoded, Encoder};
 use super::envelope;
-use super::landing::Landing;
+use super::landing::{self, Landing};
 use super::shape::{Schema, Shape};
 use super::step::Step;
 use super::value::MpiMessage;
@@ -20,6 +20,14 @@ pub(crate) struct Codec<T: ?Sized> {
     shape: &'static Shape,
     message: PhantomData<fn(&T)>,
 }
+
+impl<T: ?Sized> Clone for Codec<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Codec<T> {}
 
 impl<T: MpiMessage + ?Sized> Codec<T> {
     #[inline]
@@ -56,6 +64,11 @@ impl<T: MpiMessage + ?Sized> Codec<T> {
 }
 
 impl<T: MpiMessage> Codec<T> {
+    /// The one place where the landing of a message of `len` bytes may be in two pieces.
+    pub(crate) fn seam(&self, len: usize) -> Option<usize> {
+        landing::seam(self.shape, len).map(|(seam, _)| seam)
+    }
+
     /// Memory for a message of `len` bytes. It may be taken from `target`.
     #[inline]
     pub(crate) fn landing(&self, len: usize, target: &mut impl Target<T>) -> Landing {

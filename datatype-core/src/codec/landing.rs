@@ -7,6 +7,7 @@ use super::decoder::{Decoder, Lead};
 use super::envelope;
 use super::shape::{Bounded, Shape};
 use super::step::Step;
+use crate::layout::Layout;
 use crate::scratch::{Byte, Scratch};
 
 /// A smaller block is cheaper to copy than to receive in place. Senders put every block of this
@@ -35,6 +36,14 @@ impl Head {
     }
 }
 
+/// For a message that can land in place: the length of its head, and its block's element.
+#[inline]
+pub(super) fn seam(shape: &Shape, len: usize) -> Option<(usize, &'static Layout)> {
+    let Bounded { inline, element } = shape.bounded?;
+    let head = len.checked_sub(inline)?.checked_sub(envelope::LEN)?;
+    element.filter(|_| head >= IN_PLACE_BYTES).map(|element| (head, element))
+}
+
 impl Landing {
     #[inline]
     pub(super) fn new(
@@ -42,29 +51,20 @@ impl Landing {
         len: usize,
         reuse: impl FnOnce() -> Option<Allocation>,
     ) -> Self {
-        match shape.bounded {
-            Some(Bounded { inline, element: Some(element) })
-                if len.saturating_sub(inline) >= IN_PLACE_BYTES + envelope::LEN =>
-            {
-                let element = alloc::Layout::from_size_align(element.size, element.align)
-                    .expect("these are the size and alignment of a type");
-                Self::in_place(len, inline + envelope::LEN, element, reuse())
-            }
-            _ => Self { head: None, tail: Scratch::new(len) },
+        match seam(shape, len) {
+            Some((head, element)) => Self::in_place(len, head, element, reuse()),
+            None => Self { head: None, tail: Scratch::new(len) },
         }
     }
 
-    fn in_place(
-        len: usize,
-        tail: usize,
-        element: alloc::Layout,
-        reused: Option<Allocation>,
-    ) -> Self {
-        let element = reused.as_ref().map_or(element, Allocation::element);
+    fn in_place(len: usize, head: usize, element: &Layout, reused: Option<Allocation>) -> Self {
+        let likeliest = alloc::Layout::from_size_align(element.size, element.align)
+            .expect("these are the size and alignment of a type");
+        let element = reused.as_ref().map_or(likeliest, Allocation::element);
         let allocation = reused
-            .filter(|allocation| allocation.capacity() >= len - tail)
+            .filter(|allocation| allocation.capacity() >= head)
             .unwrap_or_else(|| Allocation::new(element, len));
-        Self { head: Some(Head { allocation, len: len - tail }), tail: Scratch::new(tail) }
+        Self { head: Some(Head { allocation, len: head }), tail: Scratch::new(len - head) }
     }
 
     /// Where the message's bytes go, in order. The second piece is empty unless it must be used.

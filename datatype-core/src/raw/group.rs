@@ -14,7 +14,6 @@ use super::region::Region;
 use super::session::Session;
 use crate::error::{Error, Result};
 use crate::layout::{Fingerprint, Scalar, short_name_of};
-use crate::scratch::Byte;
 
 /// A live intracommunicator.
 #[derive(Clone, Copy)]
@@ -25,6 +24,15 @@ pub(crate) struct Group<'c> {
     pub(crate) size: usize,
     _comm: PhantomData<&'c ()>,
 }
+
+/// The integers that [`Group::share`] moves.
+pub(crate) trait Unsigned: Copy + Default {}
+
+impl Unsigned for u8 {}
+impl Unsigned for usize {}
+
+/// One rank's side of an agreement.
+pub(crate) type Ballot = [i64; 10];
 
 /// What every rank must pass alike to a collective.
 #[derive(Clone, Copy)]
@@ -64,23 +72,25 @@ impl<'c> Group<'c> {
         local: Result<V>,
         measure: impl FnOnce(&V) -> usize,
     ) -> Result<(V, usize)> {
+        self.agree_by::<T, V>(terms, local, measure, |_, ballot| self.max(ballot))
+    }
+
+    /// As [`agree`](Self::agree), for a collective that can carry the ballots in its own traffic.
+    /// `count` gives the greatest of each word over all ranks.
+    pub(crate) fn agree_by<T: ?Sized, V>(
+        self,
+        terms: Terms,
+        local: Result<V>,
+        measure: impl FnOnce(&V) -> usize,
+        count: impl FnOnce(Option<&V>, Ballot) -> Result<Ballot>,
+    ) -> Result<(V, usize)> {
         let local = self.check_rank("root", terms.root).and(local);
         let call = Fingerprint::new().name(terms.call).finish() as i64;
         let (kind, root, len) = (terms.fingerprint as i64, i64::from(terms.root), terms.len as i64);
-        let measure = local.as_ref().map_or(0, measure) as i64;
+        let (vote, measure) = (self.vote(local.is_err()), local.as_ref().map_or(0, measure) as i64);
         // The maximum of a word and of its complement give the greatest and the least.
-        let most = self.max([
-            self.vote(local.is_err()),
-            measure,
-            call,
-            !call,
-            kind,
-            !kind,
-            root,
-            !root,
-            len,
-            !len,
-        ])?;
+        let ballot = [vote, measure, call, !call, kind, !kind, root, !root, len, !len];
+        let most = count(local.as_ref().ok(), ballot)?;
         let value = self.settle(most[0], local)?;
         let range =
             |at: usize| Some((!most[at + 1], most[at])).filter(|(least, most)| least != most);
@@ -135,13 +145,19 @@ impl<'c> Group<'c> {
 
     /// Collective: `root`'s text.
     pub(crate) fn share_text(self, root: Rank, text: String) -> Result<String> {
-        let [len] = self.max([if self.rank == root { text.len() as i64 } else { 0 }])?;
-        let mut bytes = text.into_bytes();
-        bytes.resize(len as usize, 0);
-        let region = Region::bytes(self.session, &raw mut bytes[..] as *const [Byte])?;
-        // SAFETY: the bytes are ours, and as many on every rank.
+        Ok(String::from_utf8_lossy(&self.share(root, text.into_bytes())?).into_owned())
+    }
+
+    /// Collective: `root`'s numbers.
+    pub(crate) fn share<N: Unsigned>(self, root: Rank, mut numbers: Vec<N>) -> Result<Vec<N>> {
+        let [len] = self.max([if self.rank == root { numbers.len() as i64 } else { 0 }])?;
+        numbers.resize(len as usize, N::default());
+        let number = predefined(Scalar::integer(false, size_of::<N>()));
+        let region =
+            Region::items(self.session, numbers.as_mut_ptr().cast(), numbers.len(), number)?;
+        // SAFETY: the numbers are ours, as many on every rank, and take any bits.
         unsafe { self.broadcast(root, &region) }?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Ok(numbers)
     }
 
     /// Collective: the greatest of each word. Signed, because some MPIs misorder unsigned ones.

@@ -1,0 +1,124 @@
+//! The collectives' public faces.
+
+use std::slice;
+
+use mpi::Rank;
+use mpi::collective::Root;
+use mpi::topology::Communicator;
+
+use super::{broadcast, dense, sparse};
+use crate::codec::MpiMessage;
+use crate::error::{Error, Result};
+use crate::layout::short_name_of;
+use crate::raw::{Group, Pattern};
+
+/// Rooted collectives on variable-length values, for every [`Root`].
+///
+/// Every rank of an intracommunicator makes the same call on the same root.
+///
+/// # Errors
+/// On every rank, if any rank's argument is bad, or if the ranks name different roots or types.
+/// The rank at fault gets its own error and the others [`Error::PeerFailed`].
+///
+/// ```no_run
+/// use mpi_datatype::mpi::{self, traits::*};
+/// use mpi_datatype::prelude::*;
+///
+/// let universe = mpi::initialize().unwrap();
+/// let world = universe.world();
+/// let line = format!("rank {} is ready", world.rank());
+/// if let Some(lines) = world.process_at_rank(0).gather_messages(&line)? {
+///     println!("{}", lines.join("\n"));
+/// }
+/// # Ok::<(), mpi_datatype::Error>(())
+/// ```
+pub trait MessageRoot: Root {
+    /// Gives every rank the root's `value`, reusing the allocations of the one it had.
+    fn broadcast_message<M: MpiMessage>(&self, value: &mut M) -> Result<()> {
+        broadcast::broadcast(Group::of::<M>(self.as_communicator())?, self.root_rank(), value)
+    }
+
+    /// Gives the root every rank's `value`, in rank order. The other ranks get `None`.
+    fn gather_messages<M: MpiMessage>(&self, value: &M) -> Result<Option<Vec<M>>> {
+        let (group, root) = (Group::of::<M>(self.as_communicator())?, self.root_rank());
+        let all = dense::exchange(group, Pattern::Gather(root), Ok(slice::from_ref(value)))?;
+        Ok((group.rank == root).then_some(all))
+    }
+
+    /// Gives rank `r` the root's `parts[r]`. The other ranks' `parts` are ignored: pass `None`.
+    fn scatter_messages<M: MpiMessage>(&self, parts: Option<&[M]>) -> Result<M> {
+        let (group, root) = (Group::of::<M>(self.as_communicator())?, self.root_rank());
+        let parts = match parts {
+            _ if group.rank != root => Ok(&[][..]),
+            Some(parts) => one_per_rank(group, "scatter_messages", parts),
+            None => Err(Error::invalid_argument(format!(
+                "`scatter_messages` was given `None` on its root, rank {root}; pass `Some` of one \
+                 `{}` for each of the {} ranks",
+                short_name_of::<M>(),
+                group.size
+            ))),
+        };
+        Ok(dense::exchange(group, Pattern::Scatter(root), parts)?
+            .pop()
+            .expect("each rank gets one part"))
+    }
+}
+
+impl<R: Root + ?Sized> MessageRoot for R {}
+
+/// Collectives on variable-length values, for every [`Communicator`].
+///
+/// Every rank of an intracommunicator makes the same call.
+///
+/// # Errors
+/// As for [`MessageRoot`].
+///
+/// ```no_run
+/// use mpi_datatype::mpi::{self, traits::*};
+/// use mpi_datatype::prelude::*;
+///
+/// let universe = mpi::initialize().unwrap();
+/// let world = universe.world();
+/// let next = (world.rank() + 1) % world.size();
+/// for (sender, ids) in world.exchange_messages(&[(next, vec![3u64, 5, 8])])? {
+///     println!("rank {sender} handed over {ids:?}");
+/// }
+/// # Ok::<(), mpi_datatype::Error>(())
+/// ```
+pub trait MessageCommunicator: Communicator {
+    /// Gives every rank every rank's `value`, in rank order.
+    fn all_gather_messages<M: MpiMessage>(&self, value: &M) -> Result<Vec<M>> {
+        dense::exchange(Group::of::<M>(self)?, Pattern::AllGather, Ok(slice::from_ref(value)))
+    }
+
+    /// Sends `parts[r]` to rank `r`, and returns what each rank sent here, in rank order.
+    fn all_to_all_messages<M: MpiMessage>(&self, parts: &[M]) -> Result<Vec<M>> {
+        let group = Group::of::<M>(self)?;
+        dense::exchange(group, Pattern::AllToAll, one_per_rank(group, "all_to_all_messages", parts))
+    }
+
+    /// Sends each message to its rank, and returns those sent here, with their senders.
+    ///
+    /// No rank needs to know who will write to it. The result is sorted by sender; one sender's
+    /// messages keep their order. The work grows with the number of messages, plus one small
+    /// reduction. The first call on a communicator duplicates it, so that this traffic can match
+    /// no other receive.
+    fn exchange_messages<M: MpiMessage>(&self, messages: &[(Rank, M)]) -> Result<Vec<(Rank, M)>> {
+        sparse::exchange(Group::of::<M>(self)?, messages)
+    }
+}
+
+impl<C: Communicator + ?Sized> MessageCommunicator for C {}
+
+fn one_per_rank<'a, M>(group: Group<'_>, call: &str, parts: &'a [M]) -> Result<&'a [M]> {
+    if parts.len() == group.size {
+        return Ok(parts);
+    }
+    Err(Error::invalid_argument(format!(
+        "`{call}` was given {} parts on rank {}; pass one `{}` for each of the {} ranks",
+        parts.len(),
+        group.rank,
+        short_name_of::<M>(),
+        group.size
+    )))
+}

@@ -1,0 +1,157 @@
+//! Receiving one message.
+
+use mpi::Tag;
+use mpi::point_to_point::{Source, Status};
+
+use super::flexible::Flexible;
+use super::transport::{Arrived, nobody_sent};
+use crate::codec::{Codec, Fresh, MpiMessage, Target};
+use crate::datatype::MpiDatatype;
+use crate::error::Result;
+use crate::raw::{Incoming, Peer};
+
+/// Receives of variable-length values, for every [`Source`].
+///
+/// The receiver needs no length in advance. Forms without `_with_tag` accept any tag. Each uses a
+/// matched probe, so several threads can receive from one source.
+///
+/// # Errors
+/// [`Error::Receive`](crate::Error::Receive) if the message is not a valid value of the type. That
+/// message is consumed, and the next receive gets the next one.
+///
+/// ```no_run
+/// use mpi_datatype::mpi::{self, traits::*};
+/// use mpi_datatype::prelude::*;
+///
+/// let universe = mpi::initialize().unwrap();
+/// let world = universe.world();
+/// let (words, status) = world.any_process().receive_message::<Vec<String>>()?;
+/// println!("{} words from rank {}", words.len(), status.source_rank());
+/// # Ok::<(), mpi_datatype::Error>(())
+/// ```
+pub trait MessageSource: Source {
+    /// Waits for a message, and returns its value.
+    fn receive_message<M: MpiMessage>(&self) -> Result<(M, Status)> {
+        Receiver::new(self, None)?.wait()
+    }
+
+    /// As [`receive_message`](Self::receive_message), for one tag.
+    fn receive_message_with_tag<M: MpiMessage>(&self, tag: Tag) -> Result<(M, Status)> {
+        Receiver::new(self, Some(tag))?.wait()
+    }
+
+    /// Waits for a message, and stores it in `target`, whose allocations it reuses.
+    ///
+    /// After an error `target` is a valid value, but may be partly overwritten or emptied.
+    fn receive_message_into<M: MpiMessage>(&self, target: &mut M) -> Result<Status> {
+        Receiver::new(self, None)?.wait_into(target)
+    }
+
+    /// As [`receive_message_into`](Self::receive_message_into), for one tag.
+    fn receive_message_into_with_tag<M: MpiMessage>(
+        &self,
+        target: &mut M,
+        tag: Tag,
+    ) -> Result<Status> {
+        Receiver::new(self, Some(tag))?.wait_into(target)
+    }
+
+    /// Polls: receives a message if one is waiting, and otherwise returns `None` at once.
+    fn immediate_receive_message<M: MpiMessage>(&self) -> Result<Option<(M, Status)>> {
+        Receiver::new(self, None)?.poll()
+    }
+
+    /// As [`immediate_receive_message`](Self::immediate_receive_message), for one tag.
+    fn immediate_receive_message_with_tag<M: MpiMessage>(
+        &self,
+        tag: Tag,
+    ) -> Result<Option<(M, Status)>> {
+        Receiver::new(self, Some(tag))?.poll()
+    }
+
+    /// Polls, as [`receive_message_into`](Self::receive_message_into) waits.
+    fn immediate_receive_message_into<M: MpiMessage>(
+        &self,
+        target: &mut M,
+    ) -> Result<Option<Status>> {
+        Receiver::new(self, None)?.poll_into(target)
+    }
+
+    /// As [`immediate_receive_message_into`](Self::immediate_receive_message_into), for one tag.
+    fn immediate_receive_message_into_with_tag<M: MpiMessage>(
+        &self,
+        target: &mut M,
+        tag: Tag,
+    ) -> Result<Option<Status>> {
+        Receiver::new(self, Some(tag))?.poll_into(target)
+    }
+
+    /// Waits for a header and any number of items, sent as a [`Flexible`] or by another language.
+    ///
+    /// There is no envelope, so it checks the length and the values, but cannot check the type.
+    fn receive_flexible<H: MpiDatatype, T: MpiDatatype>(&self) -> Result<(Flexible<H, T>, Status)> {
+        Flexible::receive(Peer::source::<Flexible<H, T>>(self, None)?)
+    }
+
+    /// As [`receive_flexible`](Self::receive_flexible), for one tag.
+    fn receive_flexible_with_tag<H: MpiDatatype, T: MpiDatatype>(
+        &self,
+        tag: Tag,
+    ) -> Result<(Flexible<H, T>, Status)> {
+        Flexible::receive(Peer::source::<Flexible<H, T>>(self, Some(tag))?)
+    }
+}
+
+impl<S: Source + ?Sized> MessageSource for S {}
+
+/// A receive whose arguments have been accepted, before any message is touched.
+pub(super) struct Receiver<'c, M> {
+    peer: Peer<'c>,
+    codec: Codec<M>,
+}
+
+impl<'c, M: MpiMessage> Receiver<'c, M> {
+    #[inline]
+    pub(super) fn new(source: &'c (impl Source + ?Sized), tag: Option<Tag>) -> Result<Self> {
+        Ok(Self { peer: Peer::source::<M>(source, tag)?, codec: Codec::new()? })
+    }
+
+    #[inline]
+    pub(super) fn wait(&self) -> Result<(M, Status)> {
+        self.take(self.peer.probe()?)
+    }
+
+    #[inline]
+    pub(super) fn wait_into(&self, target: &mut M) -> Result<Status> {
+        self.take_into(self.peer.probe()?, target)
+    }
+
+    fn poll(&self) -> Result<Option<(M, Status)>> {
+        self.peer.try_probe()?.map(|incoming| self.take(incoming)).transpose()
+    }
+
+    fn poll_into(&self, target: &mut M) -> Result<Option<Status>> {
+        self.peer.try_probe()?.map(|incoming| self.take_into(incoming, target)).transpose()
+    }
+
+    #[inline]
+    fn take(&self, incoming: Incoming) -> Result<(M, Status)> {
+        if incoming.is_from_nobody() { Err(nobody_sent::<M>()) } else { self.fill(incoming, Fresh) }
+    }
+
+    #[inline]
+    fn take_into(&self, incoming: Incoming, target: &mut M) -> Result<Status> {
+        if incoming.is_from_nobody() {
+            Ok(incoming.status)
+        } else {
+            Ok(self.fill(incoming, target)?.1)
+        }
+    }
+
+    #[inline]
+    fn fill<G: Target<M>>(&self, incoming: Incoming, mut target: G) -> Result<(G::Output, Status)> {
+        let arrived = Arrived::receive(self.peer.session, self.codec, incoming, &mut target)?;
+        let status = arrived.status;
+        Ok((arrived.decode(target, Some(status.tag()))?, status))
+    }
+}
