@@ -3,7 +3,10 @@
 //! The program starts itself on two ranks once for each group, so that no group inherits the
 //! buffers or the allocator state of another.
 
+mod build_time;
 mod harness;
+mod lookup;
+mod messages;
 mod structs;
 
 use harness::Group;
@@ -11,6 +14,12 @@ use harness::Group;
 const GROUPS: &[Group] = &[
     // One line for each module, in the order of the table.
     Group::on_two_ranks("structs", structs::run),
+    Group::on_two_ranks("lookup", lookup::run),
+    Group::on_two_ranks("tile", messages::tile::run),
+    Group::on_two_ranks("vectors", messages::vectors::run),
+    Group::on_two_ranks("all-to-all", messages::all_to_all::run),
+    Group::on_two_ranks("memory", messages::memory::run),
+    Group::without_ranks("build", build_time::run),
 ];
 
 fn main() -> std::process::ExitCode {

@@ -9,7 +9,9 @@ use mpi::traits::*;
 
 use super::bench::Bench;
 use super::options::Options;
-use super::results::{Row, Run};
+use super::report;
+use super::resident::peak_resident_bytes;
+use super::results::{Row, Run, Target, Unit};
 
 /// Tells a rank which group to run.
 const GROUP_VARIABLE: &str = "BENCH_GROUP";
@@ -20,11 +22,17 @@ const OUTPUT_VARIABLE: &str = "BENCH_OUTPUT";
 pub struct Group {
     name: &'static str,
     run: fn(&mut Bench),
+    needs_ranks: bool,
 }
 
 impl Group {
     pub const fn on_two_ranks(name: &'static str, run: fn(&mut Bench)) -> Self {
-        Self { name, run }
+        Self { name, run, needs_ranks: true }
+    }
+
+    /// A group that makes no MPI calls, and has all cores to itself.
+    pub const fn without_ranks(name: &'static str, run: fn(&mut Bench)) -> Self {
+        Self { name, run, needs_ranks: false }
     }
 }
 
@@ -34,6 +42,7 @@ pub fn main(groups: &[Group]) -> ExitCode {
         let assigned = env::var(GROUP_VARIABLE).unwrap_or_default();
         match groups.iter().find(|group| group.name == assigned) {
             Some(group) => run_as_rank(group, options),
+            None if options.report => report::write(),
             None => run_groups(groups, &options),
         }
     });
@@ -48,7 +57,13 @@ fn run_groups(groups: &[Group], options: &Options) -> Result<(), Box<dyn Error>>
     println!("{}: medians, with quartiles in brackets", run.configuration);
     let mut rows = Vec::new();
     for group in groups.iter().filter(|group| options.selects_group(group.name)) {
-        rows.extend(launch(group)?);
+        if group.needs_ranks {
+            rows.extend(launch(group)?);
+        } else {
+            let mut bench = Bench::new(group.name, options.clone(), true);
+            (group.run)(&mut bench);
+            rows.extend(bench.into_rows());
+        }
     }
     if rows.is_empty() {
         return Err("the filters select no case".into());
@@ -90,9 +105,12 @@ fn run_as_rank(group: &Group, options: Options) -> Result<(), Box<dyn Error>> {
     let universe = mpi::initialize().ok_or("MPI was already initialised")?;
     let world = universe.world();
     assert_eq!(world.size(), 2, "mpiexec belongs to another MPI; run `make bench`");
-    let scale = options.scale;
+    let (scale, whole_group) = (options.scale, options.selects_whole_group(group.name));
     let mut bench = Bench::new(group.name, options, world.rank() == 0);
     (group.run)(&mut bench);
+    if let Some(peak) = peak_resident_bytes().filter(|_| whole_group) {
+        bench.record("whole job", "peak memory", Unit::Bytes, &peak.into(), Target::None);
+    }
     if world.rank() == 0 {
         let run = Run { configuration: configuration()?, scale, rows: bench.into_rows() };
         run.save(Path::new(&env::var(OUTPUT_VARIABLE)?))?;

@@ -1,23 +1,26 @@
 //! The command line.
 
-const USAGE: &str = "usage: make bench ARGS='[--scale N] [GROUP[/PART OF A CASE'S NAME]]...'";
+const USAGE: &str = "usage: make bench ARGS='[--scale N] [GROUP[/TEXT]]...', or ARGS=--report";
 
 #[derive(Clone)]
 pub struct Options {
     pub scale: usize,
+    /// Write the stored results into docs/, and measure nothing.
+    pub report: bool,
     /// A group, and text that the name of a case must contain.
     filters: Vec<(String, String)>,
 }
 
 impl Options {
     pub fn parse(groups: &[&str]) -> Result<Self, String> {
-        let mut options = Self { scale: 1, filters: Vec::new() };
+        let mut options = Self { scale: 1, report: false, filters: Vec::new() };
         let mut arguments = std::env::args().skip(1);
         while let Some(argument) = arguments.next() {
             let (group, case) = argument.split_once('/').unwrap_or((&argument, ""));
             match group {
                 // Cargo adds this.
                 "--bench" => {}
+                "--report" => options.report = true,
                 "--scale" => {
                     let scale = arguments.next().and_then(|scale| scale.parse().ok());
                     options.scale = scale

@@ -1,0 +1,176 @@
+//! An all-to-all of `Vec<Particle>`, against exchanging counts and then data by hand.
+//!
+//! Each step sends on what the last one received, so that the data is never stale in a cache.
+
+use std::cell::RefCell;
+use std::mem;
+
+use mpi::datatype::{Partition, PartitionMut};
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::*;
+use mpi::{Count, Rank};
+use mpi_datatype::prelude::*;
+
+use crate::harness::{Bench, Case, Received, Target};
+
+/// Without padding, so that the peer's datatype is as fast as bytes.
+#[derive(Clone, Copy, Default, PartialEq, MpiDatatype)]
+#[repr(C)]
+struct Particle {
+    position: [f64; 3],
+    velocity: [f64; 3],
+    mass: f64,
+    id: u64,
+}
+
+type Bins = Vec<Vec<Particle>>;
+
+/// A rank's bins at the start, and after one step. Two steps bring every particle home.
+fn states(world: &SimpleCommunicator, count: usize) -> [Bins; 2] {
+    let bin = |from: Rank, to: Rank| {
+        let pair = (2 * from + to) as usize;
+        let particle = |id| Particle { id, mass: 1.0 + pair as f64, ..Particle::default() };
+        (0..(count + pair) as u64).map(particle).collect()
+    };
+    let (me, ranks) = (world.rank(), 0..world.size());
+    [ranks.clone().map(|to| bin(me, to)).collect(), ranks.map(|from| bin(from, me)).collect()]
+}
+
+/// The state of a route, and what it should hold after an even and an odd number of steps.
+struct Exchange<'a, S> {
+    state: S,
+    steps: usize,
+    expected: &'a [Bins; 2],
+    /// The number of steps that the next check expects.
+    awaited: usize,
+}
+
+trait State {
+    fn step(&mut self, world: &SimpleCommunicator);
+    fn holds(&self, bins: &Bins) -> bool;
+}
+
+impl<'a, S: State> Exchange<'a, S> {
+    fn new(state: S, expected: &'a [Bins; 2]) -> RefCell<Self> {
+        RefCell::new(Self { state, steps: 0, expected, awaited: 0 })
+    }
+
+    fn step(&mut self, world: &SimpleCommunicator) {
+        self.state.step(world);
+        self.steps += 1;
+    }
+}
+
+impl<S: State> Received for Exchange<'_, S> {
+    /// The bins are the next step's input, so this changes what is expected of them instead.
+    fn spoil(&mut self) {
+        self.awaited = self.steps + 1;
+    }
+
+    fn is_right(&self) -> bool {
+        self.state.holds(&self.expected[self.awaited % 2])
+    }
+}
+
+impl State for Bins {
+    fn step(&mut self, world: &SimpleCommunicator) {
+        *self = world.all_to_all_messages(self).unwrap();
+    }
+
+    fn holds(&self, bins: &Bins) -> bool {
+        self == bins
+    }
+}
+
+/// Keeps all its buffers, and leaves the result in one flat vector.
+#[derive(Default)]
+struct ByHand {
+    /// The bins for each rank, side by side.
+    bins: Parts,
+    outgoing: Parts,
+    incoming: Parts,
+}
+
+#[derive(Clone, Default)]
+struct Parts {
+    particles: Vec<Particle>,
+    counts: Vec<Count>,
+    starts: Vec<Count>,
+}
+
+impl Parts {
+    /// Sets the starts from the counts, and returns the total.
+    fn lay_out(&mut self) -> usize {
+        let mut total = 0;
+        self.starts.clear();
+        for count in &self.counts {
+            self.starts.push(total);
+            total += count;
+        }
+        total as usize
+    }
+
+    fn gather<'a>(&mut self, bins: impl Iterator<Item = &'a [Particle]>) {
+        self.particles.clear();
+        self.counts.clear();
+        for bin in bins {
+            self.particles.extend_from_slice(bin);
+            self.counts.push(bin.len() as Count);
+        }
+        self.lay_out();
+    }
+
+    fn each(&self) -> impl Iterator<Item = &[Particle]> {
+        let parts = self.starts.iter().zip(&self.counts);
+        parts.map(|(&start, &count)| &self.particles[start as usize..][..count as usize])
+    }
+}
+
+impl ByHand {
+    fn new(bins: &Bins) -> Self {
+        let mut this = Self::default();
+        this.bins.gather(bins.iter().map(Vec::as_slice));
+        this.incoming = this.bins.clone();
+        this
+    }
+}
+
+impl State for ByHand {
+    fn step(&mut self, world: &SimpleCommunicator) {
+        let Self { bins, outgoing, incoming } = self;
+        // `MPI_Alltoallv` needs one buffer, and a program's bins are separate vectors.
+        outgoing.gather(bins.each());
+        world.all_to_all_into(&outgoing.counts[..], &mut incoming.counts[..]);
+        let total = incoming.lay_out();
+        incoming.particles.resize(total, Particle::default());
+        let Parts { particles, counts, starts } = incoming;
+        world.all_to_all_varcount_into(
+            &Partition::new(&outgoing.particles[..], &outgoing.counts[..], &outgoing.starts[..]),
+            &mut PartitionMut::new(&mut particles[..], &counts[..], &starts[..]),
+        );
+        mem::swap(bins, incoming);
+    }
+
+    fn holds(&self, bins: &Bins) -> bool {
+        self.bins.each().eq(bins)
+    }
+}
+
+pub fn run(bench: &mut Bench) {
+    let world = SimpleCommunicator::world();
+    for count in [16, 256, 4096, 65_536] {
+        let name = format!("{count} particles a rank");
+        if !bench.selects(&name) {
+            continue;
+        }
+        let expected = states(&world, count * bench.scale());
+        let by_hand = Exchange::new(ByHand::new(&expected[0]), &expected);
+        let messages = Exchange::new(expected[0].clone(), &expected);
+        let mut case = Case::new(&name);
+        case.route("counts, then data", &by_hand, |exchange| exchange.step(&world));
+        case.route("all_to_all_messages", &messages, |exchange| exchange.step(&world));
+        let times = case.run(bench);
+        let ratio = &times["all_to_all_messages"] / &times["counts, then data"];
+        bench.ratio(&name, "all_to_all_messages / counts, then data", &ratio, Target::AtMost(1.2));
+    }
+}

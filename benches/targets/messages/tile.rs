@@ -1,0 +1,114 @@
+//! A header and one vector, against plain bytes, postcard and Boost.MPI.
+
+use mpi::topology::Process;
+use mpi::traits::*;
+use mpi_datatype::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::boost::{self, Boost};
+use super::echo::{Echo, Payload};
+use super::postcard;
+use crate::harness::{Bench, Case, Target};
+
+pub const SIZES: [(&str, usize); 9] = [
+    ("32 B", 32),
+    ("256 B", 256),
+    ("2 KiB", 2 << 10),
+    ("16 KiB", 16 << 10),
+    ("64 KiB", 64 << 10),
+    ("256 KiB", 256 << 10),
+    ("1 MiB", 1 << 20),
+    ("8 MiB", 8 << 20),
+    ("64 MiB", 64 << 20),
+];
+
+#[derive(Clone, Copy, Default, PartialEq, MpiDatatype, Serialize, Deserialize)]
+#[repr(C)]
+pub struct Header {
+    x: i32,
+    y: i32,
+}
+
+#[derive(Clone, Default, PartialEq, MpiMessage, Serialize, Deserialize)]
+pub struct Tile {
+    pub header: Header,
+    pub data: Vec<f32>,
+}
+
+impl Tile {
+    pub fn of_size(bytes: usize) -> Self {
+        let len = (bytes - size_of::<Header>()) / size_of::<f32>();
+        Self { header: Header { x: 3, y: 4 }, data: (0..len).map(|index| index as f32).collect() }
+    }
+}
+
+impl Payload for Tile {
+    fn spoil(&mut self) {
+        self.header = Header::default();
+        self.data.fill(-1.0);
+    }
+}
+
+pub fn run(bench: &mut Bench) {
+    let boost = Boost::load();
+    for (name, bytes) in SIZES {
+        if bench.selects(name) {
+            compare(bench, name, bytes * bench.scale(), boost);
+        }
+    }
+}
+
+fn compare(bench: &mut Bench, name: &str, bytes: usize, boost: Option<Boost>) {
+    let echo = Echo::new(Tile::of_size(bytes));
+    let boost = boost.map(|boost| boost::Peer::new(boost, Tile::of_size(bytes)));
+    let mut case = Case::new(name);
+    Echo::add_route(&mut case, "plain bytes", &echo, send_plain, receive_plain);
+    Echo::add_route(&mut case, "plain bytes, new Vec", &echo, send_plain, receive_plain_anew);
+    Echo::add_message_routes(&mut case, &echo);
+    postcard::add_routes(&mut case, &echo, bytes, |tile, bytes| {
+        Deserialize::deserialize_in_place(&mut *bytes, &mut tile.header)?;
+        Deserialize::deserialize_in_place(bytes, &mut tile.data)
+    });
+    boost.iter().for_each(|peer| boost::Peer::add_routes(&mut case, peer));
+    let times = case.run(bench);
+
+    let mut report = |route: &str, peer: &str, target| {
+        bench.ratio(name, &format!("{route} / {peer}"), &(&times[route] / &times[peer]), target);
+    };
+    report("receive_message_into", "plain bytes", Target::AtMost(1.2));
+    report("receive_message", "plain bytes, new Vec", Target::AtMost(1.2));
+    let ours = &times["receive_message_into"];
+    let postcard = times["postcard"].better(&times["postcard in place"]);
+    let target = if bytes >= 64 << 10 { Target::AtLeast(3.0) } else { Target::None };
+    bench.ratio(name, "postcard / receive_message_into", &(postcard / ours), target);
+    if boost.is_some() {
+        for peer in ["Boost.MPI", "Boost.MPI reusing"] {
+            let measure = format!("{peer} / receive_message_into");
+            bench.ratio(name, &measure, &(&times[peer] / ours), Target::AtLeast(3.0));
+        }
+    }
+}
+
+/// The limit: the header rides behind the floats, so nothing is copied and nothing is checked.
+fn send_plain(Tile { header, data }: &mut Tile, other: &Process<'_>) {
+    data.extend([header.x, header.y].map(|word| f32::from_bits(word as u32)));
+    other.send(&data[..]);
+    data.truncate(data.len() - 2);
+}
+
+fn receive_plain(tile: &mut Tile, other: &Process<'_>) {
+    let (message, status) = other.matched_probe();
+    tile.data.resize(status.count(f32::equivalent_datatype()) as usize, 0.0);
+    message.matched_receive_into(&mut tile.data[..]);
+    pop_header(tile);
+}
+
+fn receive_plain_anew(tile: &mut Tile, other: &Process<'_>) {
+    tile.data = other.receive_vec().0;
+    pop_header(tile);
+}
+
+fn pop_header(Tile { header, data }: &mut Tile) {
+    let mut pop = || data.pop().unwrap().to_bits() as i32;
+    *header = Header { y: pop(), x: pop() };
+}
