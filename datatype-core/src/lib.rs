@@ -10,6 +10,7 @@ mod message;
 mod option;
 pub mod prelude;
 mod raw;
+mod reduce;
 mod registry;
 mod scratch;
 mod type_map;
@@ -31,4 +32,5 @@ pub use message::{
     MessageRoot, MessageSource,
 };
 pub use option::MpiOption;
+pub use reduce::{ReduceCommunicator, ReduceRoot, Reducible};
 pub use registry::{RegisteredType, datatype_of, registered_types};

@@ -9,3 +9,4 @@ pub use crate::message::{
     Flexible, MessageCommunicator, MessageDestination, MessageRoot, MessageSource,
 };
 pub use crate::option::MpiOption;
+pub use crate::reduce::{ReduceCommunicator, ReduceRoot};

@@ -4,6 +4,7 @@ mod datatype;
 mod exchange;
 mod group;
 mod handle;
+mod operation;
 mod outcome;
 mod private_comm;
 mod region;
@@ -18,6 +19,8 @@ pub(crate) use datatype::{
 };
 pub(crate) use exchange::{Parts, Pattern};
 pub(crate) use group::{Ballot, Group, Terms};
+pub(crate) use group::{Group, Terms};
+pub(crate) use operation::{Operation, Reach};
 pub(crate) use region::Region;
 pub(crate) use request::{Pending, Request};
 pub(crate) use round::Round;

@@ -1,0 +1,133 @@
+//! The reductions, as methods of the `mpi` crate's communicators and roots.
+
+use mpi::collective::Root;
+use mpi::topology::Communicator;
+
+use super::operand::Reducible;
+use super::run::Reduction;
+use crate::error::Result;
+use crate::raw::Reach;
+
+const REACHED: &str = "every rank gets a result";
+
+/// Reductions and scans over a communicator, with a closure as the operation.
+///
+/// The closure must be associative and the same on every rank. Its first argument stands for
+/// lower ranks than its second, unless the method says `commutative`. It runs as an MPI user
+/// operation on the calling thread, as often as MPI's algorithm needs: on some ranks, never.
+///
+/// ```no_run
+/// use mpi_datatype::mpi::{self, traits::*};
+/// use mpi_datatype::prelude::*;
+///
+/// #[derive(Clone, Copy, MpiDatatype)]
+/// #[repr(C)]
+/// struct Event { t: f64, rank: i32 }
+///
+/// let universe = mpi::initialize().unwrap();
+/// let world = universe.world();
+/// let mine = Event { t: 0.25, rank: world.rank() };
+/// let first = world.all_reduce_with(&mine, |a, b| if a.t <= b.t { *a } else { *b })?;
+///
+/// let counts = vec![3u128, 0, 7];
+/// let totals: Vec<u128> = world.all_reduce_commutative_with(&counts, |a, b| a + b)?;
+/// let offset = world.exclusive_scan_with(&counts[0], |a, b| a + b)?.unwrap_or(0);
+/// # Ok::<(), mpi_datatype::Error>(())
+/// ```
+///
+/// # Errors
+/// On every rank, if the ranks differ in call, type, length or root, if the type holds an
+/// `#[mpi(equivalence)]` field, or on an intercommunicator.
+///
+/// # Aborts
+/// A panic in the closure prints its message and aborts the job, since the other ranks are
+/// waiting for its result.
+pub trait ReduceCommunicator: Communicator {
+    /// Combines the operands of all ranks in rank order, and gives every rank the result.
+    fn all_reduce_with<V: Reducible + ?Sized>(
+        &self,
+        operand: &V,
+        combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
+    ) -> Result<V::Output> {
+        Reduction { call: "all_reduce_with", reach: Reach::All, commutative: false }
+            .run(self, operand, combine)
+            .map(|result| result.expect(REACHED))
+    }
+
+    /// As [`all_reduce_with`](Self::all_reduce_with), but in any order, which lets MPI choose
+    /// among more algorithms.
+    fn all_reduce_commutative_with<V: Reducible + ?Sized>(
+        &self,
+        operand: &V,
+        combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
+    ) -> Result<V::Output> {
+        Reduction { call: "all_reduce_commutative_with", reach: Reach::All, commutative: true }
+            .run(self, operand, combine)
+            .map(|result| result.expect(REACHED))
+    }
+
+    /// Gives rank `r` the combination of the operands of ranks 0 to `r`.
+    fn scan_with<V: Reducible + ?Sized>(
+        &self,
+        operand: &V,
+        combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
+    ) -> Result<V::Output> {
+        Reduction { call: "scan_with", reach: Reach::InclusivePrefix, commutative: false }
+            .run(self, operand, combine)
+            .map(|result| result.expect(REACHED))
+    }
+
+    /// Gives rank `r` the combination of the operands of the ranks below it, and rank 0 `None`.
+    fn exclusive_scan_with<V: Reducible + ?Sized>(
+        &self,
+        operand: &V,
+        combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
+    ) -> Result<Option<V::Output>> {
+        Reduction { call: "exclusive_scan_with", reach: Reach::ExclusivePrefix, commutative: false }
+            .run(self, operand, combine)
+    }
+}
+
+impl<C: Communicator + ?Sized> ReduceCommunicator for C {}
+
+/// Reductions whose result only the root gets, on the terms of [`ReduceCommunicator`].
+///
+/// ```no_run
+/// use mpi_datatype::mpi::{self, traits::*};
+/// use mpi_datatype::prelude::*;
+///
+/// let universe = mpi::initialize().unwrap();
+/// let world = universe.world();
+/// let range = (1.5f64, 4.0f64);
+/// let root = world.process_at_rank(0);
+/// if let Some((low, high)) = root.reduce_with(&range, |a, b| (a.0.min(b.0), a.1.max(b.1)))? {
+///     println!("from {low} to {high}");
+/// }
+/// # Ok::<(), mpi_datatype::Error>(())
+/// ```
+pub trait ReduceRoot: Root {
+    /// Combines the operands of all ranks in rank order. The result is `Some` on the root.
+    fn reduce_with<V: Reducible + ?Sized>(
+        &self,
+        operand: &V,
+        combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
+    ) -> Result<Option<V::Output>> {
+        let reach = Reach::Root(self.root_rank());
+        let reduction = Reduction { call: "reduce_with", reach, commutative: false };
+        reduction.run(self.as_communicator(), operand, combine)
+    }
+
+    /// As [`reduce_with`](Self::reduce_with), but in any order, which lets MPI choose among more
+    /// algorithms.
+    fn reduce_commutative_with<V: Reducible + ?Sized>(
+        &self,
+        operand: &V,
+        combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
+    ) -> Result<Option<V::Output>> {
+        let reach = Reach::Root(self.root_rank());
+        let reduction = Reduction { call: "reduce_commutative_with", reach, commutative: true };
+        reduction.run(self.as_communicator(), operand, combine)
+    }
+}
+
+impl<R: Root + ?Sized> ReduceRoot for R {}

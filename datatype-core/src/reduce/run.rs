@@ -1,0 +1,124 @@
+//! One reduction: the ranks agree, MPI combines, and the result is checked.
+
+use mpi::topology::Communicator;
+
+use super::operand::Reducible;
+use crate::datatype::MpiDatatype;
+use crate::error::{Error, Fault, Result};
+use crate::raw::{Group, Operation, Reach, Terms};
+
+/// MPI's buffers are copied to aligned memory in batches that stay in cache.
+const BATCH_BYTES: usize = 4 << 10;
+
+pub(super) struct Reduction {
+    /// The name of the public method.
+    pub(super) call: &'static str,
+    pub(super) reach: Reach,
+    pub(super) commutative: bool,
+}
+
+impl Reduction {
+    /// Collective. `None` on the ranks that get no result.
+    pub(super) fn run<V: Reducible + ?Sized>(
+        self,
+        comm: &(impl Communicator + ?Sized),
+        operand: &V,
+        combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
+    ) -> Result<Option<V::Output>> {
+        let group = Group::of::<V::Element>(comm)?;
+        Ok(self.run_on_slice(group, operand.elements(), combine)?.map(V::output))
+    }
+
+    fn run_on_slice<T: MpiDatatype>(
+        self,
+        group: Group<'_>,
+        values: &[T],
+        mut combine: impl FnMut(&T, &T) -> T,
+    ) -> Result<Option<Vec<T>>> {
+        let Self { call, reach, commutative } = self;
+        group.refuse_reentry()?;
+        let (operand, len) = (values.as_ptr().cast(), values.len());
+        let root = if let Reach::Root(root) = reach { root } else { 0 };
+        let terms = Terms { call, fingerprint: T::LAYOUT.fingerprint, root, len };
+        let local = T::LAYOUT
+            .refuse_opaque("reduced with a closure")
+            .and_then(|()| {
+                // SAFETY: these are the caller's values.
+                let checked = unsafe { T::LAYOUT.validate_all(operand, len) };
+                checked.map_err(|fault| invalid::<T>("operand", fault))
+            })
+            .and_then(|()| Operation::new(group, size_of::<T>(), commutative));
+        let (operation, _) = group.agree::<T, _>(terms, local, |_| 0)?;
+
+        let off_root = matches!(reach, Reach::Root(root) if root != group.rank);
+        let mut result = Vec::<T>::with_capacity(if off_root { 0 } else { len });
+        let mut copies = Vec::new();
+        // SAFETY: the ranks have agreed, and `result` has the room. MPI calls back with whole
+        // elements. Where the reduction reaches, it has filled `result`, which is checked first.
+        unsafe {
+            operation.run(
+                reach,
+                operand,
+                result.as_mut_ptr().cast(),
+                len,
+                &mut |left, right, count| {
+                    combine_all(left.cast(), right.cast(), count, &mut copies, &mut combine)
+                        .map_err(|fault| invalid::<T>("partial result", fault).to_string())
+                },
+            )?;
+            if !reach.includes(group.rank) {
+                return Ok(None);
+            }
+            let checked = T::LAYOUT.validate_all(result.as_ptr().cast(), len);
+            checked.map_err(|fault| invalid::<T>("result", fault))?;
+            result.set_len(len);
+        }
+        Ok(Some(result))
+    }
+}
+
+/// Sets each of `right` to its combination with the same one of `left`.
+///
+/// The closure borrows bitwise copies, which are never dropped, and its result moves into MPI.
+/// `copies` only lends its capacity.
+///
+/// # Safety
+/// Both hold `count` images of `T`, which is not zero-sized, and `right` is writable. Neither
+/// need be aligned.
+unsafe fn combine_all<T: MpiDatatype>(
+    left: *const T,
+    right: *mut T,
+    count: usize,
+    copies: &mut Vec<T>,
+    combine: &mut impl FnMut(&T, &T) -> T,
+) -> Result<(), Fault> {
+    let batch = BATCH_BYTES.div_ceil(size_of::<T>());
+    copies.reserve_exact(2 * batch.min(count));
+    for first in (0..count).step_by(batch) {
+        let len = batch.min(count - first);
+        let (copies, bytes) = (copies.as_mut_ptr(), len * size_of::<T>());
+        // SAFETY: the batch is among the caller's elements, and `copies` has room for both sides
+        // of it. They are aligned there, and valid before they are borrowed.
+        unsafe {
+            copies.cast::<u8>().copy_from_nonoverlapping(left.add(first).cast(), bytes);
+            copies.add(len).cast::<u8>().copy_from_nonoverlapping(right.add(first).cast(), bytes);
+            if T::LAYOUT.validate_all(copies.cast(), 2 * len).is_err() {
+                // Once more, for a path without the index within the batch, which means nothing.
+                (0..2 * len).try_for_each(|index| T::LAYOUT.validate(copies.add(index).cast()))?;
+            }
+            for index in 0..len {
+                let combined = combine(&*copies.add(index), &*copies.add(len + index));
+                right.add(first + index).write_unaligned(combined);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn invalid<T: MpiDatatype>(role: &str, fault: Fault) -> Error {
+    Error::invalid_argument(format!(
+        "the {role} of a reduction holds an invalid `{}`: {fault}; check the plain receives and \
+         `unsafe` code that made it",
+        T::LAYOUT.name()
+    ))
+}

@@ -1,0 +1,6 @@
+//! Reductions with closures, and `verify`.
+
+mod closures;
+mod intercept;
+mod refusals;
+mod results;
