@@ -16,7 +16,9 @@ macro_rules! examples {
 }
 
 // One line for each example, in order of name: `name on [world sizes];`
-examples! {}
+examples! {
+    simulation on [3];
+}
 
 #[test]
 fn every_example_is_listed() {

@@ -116,6 +116,24 @@ pub enum Error {
         fault: Fault,
     },
 
+    /// `verify` found that the ranks have different layouts for a type.
+    #[error(
+        "the ranks disagree on the layout of `{type_name}`: {}{reason}; build every program from \
+         the same definition",
+        at(.path)
+    )]
+    #[non_exhaustive]
+    LayoutMismatch {
+        /// Rank 0's name for the type.
+        type_name: String,
+        /// The path to the first field that differs; empty for the type itself.
+        path: String,
+        /// The ranks whose layout is not rank 0's.
+        ranks: Vec<Rank>,
+        /// What rank 0 and the first of `ranks` have there.
+        reason: String,
+    },
+
     /// A collective was called off because of another rank.
     #[error("the collective was called off because it failed on rank {rank}: {reason}")]
     #[non_exhaustive]

@@ -14,6 +14,7 @@ mod reduce;
 mod registry;
 mod scratch;
 mod type_map;
+mod verify;
 
 #[doc(hidden)]
 #[path = "macro_support.rs"]
@@ -34,3 +35,4 @@ pub use message::{
 pub use option::MpiOption;
 pub use reduce::{ReduceCommunicator, ReduceRoot, Reducible};
 pub use registry::{RegisteredType, datatype_of, registered_types};
+pub use verify::VerifyCommunicator;

@@ -10,3 +10,4 @@ pub use crate::message::{
 };
 pub use crate::option::MpiOption;
 pub use crate::reduce::{ReduceCommunicator, ReduceRoot};
+pub use crate::verify::VerifyCommunicator;

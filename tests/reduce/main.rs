@@ -4,3 +4,5 @@ mod closures;
 mod intercept;
 mod refusals;
 mod results;
+mod simulation;
+mod verify;

@@ -116,6 +116,12 @@ impl<'c> Group<'c> {
         Err(Error::invalid_argument(format!("`{}` was called off: {disagreement}", terms.call)))
     }
 
+    /// Whether the counted ballots show one call that failed on no rank, but with different types.
+    pub(crate) fn only_types_differ(most: &Ballot) -> bool {
+        let [vote, _, call, not_call, kind, not_kind, ..] = *most;
+        vote == 0 && call == !not_call && kind != !not_kind
+    }
+
     pub(crate) fn check_rank(self, role: &str, rank: Rank) -> Result<()> {
         if usize::try_from(rank).is_ok_and(|rank| rank < self.size) {
             return Ok(());

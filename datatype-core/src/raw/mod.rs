@@ -19,7 +19,6 @@ pub(crate) use datatype::{
 };
 pub(crate) use exchange::{Parts, Pattern};
 pub(crate) use group::{Ballot, Group, Terms};
-pub(crate) use group::{Group, Terms};
 pub(crate) use operation::{Operation, Reach};
 pub(crate) use region::Region;
 pub(crate) use request::{Pending, Request};
