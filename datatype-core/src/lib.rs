@@ -13,6 +13,7 @@ mod raw;
 mod reduce;
 mod registry;
 mod scratch;
+mod selection;
 mod type_map;
 mod verify;
 
@@ -33,6 +34,13 @@ pub use message::{
     MessageRoot, MessageSource,
 };
 pub use option::MpiOption;
+pub use raw::SharedDatatype;
 pub use reduce::{ReduceCommunicator, ReduceRoot, Reducible};
 pub use registry::{RegisteredType, datatype_of, registered_types};
+#[cfg(feature = "ndarray")]
+pub use selection::AsMpiView;
+pub use selection::{
+    AnyView, AnyViewMut, DynView, DynViewMut, Order, Route, Selection, Shape, View,
+    ViewCommunicator, ViewDestination, ViewMut, ViewRequest, ViewSource, split_views,
+};
 pub use verify::VerifyCommunicator;

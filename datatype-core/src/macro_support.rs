@@ -8,6 +8,7 @@ pub use crate::codec::{
 pub use crate::datatype::{EquivalenceField, Probe, Unrecognised};
 pub use crate::layout::{Variant, payload_start, place_fields};
 pub use crate::registry::datatype_or_panic;
+pub use crate::selection::FieldList;
 
 /// Completes a hand-written [`MpiDatatype`](trait@crate::MpiDatatype) impl with
 /// [`MpiMessage`](trait@crate::MpiMessage) and the `mpi` crate's `Equivalence`.

@@ -10,4 +10,10 @@ pub use crate::message::{
 };
 pub use crate::option::MpiOption;
 pub use crate::reduce::{ReduceCommunicator, ReduceRoot};
+pub use crate::select_fields;
+#[cfg(feature = "ndarray")]
+pub use crate::selection::AsMpiView;
+pub use crate::selection::{
+    Order, Route, Selection, Shape, ViewCommunicator, ViewDestination, ViewSource, split_views,
+};
 pub use crate::verify::VerifyCommunicator;

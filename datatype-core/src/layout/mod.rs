@@ -3,6 +3,7 @@
 mod enums;
 mod fingerprint;
 mod name;
+mod packed;
 mod scalar;
 mod signature;
 mod table;

@@ -9,10 +9,10 @@ const BATCH_BYTES: usize = 16 << 10;
 
 /// The same field of `count` values that lie `stride` bytes apart.
 #[derive(Clone, Copy)]
-struct Column {
-    start: *const u8,
-    stride: usize,
-    count: usize,
+pub(super) struct Column {
+    pub(super) start: *const u8,
+    pub(super) stride: usize,
+    pub(super) count: usize,
 }
 
 impl Layout {
@@ -96,11 +96,11 @@ impl Layout {
 }
 
 impl Column {
-    fn one(start: *const u8) -> Self {
+    pub(super) fn one(start: *const u8) -> Self {
         Self { start, stride: 0, count: 1 }
     }
 
-    fn row(self, index: usize) -> *const u8 {
+    pub(super) fn row(self, index: usize) -> *const u8 {
         self.start.wrapping_add(index * self.stride)
     }
 
@@ -110,7 +110,7 @@ impl Column {
 
     /// # Safety
     /// Each row meets the terms of [`Layout::validate`] for `layout`.
-    unsafe fn is_valid(self, layout: &Layout) -> bool {
+    pub(super) unsafe fn is_valid(self, layout: &Layout) -> bool {
         // SAFETY: each arm reads only the scalars that `layout` places in a row, and a variant's
         // fields only once the tag has named it.
         unsafe {
@@ -149,7 +149,7 @@ impl Column {
 
     /// # Safety
     /// Each row holds these fields, on the terms of [`Layout::validate`].
-    unsafe fn has_valid(self, fields: &[Field]) -> bool {
+    pub(super) unsafe fn has_valid(self, fields: &[Field]) -> bool {
         // SAFETY: the caller's promise.
         fields.iter().all(|field| unsafe { self.shifted(field.offset).is_valid(field.layout) })
     }
@@ -171,7 +171,7 @@ impl Column {
 }
 
 #[inline(always)]
-fn find_variant(variants: &[Variant], consecutive: bool, tag: u128) -> Option<&Variant> {
+pub(super) fn find_variant(variants: &[Variant], consecutive: bool, tag: u128) -> Option<&Variant> {
     if consecutive {
         variants.get(usize::try_from(tag.wrapping_sub(variants.first()?.discriminant)).ok()?)
     } else {
@@ -182,7 +182,7 @@ fn find_variant(variants: &[Variant], consecutive: bool, tag: u128) -> Option<&V
 /// # Safety
 /// `at` is readable for the scalar's size, and initialised.
 #[inline(always)]
-unsafe fn read_bits(scalar: Scalar, at: *const u8) -> u128 {
+pub(super) unsafe fn read_bits(scalar: Scalar, at: *const u8) -> u128 {
     // SAFETY: the caller's promise; every bit pattern is an unsigned integer.
     unsafe {
         match scalar.size() {

@@ -12,7 +12,7 @@ use crate::error::Result;
 
 /// A started transfer. Dropping it waits, so declare it after the memory that it uses.
 pub(crate) struct Request {
-    raw: MPI_Request,
+    pub(super) raw: MPI_Request,
     /// It stays on the thread that was allowed to start it.
     _thread: PhantomData<Session>,
 }

@@ -1,0 +1,137 @@
+//! Exact answers to "is an index selected twice?", within one shape and between two.
+
+use super::shape::{Axis, Run, Shape};
+
+/// The most memory spent on finding repeats among axes that interleave. Shapes whose axes nest,
+/// which is every subarray and every slice of an array, need none.
+const MOST_SCRATCH_BYTES: usize = 256 << 20;
+
+/// Whether a shape names an index more than once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Repeats {
+    No,
+    At(usize),
+    /// Finding out would take more than [`MOST_SCRATCH_BYTES`].
+    Unknown,
+}
+
+/// The set of a shape's indices, in the smaller of two forms.
+pub(crate) enum Footprint {
+    /// Bit `n` stands for index `low + n`.
+    Bits {
+        low: usize,
+        end: usize,
+        words: Vec<u64>,
+    },
+    Sorted(Vec<Run>),
+}
+
+impl Shape {
+    pub(crate) fn repeats(&self) -> Repeats {
+        if self.axes.iter().any(|axis| axis.stride == 0) {
+            return self.find_run(|run| Some(run.start)).map_or(Repeats::No, Repeats::At);
+        }
+        let tangle = self.without_nesting_axes();
+        if tangle.runs() <= 1 {
+            Repeats::No
+        } else if !tangle.axes.is_empty() && Footprint::bytes_for(&tangle) > MOST_SCRATCH_BYTES {
+            Repeats::Unknown
+        } else {
+            Footprint::of(&tangle).map_or_else(Repeats::At, |_| Repeats::No)
+        }
+    }
+
+    /// Drops the widest axes for as long as each steps clear of all that the others reach: such an
+    /// axis only makes disjoint copies.
+    fn without_nesting_axes(&self) -> Self {
+        let mut rest = self.clone();
+        rest.axes.sort_by_key(|axis| axis.stride.unsigned_abs());
+        while let Some(&Axis { count, stride }) = rest.axes.last() {
+            let reach = (count - 1) * stride.unsigned_abs();
+            if stride.unsigned_abs() < rest.end - rest.low - reach {
+                break;
+            }
+            rest.axes.pop();
+            rest.len /= count;
+            if stride < 0 {
+                rest.low += reach;
+            } else {
+                rest.end -= reach;
+            }
+        }
+        rest
+    }
+
+    /// Whether the ranges of the two shapes meet. If not, they share no index.
+    pub(crate) fn may_meet(&self, other: &Self) -> bool {
+        self.low < other.end && other.low < self.end
+    }
+}
+
+impl Footprint {
+    fn bytes_for(shape: &Shape) -> usize {
+        ((shape.end - shape.low) / 8).min(shape.runs().saturating_mul(size_of::<Run>()))
+    }
+
+    /// Fails with an index that `shape` names twice.
+    pub(crate) fn of(shape: &Shape) -> Result<Self, usize> {
+        let Shape { low, end, .. } = *shape;
+        if Self::bytes_for(shape) == (end - low) / 8 {
+            let mut words = vec![0_u64; (end - low).div_ceil(64)];
+            let repeat = shape.find_run(|run| {
+                masks(run.start - low, run.end() - low).find_map(|(word, mask)| {
+                    let taken = words[word] & mask;
+                    words[word] |= mask;
+                    first_bit(word, taken)
+                })
+            });
+            return repeat.map_or(Ok(Self::Bits { low, end, words }), |bit| Err(low + bit));
+        }
+        let mut runs = Vec::with_capacity(shape.runs());
+        shape.find_run(|run| {
+            runs.push(run);
+            None::<()>
+        });
+        runs.sort_unstable();
+        match runs.windows(2).find(|pair| pair[1].start < pair[0].end()) {
+            Some(pair) => Err(pair[1].start),
+            None => Ok(Self::Sorted(runs)),
+        }
+    }
+
+    /// An index that is both in this set and in `shape`.
+    pub(crate) fn shared_with(&self, shape: &Shape) -> Option<usize> {
+        let mut distinct = shape.clone();
+        distinct.axes.retain(|axis| axis.stride != 0);
+        distinct.find_run(|run| self.first_in(run))
+    }
+
+    fn first_in(&self, run: Run) -> Option<usize> {
+        match self {
+            Self::Bits { low, end, words } => {
+                let clamped = |index: usize| index.clamp(*low, *end) - low;
+                masks(clamped(run.start), clamped(run.end()))
+                    .find_map(|(word, mask)| first_bit(word, words[word] & mask))
+                    .map(|bit| low + bit)
+            }
+            Self::Sorted(runs) => {
+                let next = runs.get(runs.partition_point(|held| held.end() <= run.start))?;
+                (next.start < run.end()).then_some(next.start.max(run.start))
+            }
+        }
+    }
+}
+
+/// The words that hold bits `start..end`, each with those of its bits.
+fn masks(start: usize, end: usize) -> impl Iterator<Item = (usize, u64)> {
+    let words = if start < end { start / 64..end.div_ceil(64) } else { 0..0 };
+    words.map(move |word| {
+        let below = start.saturating_sub(word * 64);
+        let above = (word * 64 + 64).saturating_sub(end);
+        (word, (u64::MAX << below) & (u64::MAX >> above))
+    })
+}
+
+fn first_bit(word: usize, bits: u64) -> Option<usize> {
+    (bits != 0).then(|| word * 64 + bits.trailing_zeros() as usize)
+}

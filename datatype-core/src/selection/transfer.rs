@@ -1,0 +1,174 @@
+//! Moves a cargo by the route chosen for it.
+
+use mpi::point_to_point::Status;
+
+use super::cargo::Cargo;
+use super::packer::Direction;
+use super::route::{Route, packing_pays};
+use crate::error::{Error, Fault, Result};
+use crate::raw::{Library, Peer, Region, Request, Session};
+use crate::scratch::Scratch;
+
+/// What MPI is given.
+pub(super) enum Carrier {
+    /// The elements where they lie, with their datatype.
+    InPlace,
+    /// The elements where they lie, which is one block in wire format.
+    Block,
+    /// A buffer in wire format.
+    Staged(Scratch),
+}
+
+/// A cargo and its way to or from MPI.
+pub(super) struct Transfer<'a> {
+    pub(super) cargo: Cargo<'a>,
+    pub(super) carrier: Carrier,
+    pub(super) bytes: usize,
+}
+
+impl<'a> Transfer<'a> {
+    /// Chooses the route. Nothing is packed yet.
+    #[inline]
+    pub(super) fn outgoing(session: Session, cargo: Cargo<'a>) -> Result<Self> {
+        if cargo.route == Route::Packed {
+            cargo.refuse_opaque("packed")?;
+        }
+        let is_opaque = cargo.parts().iter().any(|part| part.element().has_opaque);
+        let route = if is_opaque { Route::Datatype } else { cargo.route };
+        Self::by(session, cargo, route, false)
+    }
+
+    /// `cargo` was lent for writing.
+    #[inline]
+    pub(super) fn incoming(session: Session, cargo: Cargo<'a>) -> Result<Self> {
+        cargo
+            .refuse_opaque("checked on receipt, which the `mpi` crate's own receives do not try")?;
+        let needs_check = cargo.parts().iter().any(|part| part.element().has_invalid_values);
+        let route = cargo.route;
+        Self::by(session, cargo, route, needs_check)
+    }
+
+    #[inline]
+    fn by(session: Session, cargo: Cargo<'a>, route: Route, needs_check: bool) -> Result<Self> {
+        let bytes = cargo.wire_bytes()?;
+        let carrier = match (route, cargo.parts()) {
+            _ if needs_check => Carrier::Staged(Scratch::new(bytes)),
+            (Route::Datatype, _) => Carrier::InPlace,
+            (_, [part]) if part.is_packed() => Carrier::Block,
+            (Route::Auto, parts) if !packing_pays(Library::current(session), parts, bytes) => {
+                Carrier::InPlace
+            }
+            _ => Carrier::Staged(Scratch::new(bytes)),
+        };
+        Ok(Self { cargo, carrier, bytes })
+    }
+
+    /// The buffer, if there is one.
+    #[inline]
+    pub(super) fn stage(&mut self) -> Option<*mut u8> {
+        match &mut self.carrier {
+            Carrier::Staged(buffer) => Some(buffer.as_mut_ptr().cast()),
+            Carrier::InPlace | Carrier::Block => None,
+        }
+    }
+
+    /// Calls MPI with the whole message. The datatype may be freed afterwards, as MPI allows even
+    /// while a transfer is pending.
+    #[inline]
+    fn with_region<R>(
+        &mut self,
+        session: Session,
+        call: impl FnOnce(&Region<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let start = self.stage().unwrap_or_else(|| self.cargo.pointer());
+        let (count, datatype) = match self.carrier {
+            Carrier::InPlace => self.cargo.in_place(session)?,
+            Carrier::Block | Carrier::Staged(_) => self.cargo.on_wire(session, self.bytes)?,
+        };
+        call(&Region::items(session, start, count, datatype.get())?)
+    }
+
+    #[inline]
+    fn pack_for(&mut self, peer: Peer<'_>) {
+        if let Some(stage) = self.stage().filter(|_| !peer.is_nobody()) {
+            // SAFETY: the buffer has the cargo's size, and an opaque cargo is never staged.
+            unsafe { self.cargo.copy(Direction::Pack, stage) };
+        }
+    }
+
+    #[inline]
+    pub(super) fn send(mut self, peer: Peer<'_>) -> Result<()> {
+        self.pack_for(peer);
+        // SAFETY: the region is the borrowed cargo or our buffer.
+        self.with_region(peer.session, |region| unsafe { peer.send(region) })
+    }
+
+    /// # Safety
+    /// This transfer and its borrow outlive the request.
+    pub(super) unsafe fn start_send(&mut self, peer: Peer<'_>) -> Result<Request> {
+        self.pack_for(peer);
+        // SAFETY: the region is the borrowed cargo or our buffer, which the caller keeps.
+        self.with_region(peer.session, |region| unsafe { peer.start_send(region) })
+    }
+
+    /// # Safety
+    /// The transfer is [`incoming`](Self::incoming).
+    #[inline]
+    pub(super) unsafe fn receive(mut self, peer: Peer<'_>) -> Result<Status> {
+        let message = peer.probe()?;
+        let status = message.status;
+        if message.is_from_nobody() {
+            return Ok(status);
+        }
+        // On an error the message is dropped, which consumes it.
+        self.check_length(status, message.bytes)?;
+        // SAFETY: the region is writable and has the message's size, so MPI fills all of it.
+        unsafe {
+            self.with_region(peer.session, |region| message.receive(region))?;
+            self.unpack(status)
+        }
+    }
+
+    /// # Safety
+    /// The transfer is [`incoming`](Self::incoming), and it and its borrow outlive the request.
+    pub(super) unsafe fn start_receive(&mut self, peer: Peer<'_>) -> Result<Request> {
+        // SAFETY: the caller's promise. What MPI writes in place has no invalid values.
+        self.with_region(peer.session, |region| unsafe { peer.start_receive(region) })
+    }
+
+    #[inline]
+    pub(super) fn check_length(&self, status: Status, bytes: usize) -> Result<()> {
+        if bytes == self.bytes {
+            return Ok(());
+        }
+        let too = if bytes < self.bytes { "short" } else { "long" };
+        let reason = format!(
+            "the message is too {too}: it has {bytes} bytes, but the view takes {}; select the \
+             same number and type of elements on both ranks",
+            self.bytes
+        );
+        Err(self.refusal(status, Fault::length(reason)))
+    }
+
+    /// Checks the buffer, if there is one, and only then copies it into the cargo.
+    ///
+    /// # Safety
+    /// The transfer is [`incoming`](Self::incoming), and MPI has filled all of its region.
+    #[inline]
+    pub(super) unsafe fn unpack(&mut self, status: Status) -> Result<Status> {
+        if let Some(stage) = self.stage() {
+            // SAFETY: the caller's promise; `incoming` refused opaque members.
+            unsafe {
+                self.cargo.validate(stage).map_err(|fault| self.refusal(status, fault))?;
+                self.cargo.copy(Direction::Unpack, stage);
+            }
+        }
+        Ok(status)
+    }
+
+    #[cold]
+    fn refusal(&self, status: Status, fault: Fault) -> Error {
+        let (source_rank, tag) = (status.source_rank(), Some(status.tag()));
+        Error::Receive { expected: self.cargo.name(), source_rank, tag, fault }
+    }
+}
