@@ -10,9 +10,14 @@ use mpi::traits::*;
 use super::bench::Bench;
 use super::samples::Samples;
 
-const ROUNDS: usize = 21;
+/// A case that would take longer than `CASE_SECONDS` gets fewer rounds.
+const MOST_ROUNDS: usize = 21;
+const FEWEST_ROUNDS: usize = 7;
+const CASE_SECONDS: f64 = 2.0;
 /// A route repeats for about this long in each round.
 const BATCH_SECONDS: f64 = 1e-3;
+/// A longer step moves more than the caches hold, so it needs no warm-up.
+const COLD_SECONDS: f64 = 20e-3;
 
 /// The data that a route works on, and the means to tell that it arrived.
 pub trait Received {
@@ -105,16 +110,21 @@ impl<'a> Case<'a> {
     pub fn run(mut self, bench: &mut Bench) -> Timings {
         let world = SimpleCommunicator::world();
         self.check();
-        let steps: Vec<u64> = self.routes.iter_mut().map(Route::calibrate).collect();
+        let step_seconds: Vec<f64> = self.routes.iter_mut().map(Route::calibrate).collect();
+        let round_seconds: f64 = step_seconds.iter().map(|step| step.max(BATCH_SECONDS)).sum();
+        let rounds = ((CASE_SECONDS / round_seconds) as usize).clamp(FEWEST_ROUNDS, MOST_ROUNDS);
         let mut timings: Vec<_> =
             self.routes.iter().map(|route| (route.name, Samples(Vec::new()))).collect();
-        for round in 0..ROUNDS {
+        for round in 0..rounds {
             for index in order(self.routes.len(), round) {
                 let repeat = &mut self.routes[index].repeat;
+                let steps = (BATCH_SECONDS / step_seconds[index]).ceil() as u64;
                 // The previous route has left its own data in the caches.
-                repeat(steps[index].div_ceil(4));
+                if step_seconds[index] < COLD_SECONDS {
+                    repeat(steps.div_ceil(4));
+                }
                 world.barrier();
-                timings[index].1.0.push(repeat(steps[index]));
+                timings[index].1.0.push(repeat(steps));
             }
         }
         self.check();
@@ -133,8 +143,8 @@ impl<'a> Case<'a> {
 }
 
 impl Route<'_> {
-    /// The steps in a batch, by rank 0's clock.
-    fn calibrate(&mut self) -> u64 {
+    /// The seconds of one step, by rank 0's clock.
+    fn calibrate(&mut self) -> f64 {
         let world = SimpleCommunicator::world();
         let mut steps = 1;
         loop {
@@ -144,7 +154,7 @@ impl Route<'_> {
             let mut seconds = start.elapsed().as_secs_f64();
             world.process_at_rank(0).broadcast_into(&mut seconds);
             if seconds >= BATCH_SECONDS / 2.0 {
-                return (steps as f64 * BATCH_SECONDS / seconds).ceil() as u64;
+                return seconds / steps as f64;
             }
             steps *= 4;
         }
