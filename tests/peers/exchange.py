@@ -41,7 +41,7 @@ def advance_particles(p):
     p["event"].view(exported.Event_Hit_fields)[:] = (exported.Event_Hit, 0.5, -3)
     p["counted"]["count"][:, 0] += 1
     p["counted"]["value"][:, 1] += 1
-    advance_padded(p["padded"])
+    advance_padded(p["padded"].view(exported.Padded))
     for name in "reordered", "wide", "pair":
         advance_each_field(p[name])
 

@@ -4,7 +4,7 @@
 
 #include "exported.h"
 
-enum { ITEMS = 3, GUARD = 0xa5, GUARD_BYTES = 256, MOST_FIELDS = 8 };
+enum { EXTRA_BYTES = 40000, GUARD = 0xa5, GUARD_BYTES = 256, MOST_FIELDS = 8 };
 
 /* Lists of fields and of variants end in an entry of zeros. */
 struct field {
@@ -107,26 +107,27 @@ static void digest(const struct type *type, int count, const uint8_t *at, uint64
 }
 
 /* Commits the datatype, and fills `items` from rank 0. */
-static void receive_between_guards(MPI_Datatype *datatype, uint8_t *items, size_t bytes) {
+static void receive_between_guards(MPI_Datatype *datatype, uint8_t *items, int count, size_t bytes) {
     memset(items - GUARD_BYTES, GUARD, bytes + 2 * GUARD_BYTES);
     MPI_Type_commit(datatype);
-    MPI_Recv(items, ITEMS, *datatype, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(items, count, *datatype, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     for (int i = 0; i < GUARD_BYTES; i++) assert(items[-1 - i] == GUARD && items[bytes + i] == GUARD);
 }
 
 static void check(const struct type *type) {
-    size_t bytes = ITEMS * type->size;
+    int count = 3 + EXTRA_BYTES / type->size;
+    size_t bytes = count * type->size;
     uint8_t *memory = malloc(bytes + 2 * GUARD_BYTES), *items = memory + GUARD_BYTES;
 
     MPI_Datatype own = own_datatype(type);
-    receive_between_guards(&own, items, bytes);
+    receive_between_guards(&own, items, count, bytes);
     uint64_t report[2] = {0, size_of(own)};
-    digest(type, ITEMS, items, &report[0]);
+    digest(type, count, items, &report[0]);
     MPI_Send(report, 2, MPI_UINT64_T, 0, 0, MPI_COMM_WORLD);
-    MPI_Send(items, ITEMS, own, 0, 0, MPI_COMM_WORLD);
+    MPI_Send(items, count, own, 0, 0, MPI_COMM_WORLD);
 
     MPI_Datatype exported = type->exported();
-    receive_between_guards(&exported, items, bytes);
+    receive_between_guards(&exported, items, count, bytes);
     MPI_Send(&(int32_t){size_of(exported)}, 1, MPI_INT32_T, 0, 0, MPI_COMM_WORLD);
     MPI_Send(items, bytes, MPI_UINT8_T, 0, 0, MPI_COMM_WORLD);
 

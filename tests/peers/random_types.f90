@@ -16,12 +16,13 @@ contains
     type(MPI_Datatype) :: datatype
     integer(c_int8_t), allocatable :: memory(:)
     integer(MPI_ADDRESS_KIND) :: lower_bound, extent
-    integer :: bytes
+    integer :: bytes, items
     datatype = built
     call MPI_Type_size(datatype, bytes)
     call MPI_Type_get_extent(datatype, lower_bound, extent)
-    allocate(memory(3 * extent), source=0_c_int8_t)
-    call MPI_Recv(memory, 3, datatype, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE)
+    items = 3 + 40000 / int(extent)
+    allocate(memory(items * extent), source=0_c_int8_t)
+    call MPI_Recv(memory, items, datatype, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE)
     call MPI_Send(bytes, 1, MPI_INT32_T, 0, 0, MPI_COMM_WORLD)
     call MPI_Send(memory, size(memory), MPI_UINT8_T, 0, 0, MPI_COMM_WORLD)
     call MPI_Type_free(datatype)

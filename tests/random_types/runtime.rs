@@ -18,7 +18,8 @@ use mpi_datatype::export::{self, Module};
 use mpi_datatype::mpi::topology::SimpleCommunicator;
 use mpi_datatype::mpi::{self, Rank, traits::*};
 
-const ITEMS: usize = 3;
+/// An array has three items and this many bytes more, so that MPI sends it in fragments.
+const EXTRA_BYTES: usize = 40_000;
 const GUARD: u8 = 0xa5;
 const C: Rank = 1;
 const FORTRAN: Rank = 2;
@@ -141,17 +142,19 @@ fn check<T: Value + MpiDatatype + Equivalence>(
     rng: &mut Rng,
 ) {
     let name = T::LAYOUT.name();
-    let digest = |items: [T; ITEMS]| {
+    let digest = |items: &[T]| {
         let mut hash = 0;
-        items.digest(&mut hash);
+        items.iter().for_each(|item| item.digest(&mut hash));
         hash
     };
-    let sent: [T; ITEMS] = Value::random(rng);
+    let count = 3 + EXTRA_BYTES / size_of::<T>();
+    let sent: Vec<T> = (0..count).map(|_| T::random(rng)).collect();
+    let expected = digest(&sent);
     let c = world.process_at_rank(C);
     c.send(&sent[..]);
-    let expected = [digest(sent), T::LAYOUT.wire_size() as u64];
-    assert_eq!(c.receive_vec::<u64>().0, expected, "C's digest and size of {name}");
-    assert_eq!(digest(receive_between_guards(&c)), digest(sent), "{name} from C");
+    let report = [expected, T::LAYOUT.wire_size() as u64];
+    assert_eq!(c.receive_vec::<u64>().0, report, "C's digest and size of {name}");
+    assert_eq!(digest(&receive_between_guards(&c, count)), expected, "{name} from C");
 
     for &peer in peers {
         let process = world.process_at_rank(peer);
@@ -162,28 +165,30 @@ fn check<T: Value + MpiDatatype + Equivalence>(
             "{name} on rank {peer}"
         );
         let (memory, _) = process.receive_vec::<u8>();
-        assert_eq!(memory.len(), size_of_val(&sent), "the extent of {name} on rank {peer}");
+        assert_eq!(memory.len(), size_of_val(&sent[..]), "the extent of {name} on rank {peer}");
         // SAFETY: the size is right, and the fields hold what was sent unless this test fails.
-        let returned = unsafe { memory.as_ptr().cast::<[T; ITEMS]>().read_unaligned() };
-        assert_eq!(digest(returned), digest(sent), "{name} on rank {peer}");
+        let read = |item: &[u8]| unsafe { item.as_ptr().cast::<T>().read_unaligned() };
+        let returned: Vec<T> = memory.chunks(size_of::<T>()).map(read).collect();
+        assert_eq!(digest(&returned), expected, "{name} on rank {peer}");
     }
 }
 
-fn receive_between_guards<T: Value + Equivalence>(source: &impl Source) -> [T; ITEMS] {
+fn receive_between_guards<T: Value + Equivalence>(source: &impl Source, count: usize) -> Vec<T> {
     let guards = 256usize.div_ceil(size_of::<T>());
-    let mut memory = vec![MaybeUninit::<T>::uninit(); guards + ITEMS + guards];
+    let mut memory = vec![MaybeUninit::<T>::uninit(); guards + count + guards];
     let start = memory.as_mut_ptr().cast::<T>();
     // SAFETY: every access lies within `memory`. The items are written before they are borrowed,
     // and the guards are only ever bytes.
     unsafe {
-        start.write_bytes(GUARD, guards + ITEMS + guards);
-        let items = start.add(guards).cast::<[T; ITEMS]>();
-        items.write(Value::random(&mut Rng::with_seed(u64::MAX)));
-        source.receive_into(&mut (&mut *items)[..]);
-        for guard in [start, start.add(guards + ITEMS)] {
+        start.write_bytes(GUARD, guards + count + guards);
+        let blank = T::random(&mut Rng::with_seed(u64::MAX));
+        (0..count).for_each(|index| start.add(guards + index).write(blank));
+        let items = std::slice::from_raw_parts_mut(start.add(guards), count);
+        source.receive_into(items);
+        for guard in [start, start.add(guards + count)] {
             let bytes = std::slice::from_raw_parts(guard.cast::<u8>(), guards * size_of::<T>());
             assert!(bytes == vec![GUARD; bytes.len()], "{} overran", std::any::type_name::<T>());
         }
-        items.read()
+        items.to_vec()
     }
 }

@@ -27,14 +27,19 @@ pub(super) fn module(model: &Model) -> Result<String> {
     {
         let name = &names.types[index];
         text += &format!("\n# {}\n", comment(&definition.rust_path()));
-        text += &if definition.layout.send_padding {
-            assign(name, definition, &filled_members(definition), &filled_names)
-        } else {
-            assign(name, definition, &definition.members, &names.types)
+        let filled = |name: &str, types: &[String]| {
+            assign(name, definition, &filled_members(definition), |of| format(of, types))
+        };
+        text += &match definition.shape {
+            _ if definition.layout.send_padding => filled(name, &filled_names),
+            Shape::Struct => {
+                assign(name, definition, &definition.members, |of| field(model, of, &names.types))
+            }
+            _ => assign(name, definition, &definition.members, |of| format(of, &names.types)),
         };
         if needs_twin {
             let twin = names.scope.claim(&format!("{name}_with_padding"));
-            text += &assign(&twin, definition, &filled_members(definition), &filled_names);
+            text += &filled(&twin, &filled_names);
             filled_names[index] = twin;
         }
         if let Some((tag, variants)) = definition.enumeration() {
@@ -67,14 +72,19 @@ fn twins(model: &Model) -> Vec<bool> {
     twins
 }
 
-fn assign(name: &str, definition: &Definition, members: &[Member], types: &[String]) -> String {
+fn assign(
+    name: &str,
+    definition: &Definition,
+    members: &[Member],
+    format: impl Fn(&Type) -> String,
+) -> String {
     if let Shape::Alias = definition.shape {
-        return format!("{name} = numpy.dtype({})\n", format(&members[0].of, types));
+        return format!("{name} = numpy.dtype({})\n", format(&members[0].of));
     }
     let list = |items: Vec<String>| items.join(", ");
     let names = Scope::new(&PYTHON_MEMBER).claim_members(members);
     let names = list(names.iter().map(|name| string(name)).collect());
-    let formats = list(members.iter().map(|member| format(&member.of, types)).collect());
+    let formats = list(members.iter().map(|member| format(&member.of)).collect());
     let offsets = list(members.iter().map(|member| member.offset.to_string()).collect());
     let size = definition.layout.size;
     format!(
@@ -88,12 +98,29 @@ fn assign(name: &str, definition: &Definition, members: &[Member], types: &[Stri
     )
 }
 
+/// A `send_padding` field of an ordinary struct must be bytes, as in Rust. MPICH cuts a long
+/// message with gaps between the sender's items, and fails if that splits one of the receiver's.
+fn field(model: &Model, of: &Type, types: &[String]) -> String {
+    let resolved = model.resolve(of, |alias| !alias.layout.send_padding);
+    match resolved.element {
+        Element::Defined(index) if model.definitions[index].layout.send_padding => {
+            let size = model.definitions[index].layout.size;
+            shaped(format!(r#"[("bytes", "uint8", ({size},))]"#), &resolved.dimensions)
+        }
+        _ => format(of, types),
+    }
+}
+
 fn format(of: &Type, types: &[String]) -> String {
     let element = match of.element {
         Element::Scalar(scalar) => format!("\"{}\"", scalar_type(scalar)),
         Element::Defined(index) => types[index].clone(),
     };
-    match &of.dimensions[..] {
+    shaped(element, &of.dimensions)
+}
+
+fn shaped(element: String, dimensions: &[usize]) -> String {
+    match dimensions {
         [] => element,
         [len] => format!("({element}, ({len},))"),
         several => {

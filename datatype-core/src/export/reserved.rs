@@ -89,7 +89,7 @@ fn is_c_limit(name: &str) -> bool {
 }
 
 const C_LIBRARY_PREFIXES: &str = "MPI_ PMPI_ MPIX_ PMPIX_ MPIO_ PMPIO_ MPIIMPL_ MPIR_ MPIU_ MPIF_ QMPI_ MPICH \
-    OMPI_ OPAL_ ROMIO_ HAVE_MPI THIS_FUNCTION_ THIS_SYMBOL_ mpi_datatype_ ompi_";
+    OMPI_ OPAL_ ROMIO_ HAVE_MPI PLATFORM_ THIS_FUNCTION_ THIS_SYMBOL_ mpi_datatype_ ompi_";
 
 /// Of C23, C++23 and GNU C.
 const C_KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool break case catch \
@@ -105,7 +105,8 @@ const C_KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool 
 const C_MACROS: &str = "assert complex errno i386 imaginary linux math_errhandling noreturn \
     offsetof stderr stdin stdout unix BIG_ENDIAN BUFSIZ BYTE_ORDER CHAR_BIT CLOCKS_PER_SEC DEBUG \
     EDOM EILSEQ EINVAL EOF ERANGE EXIT_FAILURE EXIT_SUCCESS HUGE_VAL I INFINITY LITTLE_ENDIAN M_E \
-    M_PI MPICH NAN NDEBUG NO_TAGS_WITH_MODIFIERS NULL OPEN_MPI SEEK_CUR SEEK_END SEEK_SET";
+    M_PI MPICH NAN NDEBUG NO_TAGS_WITH_MODIFIERS NULL OPEN_MPI SEEK_CUR SEEK_END SEEK_SET \
+    HAVE_DOUBLE__COMPLEX HAVE_FLOAT__COMPLEX HAVE_LONG_DOUBLE__COMPLEX SIZEOF_VOID_P";
 
 /// Our functions' variables, then what a numerical program's usual headers declare.
 const C_GLOBALS: &str = "counts datatype fields offsets parts types \

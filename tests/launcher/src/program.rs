@@ -80,7 +80,9 @@ impl Peer {
             Some("f90") => self.compile(&directory, ".f90", &["mpifort", "-std=f2018"]),
             Some("py") => {
                 prepare(script("python").args(["-c", ""]));
-                Program::new(script("python").get_program()).args([directory.join(&self.main)])
+                // Under `-m mpi4py`, an exception aborts the job instead of hanging it.
+                let python = Program::new(script("python").get_program()).args(["-m", "mpi4py"]);
+                python.args([directory.join(&self.main)])
             }
             _ => panic!("{} is not a .c, .f90 or .py file", self.main),
         }
