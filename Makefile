@@ -5,7 +5,7 @@ CARGO := scripts/with-mpi cargo
 # Makes `cargo run` start its program on two ranks.
 ON_TWO_RANKS := --config "target.'cfg(all())'.runner = ['$(CURDIR)/scripts/mpiexec', '-n', '2']"
 
-.PHONY: demo test test-tcp test-large bench lint
+.PHONY: package check-rust-version demo test test-tcp test-large bench lint
 
 demo:
 	@scripts/install mpi
@@ -39,3 +39,11 @@ lint:
 	    $(CARGO) clippy -p mpi-datatype --no-default-features --features "$$feature" -- -D warnings || exit; \
 	done
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --no-deps
+
+package:
+	@scripts/install mpi
+	scripts/check-package
+
+check-rust-version:
+	@scripts/install mpi
+	scripts/check-rust-version

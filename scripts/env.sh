@@ -24,6 +24,15 @@ family_of_launcher() {
     esac
 }
 
+# Fails unless the tool exists and the launcher is not of the other family. The mpi crate would
+# silently build against another MPI, and every process would be rank 0 of 1. Sets $family.
+require_mpi() {
+    command -v "$1" >/dev/null || fail "$1 was not found; run: MPI=$MPI scripts/install mpi"
+    family=$(family_of_launcher "$MPIEXEC")
+    [ "${family:-$MPI}" = "$MPI" ] ||
+        fail "$MPIEXEC belongs to $family, not $MPI; set MPIEXEC or MPI_PREFIX, or run: MPI=$MPI scripts/install mpi"
+}
+
 case ${MPICC:-} in
     *.openmpi | *.mpich) MPI=${MPI:-${MPICC##*.}} ;;
     /usr/bin/*) ;;
