@@ -17,7 +17,10 @@ macro_rules! examples {
 
 // One line for each example, in order of name: `name on [world sizes];`
 examples! {
+    particles on [2];
+    pointer_field on [2];
     simulation on [3];
+    tiles on [2, 4];
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
+use syn::spanned::Spanned;
 use syn::{Ident, Path, Type};
 
 use crate::attributes::Route;
@@ -119,10 +120,13 @@ fn field_layout(input: &Input<'_>, field: &Field<'_>) -> TokenStream {
 
 /// The layout of `ty`, or the error that suits its kind.
 fn probe(library: &Path, ty: &Type) -> TokenStream {
-    match array_element(ty) {
-        Type::BareFn(_) => quote!(#library::__private::Probe::<#ty>::code()),
-        element => quote!(#library::__private::Probe::<#element>::KIND.layout::<#ty>()),
-    }
+    let kind = match array_element(ty) {
+        Type::BareFn(_) => quote!(#library::__private::Pointer),
+        element => quote!(#library::__private::Probe::<#element>::KIND),
+    };
+    // The compiler points at the method too, so it stands where the field's type does.
+    let method = Ident::new("layout", ty.span());
+    quote!(#kind.#method::<#ty>())
 }
 
 /// The `mpi` crate gives arrays no `Equivalence`, so the attribute applies to their elements.

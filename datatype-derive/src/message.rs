@@ -150,7 +150,7 @@ fn describe(input: &Input<'_>, cases: &[Case<'_>], private: &TokenStream) -> Tok
     let bounded = native.flat_map(|field| generic_parts(input, field.ty));
     quote! {
         fn describe(__schema: &mut #private::Schema) -> #private::Shape {
-            use #private::Unrecognised as _;
+            use #private::{MessageKind as _, Unrecognised as _};
             #(#private::Probe::<#bounded>::KIND.message::<#bounded>();)*
             __schema.derived::<Self>(|__schema| #shape)
         }

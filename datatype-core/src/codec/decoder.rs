@@ -153,13 +153,13 @@ impl<'b> Decoder<'b> {
     /// `layout` is the image of `T`.
     #[inline]
     pub(super) unsafe fn image_into<T>(&mut self, layout: &Layout, target: &mut T) -> Step<()> {
-        // SAFETY: valid bytes of an image are a value, and the old one has nothing to drop.
+        let (value, target) = (self.checked(layout)?, std::ptr::from_mut(target));
+        // SAFETY: valid bytes of an image are a value. The old one is dropped if it must be.
         unsafe {
             if mem::needs_drop::<T>() {
-                *target = self.image(layout)?;
+                replace_unaligned(target, value.cast());
             } else {
-                self.checked(layout)?
-                    .copy_to_nonoverlapping(std::ptr::from_mut(target).cast(), size_of::<T>());
+                value.copy_to_nonoverlapping(target.cast(), size_of::<T>());
             }
         }
         Ok(())
@@ -223,6 +223,15 @@ impl<'b> Decoder<'b> {
         }
         Ok(())
     }
+}
+
+/// Apart, so that an unoptimised build makes room for a `T` on the stack only when it is called.
+///
+/// # Safety
+/// Both point to values, and `target` is aligned and exclusive.
+unsafe fn replace_unaligned<T>(target: *mut T, value: *const T) {
+    // SAFETY: the caller's promise.
+    unsafe { *target = value.read_unaligned() };
 }
 
 #[cold]

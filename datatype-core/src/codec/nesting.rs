@@ -7,10 +7,10 @@ use crate::error::Fault;
 const MOST_LEVELS: usize = 1024;
 
 /// A type with large inline fields would fill a thread's default 2 MiB of stack in fewer levels.
-const MOST_STACK_BYTES: usize = 3 << 19;
+const MOST_STACK_BYTES: usize = 1280 << 10;
 
-/// The stack is counted from this level on, which only recursive types reach.
-const FIRST_COUNTED_LEVEL: usize = 8;
+/// The stack is counted from this level on, so that a large value that does not recurse is left alone.
+const FIRST_COUNTED_LEVEL: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Nesting {

@@ -61,11 +61,8 @@ pub unsafe trait MpiMessage {
     where
         Self: Sized,
     {
-        match Self::IMAGE {
-            // SAFETY: `IMAGE` describes `Self`.
-            Some(layout) => unsafe { decoder.image_into(layout, self) },
-            None => Self::decode(decoder).map(|value| *self = value),
-        }
+        // SAFETY: `IMAGE` describes `Self`.
+        unsafe { decoder.image_into(image_of::<Self>(), self) }
     }
 
     /// Empties the value's one block of elements and hands over its memory, to receive into.

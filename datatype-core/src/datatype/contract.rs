@@ -41,9 +41,8 @@ use crate::layout::Layout;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel in an MPI datatype",
     label = "not an `MpiDatatype`",
-    note = "for a type of your own, add `#[derive(MpiDatatype)]` and `#[repr(C)]` to it",
-    note = "for another crate's type, turn on mpi-datatype's feature `num-complex`, `nalgebra` or `glam`; or mark the field `#[mpi(pod)]` if it is `bytemuck::Pod`, or `#[mpi(equivalence)]` if it is `mpi::traits::Equivalence`; or wrap it and implement `MpiDatatype` by hand",
-    note = "if it holds a pointer, reference, `Box`, `Vec` or `String`: an address means nothing on another rank, so use a fixed array `[T; N]`, a `Flexible<Header, T>`, or `#[derive(MpiMessage)]`"
+    note = "a pointer, reference, `Box`, `Vec` or `String` holds an address, and an address means nothing on another rank: use a fixed array `[T; N]`, a `Flexible<Header, T>`, or `#[derive(MpiMessage)]`",
+    note = "a type of your own needs `#[derive(MpiDatatype)]`; another crate's needs the feature `num-complex`, `nalgebra` or `glam`, a wrapper with an `#[mpi(pod)]` or `#[mpi(equivalence)]` field, or an impl by hand"
 )]
 pub unsafe trait MpiDatatype: MpiMessage + Sized {
     /// The type's fields, offsets and valid values. Print it to see them as a table.

@@ -15,7 +15,6 @@ use mpi::datatype::{Equivalence, UncommittedDatatypeRef};
 use mpi::raw::{AsRaw, FromRaw};
 
 use super::contract::MpiDatatype;
-use crate::codec::MpiMessage;
 use crate::layout::{Kind, Layout};
 
 /// Sorts the type `T` of a field.
@@ -24,46 +23,85 @@ pub struct Probe<T: ?Sized>(PhantomData<T>);
 /// The kind of every type that is not listed below.
 pub trait Unrecognised {
     /// The fallback.
-    const KIND: AnyField = AnyField;
+    const KIND: Other = Other;
 }
 
 impl<T: ?Sized> Unrecognised for Probe<T> {}
 
-pub struct AnyField;
+macro_rules! recognise {
+    ($kind:ident: $([$($generics:tt)*] $type:ty),+) => {$(
+        impl<$($generics)*> Probe<$type> {
+            /// Refused in a datatype.
+            pub const KIND: $kind = $kind;
+        }
+    )+};
+}
 
-impl AnyField {
-    pub const fn layout<T: MpiDatatype>(self) -> &'static Layout {
+recognise!(Pointer: [T: ?Sized] *const T, [T: ?Sized] *mut T, [T: ?Sized] &T, [T: ?Sized] &mut T);
+recognise!(Pointer: [T: ?Sized] NonNull<T>, [T: ?Sized] Rc<T>, [T: ?Sized] Arc<T>);
+recognise!(Heap: [T: ?Sized] Box<T>, [T] Vec<T>, [] String, [T] VecDeque<T>);
+recognise!(Heap: [K, V, S] HashMap<K, V, S>, [K, V] BTreeMap<K, V>, [T, S] HashSet<T, S>, [T] BTreeSet<T>);
+recognise!(Optional: [T] Option<T>);
+
+// The compiler quotes the signatures below in its errors, so no macro writes them.
+
+/// A message accepts every kind but [`Pointer`], whose own method wins over this one.
+pub trait MessageKind: Sized {
+    /// Always compiles.
+    fn message<T>(self) {}
+}
+
+impl<K> MessageKind for K {}
+
+/// The kind of a field that may travel.
+pub struct Other;
+
+impl Other {
+    /// The field's layout.
+    pub const fn layout<T: DatatypeField>(self) -> &'static Layout {
+        T::LAYOUT
+    }
+}
+
+/// `MpiDatatype`, with an error that blames the field's type as a whole.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot travel in an MPI datatype",
+    label = "this type, or one inside it, is not an `MpiDatatype`",
+    note = "if it holds a pointer, reference, `Box`, `Vec` or `String`: an address means nothing on another rank, so use a fixed array `[T; N]`, a `Flexible<Header, T>`, or `#[derive(MpiMessage)]`",
+    note = "for a type of your own, add `#[derive(MpiDatatype)]` and `#[repr(C)]` to it",
+    note = "for another crate's type, turn on mpi-datatype's feature `num-complex`, `nalgebra` or `glam`; or mark the field `#[mpi(pod)]` if it is `bytemuck::Pod`, or `#[mpi(equivalence)]` if it is `mpi::traits::Equivalence`; or wrap it and implement `MpiDatatype` by hand"
+)]
+pub trait DatatypeField {
+    const LAYOUT: &'static Layout;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: MpiDatatype> DatatypeField for T {
+    const LAYOUT: &'static Layout = <T as MpiDatatype>::LAYOUT;
+}
+
+/// The kind of pointers and references. The derive names it for function pointers, which no impl
+/// can list.
+pub struct Pointer;
+
+impl Pointer {
+    /// Never compiles.
+    pub const fn layout<T: NoAddress>(self) -> &'static Layout {
         T::LAYOUT
     }
 
-    pub fn message<T: MpiMessage>(self) {}
+    /// Never compiles.
+    pub fn message<T: OwnedData>(self) {}
 }
 
-macro_rules! refused_kinds {
-    ($(
-        $(#[$diagnostic:meta])*
-        $kind:ident needs $unmet:ident, as a message $message:ident: $([$($generics:tt)*] $type:ty),+;
-    )+) => {$(
-        $(#[$diagnostic])*
-        pub trait $unmet {
-            const LAYOUT: &'static Layout;
-        }
-
-        pub struct $kind;
-
-        impl $kind {
-            pub const fn layout<T: $unmet>(self) -> &'static Layout {
-                T::LAYOUT
-            }
-
-            pub fn message<T: $message>(self) {}
-        }
-
-        $(impl<$($generics)*> Probe<$type> {
-            /// Refused in a datatype.
-            pub const KIND: $kind = $kind;
-        })+
-    )+};
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot travel in an MPI datatype: it holds an address",
+    label = "an address means nothing on another rank",
+    note = "if the length is fixed, store the data in the field: `[T; N]`",
+    note = "if it varies, use a `Vec<T>` with `#[derive(MpiMessage)]`, or send a `Flexible<Header, T>`"
+)]
+pub trait NoAddress {
+    const LAYOUT: &'static Layout;
 }
 
 #[diagnostic::on_unimplemented(
@@ -71,78 +109,65 @@ macro_rules! refused_kinds {
     label = "an address means nothing on another rank",
     note = "hold the data itself, in a `Vec`, `String` or `Box`, or leave the field out with `#[mpi(skip)]`"
 )]
-pub trait OwnsItsData {}
+pub trait OwnedData {}
 
-refused_kinds! {
-    #[diagnostic::on_unimplemented(
-        message = "`{Self}` cannot travel in an MPI datatype: it holds an address",
-        label = "an address means nothing on another rank",
-        note = "if the length is fixed, store the data in the field: `[T; N]`",
-        note = "if it varies, use a `Vec<T>` field with `#[derive(MpiMessage)]`, or send a `Flexible<Header, T>`"
-    )]
-    PointerField needs HoldsNoAddress, as a message OwnsItsData:
-        [T: ?Sized] *const T, [T: ?Sized] *mut T, [T: ?Sized] &T, [T: ?Sized] &mut T,
-        [T: ?Sized] NonNull<T>, [T: ?Sized] Rc<T>, [T: ?Sized] Arc<T>;
+/// The kind of boxes and collections.
+pub struct Heap;
 
-    #[diagnostic::on_unimplemented(
-        message = "`{Self}` cannot travel in an MPI datatype: its data is on the heap",
-        label = "the field holds only an address, and an address means nothing on another rank",
-        note = "if the length is fixed, store the data in the field: `[T; N]`",
-        note = "if it varies, use `#[derive(MpiMessage)]` instead, or send a `Flexible<Header, T>`"
-    )]
-    HeapField needs HoldsItsData, as a message MpiMessage:
-        [T: ?Sized] Box<T>, [T] Vec<T>, [] String, [T] VecDeque<T>,
-        [K, V, S] HashMap<K, V, S>, [K, V] BTreeMap<K, V>, [T, S] HashSet<T, S>, [T] BTreeSet<T>;
-
-    #[diagnostic::on_unimplemented(
-        message = "`{Self}` cannot travel in an MPI datatype: `Option` has no defined layout",
-        label = "another program could not tell `None` from `Some`",
-        note = "use `mpi_datatype::MpiOption<T>`, which has a fixed layout and converts with `.into()`",
-        note = "or keep the `Option` and use `#[derive(MpiMessage)]` instead"
-    )]
-    OptionField needs HasDefinedLayout, as a message MpiMessage: [T] Option<T>;
-}
-
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot travel in an MPI datatype: it holds the address of code",
-    label = "an address means nothing on another rank",
-    note = "send an enum with `#[derive(MpiDatatype)]` that says which function to call; for data, use a fixed array `[T; N]`, a `Flexible<Header, T>` or `#[derive(MpiMessage)]`"
-)]
-pub trait HoldsNoCode {
-    const LAYOUT: &'static Layout;
-}
-
-impl<T: ?Sized> Probe<T> {
-    /// For function pointers and trait objects. No impl can list them, so the derive goes by
-    /// their syntax, which no other type can have.
-    pub const fn code() -> &'static Layout
-    where
-        T: HoldsNoCode,
-    {
+impl Heap {
+    /// Never compiles.
+    pub const fn layout<T: NoHeap>(self) -> &'static Layout {
         T::LAYOUT
     }
 }
 
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot travel in an MPI datatype: its data is on the heap",
+    label = "the field holds only an address, and an address means nothing on another rank",
+    note = "if the length is fixed, store the data in the field: `[T; N]`",
+    note = "if it varies, use `#[derive(MpiMessage)]` instead, or send a `Flexible<Header, T>`"
+)]
+pub trait NoHeap {
+    const LAYOUT: &'static Layout;
+}
+
+/// The kind of `Option`.
+pub struct Optional;
+
+impl Optional {
+    /// Never compiles.
+    pub const fn layout<T: NoOption>(self) -> &'static Layout {
+        T::LAYOUT
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot travel in an MPI datatype: `Option` has no defined layout",
+    label = "another program could not tell `None` from `Some`",
+    note = "use `mpi_datatype::MpiOption<T>`, which has a fixed layout and converts with `.into()`",
+    note = "or keep the `Option` and use `#[derive(MpiMessage)]` instead"
+)]
+pub trait NoOption {
+    const LAYOUT: &'static Layout;
+}
+
 /// `#[mpi(equivalence)]`.
+///
+/// # Safety
+/// `LAYOUT` describes `Self`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel as `#[mpi(equivalence)]`",
     label = "does not implement `mpi::traits::Equivalence`",
     note = "remove the attribute if the type is an `MpiDatatype`; a pointer cannot travel either way, since an address means nothing on another rank"
 )]
-pub trait EquivalenceField: Sized + sealed::Sealed {
+pub unsafe trait EquivalenceField: Sized {
     /// Opaque.
     const LAYOUT: &'static Layout;
 }
 
-mod sealed {
-    pub trait Sealed {}
-
-    #[diagnostic::do_not_recommend]
-    impl<T: super::Equivalence> Sealed for T {}
-}
-
+// SAFETY: the layout is opaque, so only the type's own datatype ever touches its bytes.
 #[diagnostic::do_not_recommend]
-impl<T: Equivalence> EquivalenceField for T {
+unsafe impl<T: Equivalence> EquivalenceField for T {
     const LAYOUT: &'static Layout = &Layout::of::<T>(Kind::Opaque(|borrower| {
         let datatype = T::equivalent_datatype();
         // SAFETY: `datatype` outlives the loan.

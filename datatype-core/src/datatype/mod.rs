@@ -6,4 +6,4 @@ mod foreign;
 mod std_types;
 
 pub use contract::MpiDatatype;
-pub use fields::{EquivalenceField, Probe, Unrecognised};
+pub use fields::{EquivalenceField, MessageKind, Pointer, Probe, Unrecognised};

@@ -63,6 +63,18 @@ impl Datatype {
                 items.push(item.as_raw());
             }
         }
+        // Open MPI 4 adds up adjacent blocks of one item in an `int`. A type for each keeps them apart.
+        let mut runs = Vec::new();
+        if counts.iter().try_fold(0, |total: c_int, &count| total.checked_add(count)).is_none() {
+            for (count, item) in counts.iter_mut().zip(&mut items) {
+                // SAFETY: the item is live.
+                let run = unsafe {
+                    Self::create(session, |new| call!(MPI_Type_contiguous(*count, *item, new)))
+                }?;
+                (*count, *item) = (1, run.raw);
+                runs.push(run);
+            }
+        }
         let len = int_count(counts.len())?;
         // SAFETY: the three arrays have `len` entries, and the items are live.
         unsafe {

@@ -1,0 +1,11 @@
+//! `#[derive(MpiDatatype)]` and the registry, on real ranks.
+
+mod accepted;
+mod c_peer;
+mod enums;
+mod golden;
+mod hygiene;
+mod inspect;
+mod opaque;
+mod registry;
+mod signature;

@@ -1,0 +1,69 @@
+//! Messages past 2 GiB, which MPI-3 cannot count in an `int`.
+
+use launcher::Job;
+use mpi::traits::*;
+use mpi_datatype::prelude::*;
+
+#[derive(Default, MpiMessage)]
+struct Samples {
+    id: u32,
+    data: Vec<f64>,
+}
+
+const LARGE: usize = 300_000_000;
+
+fn samples(len: usize) -> Samples {
+    let mut data = vec![0.0; len];
+    (0..len).step_by(499).chain([len - 1]).for_each(|at| data[at] = at as f64);
+    Samples { id: 7, data }
+}
+
+#[track_caller]
+fn check(got: &Samples, len: usize) {
+    assert_eq!((got.id, got.data.len()), (7, len));
+    assert!((0..len).step_by(499).chain([len - 1]).all(|at| got.data[at] == at as f64));
+}
+
+/// One job, so that the cases never compete for memory.
+#[test]
+fn every_call_carries_a_header_and_300_million_doubles() {
+    Job::ranks(2).timeout_secs(900).run(|world| {
+        let (me, root) = (world.rank(), world.process_at_rank(0));
+        let len_from = |rank| if rank == 0 { LARGE } else { 3 };
+        let check_all =
+            |all: &[Samples]| (0..2).for_each(|rank| check(&all[rank], len_from(rank as i32)));
+        let mut mine = samples(len_from(me));
+
+        let other = world.process_at_rank(1 - me);
+        check(&other.send_receive_message(&mine, &other).unwrap().0, len_from(1 - me));
+        check_all(&world.all_gather_messages(&mine).unwrap());
+        world.process_at_rank(1).gather_messages(&mine).unwrap().inspect(|all| check_all(all));
+
+        let mut parts = [samples(3), mine];
+        check(&root.scatter_messages(Some(&parts[..])).unwrap(), len_from(1 - me));
+        check(&world.all_to_all_messages(&parts).unwrap()[0], len_from(1 - me));
+        mine = std::mem::take(&mut parts[1]);
+
+        let sparse = [(1 - me, mine)];
+        check(&world.exchange_messages(&sparse).unwrap()[0].1, len_from(1 - me));
+        [(_, mine)] = sparse;
+        root.broadcast_message(&mut mine).unwrap();
+        check(&mine, LARGE);
+        drop(mine);
+
+        // No wrong message is too large to be consumed, and no count of items wraps.
+        const BYTES: usize = (1 << 31) + 10;
+        if me == 0 {
+            let mut flexible = Flexible::new(1u8, std::iter::repeat_n([0u8; 1], BYTES));
+            flexible.items_mut()[BYTES - 1] = [9];
+            (0..2).for_each(|_| other.send(&flexible));
+        } else {
+            assert!(other.receive_flexible::<(), u64>().is_err());
+            let (flexible, _) = other.receive_flexible::<u8, u8>().unwrap();
+            assert_eq!(
+                (*flexible.header(), flexible.items().len(), flexible.items()[BYTES - 1]),
+                (1, BYTES, 9)
+            );
+        }
+    });
+}

@@ -1,0 +1,11 @@
+//! `#[derive(MpiMessage)]`, its calls and `Flexible`, on real ranks.
+
+mod allocations;
+mod calls;
+mod checks;
+mod collectives;
+mod flexible;
+mod format;
+mod misuse;
+mod samples;
+mod types;
