@@ -17,10 +17,14 @@ macro_rules! examples {
 
 // One line for each example, in order of name: `name on [world sizes];`
 examples! {
+    broadcast_middle on [3];
+    heat on [1, 2, 4, 6];
     particles on [2];
     pointer_field on [2];
     simulation on [3];
+    submatrix on [3];
     tiles on [2, 4];
+>>>>>>> 85cdf83 (Test views on real ranks, add their examples, and suit MPICH 4)
 }
 
 #[test]

@@ -36,6 +36,13 @@ impl Library {
             .get_or_init(|| Self::named(&mpi::environment::library_version().unwrap_or_default()))
     }
 
+    /// Whether a receive into scattered memory may fail if a contiguous sender's fragments end
+    /// inside a number, as they do when numbers of several sizes lie side by side. MPICH 4.0 over
+    /// UCX reports such a message as truncated; MPICH 5 takes it.
+    pub(crate) fn needs_whole_numbers(self) -> bool {
+        matches!(self, Self::Mpich { major: ..5 })
+    }
+
     fn named(version: &str) -> Self {
         let major_after = |prefix| {
             let number = version.strip_prefix(prefix)?.trim_start().split('.').next()?;

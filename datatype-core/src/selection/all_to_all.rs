@@ -5,12 +5,13 @@ use std::ops::Range;
 use mpi::topology::Communicator;
 use mpi::{Count, Rank};
 
-use super::cargo::{AnyView, AnyViewMut};
+use super::cargo::{AnyView, AnyViewMut, Cargo};
 use super::packer::Direction;
 use super::part::Part;
+use super::route::Route;
 use super::transfer::{Carrier, Transfer};
 use crate::error::{Error, Result};
-use crate::raw::{Group, Region, Terms};
+use crate::raw::{Group, Library, Region, Session, Terms};
 
 /// From this many bytes for each rank, a rank's own share bypasses MPI. That takes
 /// `MPI_Alltoallv`, which lacks the algorithms that `MPI_Alltoall` has for small shares.
@@ -53,7 +54,7 @@ pub trait ViewCommunicator: Communicator {
         let group = Group::of::<V>(self)?;
         let sides = view.lend().and_then(|view| {
             let from = Side::new(group, Transfer::outgoing(group.session, view)?)?;
-            let to = Side::new(group, Transfer::incoming(group.session, target.lend_mut()?)?)?;
+            let to = Side::new(group, incoming(group.session, target.lend_mut()?)?)?;
             same_size(from, to)
         });
         let len = sides.as_ref().map_or(0, |(from, _)| from.share_bytes);
@@ -127,6 +128,14 @@ impl<'a> Side<'a> {
     }
 }
 
+/// Shares are sent as contiguous memory, which some libraries cannot scatter if it mixes numbers.
+fn incoming(session: Session, mut cargo: Cargo<'_>) -> Result<Transfer<'_>> {
+    if cargo.uniform().is_none() && Library::current(session).needs_whole_numbers() {
+        cargo.route = Route::Packed;
+    }
+    Transfer::incoming(session, cargo)
+}
+
 fn same_size<'a, 'b>(from: Side<'a>, to: Side<'b>) -> Result<(Side<'a>, Side<'b>)> {
     if from.share_bytes == to.share_bytes {
         return Ok((from, to));
@@ -144,6 +153,9 @@ fn same_size<'a, 'b>(from: Side<'a>, to: Side<'b>) -> Result<(Side<'a>, Side<'b>
 /// # Safety
 /// `to` is [incoming](Transfer::incoming), and all shares on all ranks have the same size.
 unsafe fn swap(group: Group<'_>, from: Side<'_>, to: Side<'_>) -> Result<()> {
+    if from.share_bytes == 0 {
+        return Ok(());
+    }
     let (own, ranks) = (group.rank as usize, group.size);
     // The same on every rank, as the choice of collective must be.
     let is_large = from.share_bytes >= LARGE_SHARE && Count::try_from(from.transfer.bytes).is_ok();

@@ -1,21 +1,14 @@
 //! The contents of one message: one or more parts.
 
 use std::borrow::Cow;
-use std::sync::Arc;
-
-use mpi::datatype::DatatypeRef;
 
 use super::packer::Direction;
 use super::part::Part;
-use super::plan::{Join, Plan};
+use super::plan::Plan;
 use super::route::Route;
 use crate::datatype::MpiDatatype;
 use crate::error::{Error, Fault, Result};
 use crate::layout::Scalar;
-use crate::raw::{Committed, Datatype, Member, Session, packed_datatype, predefined};
-
-/// How many datatypes of joined views one selection keeps.
-const KEPT_JOINS: usize = 16;
 
 /// What [`send_view`](crate::ViewDestination::send_view) can send: any view, and any slice, `Vec`
 /// or array of an [`MpiDatatype`](trait@MpiDatatype). The trait is sealed.
@@ -55,22 +48,6 @@ pub struct Cargo<'a> {
 enum Parts<'a> {
     One(Part<'a>),
     Many(&'a [Part<'a>]),
-}
-
-/// A datatype that lives long enough for one call.
-pub(super) enum Held<'a> {
-    Borrowed(DatatypeRef<'a>),
-    Shared(Arc<Committed>),
-}
-
-impl Held<'_> {
-    #[inline]
-    pub(super) fn get(&self) -> DatatypeRef<'_> {
-        match self {
-            Self::Borrowed(datatype) => *datatype,
-            Self::Shared(datatype) => Committed::as_ref(datatype),
-        }
-    }
 }
 
 impl<'a> Cargo<'a> {
@@ -125,7 +102,7 @@ impl<'a> Cargo<'a> {
     }
 
     /// Each part, with its offset on the wire.
-    fn placed(&self) -> impl Iterator<Item = (&Part<'a>, usize)> + Clone {
+    pub(super) fn placed(&self) -> impl Iterator<Item = (&Part<'a>, usize)> + Clone {
         self.parts()
             .iter()
             .scan(0, |end, part| Some((part, std::mem::replace(end, *end + part.wire_bytes()))))
@@ -152,92 +129,18 @@ impl<'a> Cargo<'a> {
         })
     }
 
+    /// The scalar that all of the message is a run of, if there is one.
+    #[inline]
+    pub(super) fn uniform(&self) -> Option<Scalar> {
+        let first = self.parts().first().map_or(Some(Scalar::U8), |part| part.element().uniform);
+        first.filter(|_| self.parts().iter().all(|part| part.element().uniform == first))
+    }
+
     /// The lowest address that is selected.
     #[inline]
     pub(super) fn pointer(&self) -> *mut u8 {
         let filled = self.parts().iter().filter(|part| part.wire_bytes() > 0);
         filled.map(Part::pointer).min().unwrap_or(std::ptr::dangling_mut())
-    }
-
-    /// A count and a datatype for the parts where they lie, from [`pointer`](Self::pointer).
-    #[inline]
-    pub(super) fn in_place(&self, session: Session) -> Result<(usize, Held<'_>)> {
-        match self.parts() {
-            [part] => Ok((part.count(), Held::Borrowed(part.datatype()))),
-            _ => Ok((1, Held::Shared(self.as_one_item(session)?))),
-        }
-    }
-
-    /// One datatype for all parts where they lie, from [`pointer`](Self::pointer).
-    pub(super) fn as_one_item(&self, session: Session) -> Result<Arc<Committed>> {
-        if let [part] = self.parts()
-            && let Some(shaped) = &part.plan.shaped
-            && part.count() == 1
-        {
-            return Ok(Arc::clone(&shaped.datatype));
-        }
-        let base = self.pointer().addr();
-        // Exposed, because MPI reaches each part by arithmetic on the first one's address.
-        let offset = move |part: &Part<'_>| part.pointer().expose_provenance().wrapping_sub(base);
-        self.joined(session, false, self.parts().iter().map(move |part| (part, offset(part))))
-    }
-
-    /// A count and a datatype for the packed parts, which match those [in place](Self::in_place).
-    /// No member is opaque, and [`wire_bytes`](Self::wire_bytes) gave `bytes`.
-    #[inline]
-    pub(super) fn on_wire(&self, session: Session, bytes: usize) -> Result<(usize, Held<'_>)> {
-        let parts = self.parts();
-        if let [part] = parts {
-            let (count, datatype) = part.plan.unit.on_wire(session, part.len)?;
-            return Ok((count, Held::Borrowed(datatype)));
-        }
-        let first = parts.first().map_or(Some(Scalar::U8), |part| part.element().uniform);
-        if let Some(scalar) = first
-            && parts.iter().all(|part| part.element().uniform == first)
-        {
-            return Ok((bytes / scalar.size(), Held::Borrowed(predefined(scalar))));
-        }
-        Ok(match packed_datatype(session) {
-            Some(packed) => (bytes, Held::Borrowed(packed)),
-            None => (1, Held::Shared(self.joined(session, true, self.placed())?)),
-        })
-    }
-
-    /// A struct of the parts at the given offsets, which the first part's plan remembers.
-    fn joined<'p>(
-        &self,
-        session: Session,
-        packed: bool,
-        placed: impl Iterator<Item = (&'p Part<'p>, usize)> + Clone,
-    ) -> Result<Arc<Committed>> {
-        let placed = placed.filter(|(part, _)| part.wire_bytes() > 0);
-        let build = || {
-            let member = |(part, offset): (&'p Part<'p>, usize)| {
-                let (count, item) = if packed {
-                    part.plan.unit.on_wire(session, part.len)?
-                } else {
-                    (part.count(), part.datatype())
-                };
-                Ok(Member { offset: offset as isize, count, item: item.into() })
-            };
-            let members = placed.clone().map(member).collect::<Result<Vec<_>>>()?;
-            Datatype::structure(session, &members)?.commit(session).map(Arc::new)
-        };
-        let Some(first) = self.parts().first() else { return build() };
-        let key = placed.clone().map(|(part, offset)| (part.plan.id, offset, part.len));
-        let joins = &mut first.plan.memory().joins;
-        let is_ours =
-            |join: &Join| join.packed == packed && join.parts.iter().copied().eq(key.clone());
-        let join = match joins.iter().rposition(is_ours) {
-            Some(index) => joins.remove(index),
-            None => Join { packed, parts: key.collect(), datatype: build()? },
-        };
-        if joins.len() == KEPT_JOINS {
-            joins.remove(0);
-        }
-        let datatype = Arc::clone(&join.datatype);
-        joins.push(join);
-        Ok(datatype)
     }
 }
 

@@ -129,7 +129,7 @@ macro_rules! dyn_view {
         // SAFETY: see `AsDatatype`.
         unsafe impl Collection for $dyn_view<'_> {
             fn count(&self) -> Count {
-                1
+                self.parts.iter().any(|part| part.len > 0).into()
             }
         }
 

@@ -4,8 +4,10 @@ mod all_to_all;
 #[cfg(feature = "ndarray")]
 mod array;
 mod cargo;
+mod describe;
 mod dyn_view;
 mod fields;
+mod gapless;
 mod geometry;
 mod packer;
 mod part;

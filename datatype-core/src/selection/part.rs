@@ -55,6 +55,8 @@ impl Part<'_> {
     #[inline]
     pub(super) fn count(&self) -> usize {
         match &self.plan.shaped {
+            // A rank with a count of 0 may skip a collective, so an empty view must have one too.
+            _ if self.len == 0 => 0,
             None => self.len,
             Some(Shaped { tiling, .. }) => tiling.as_ref().map_or(1, |tiling| tiling.tiles),
         }

@@ -42,12 +42,21 @@ pub(super) struct Tiling {
 pub(super) struct Memory {
     /// The ids of plans known to share nothing with this one, in order.
     pub(super) disjoint: Vec<u64>,
-    /// Datatypes of joined views that start with this plan, the most recently used last.
+    /// Datatypes of whole messages that start with this plan, the most recently used last.
     pub(super) joins: Vec<Join>,
 }
 
+/// What a datatype of several parts describes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    InPlace,
+    Packed,
+    /// Packed, for a sender that must end each fragment after a whole number.
+    Fragmented,
+}
+
 pub(super) struct Join {
-    pub(super) packed: bool,
+    pub(super) form: Form,
     /// The plan's id, the byte offset and the number of elements of each part.
     pub(super) parts: Vec<(u64, usize, usize)>,
     pub(super) datatype: Arc<Committed>,

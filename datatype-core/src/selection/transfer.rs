@@ -3,7 +3,9 @@
 use mpi::point_to_point::Status;
 
 use super::cargo::Cargo;
+use super::gapless::WORD;
 use super::packer::Direction;
+use super::part::Part;
 use super::route::{Route, packing_pays};
 use crate::error::{Error, Fault, Result};
 use crate::raw::{Library, Peer, Region, Request, Session};
@@ -19,11 +21,34 @@ pub(super) enum Carrier {
     Staged(Scratch),
 }
 
+impl Carrier {
+    #[inline]
+    fn choose(session: Session, route: Route, parts: &[Part<'_>], bytes: usize) -> Self {
+        match (route, parts) {
+            (Route::Datatype, _) => Self::InPlace,
+            (_, [part]) if part.is_packed() => {
+                // Every MPI sees that a struct of whole words without gaps is contiguous.
+                let element = part.element();
+                if element.uniform.is_none() && element.size % WORD == 0 {
+                    Self::InPlace
+                } else {
+                    Self::Block
+                }
+            }
+            (Route::Auto, _) if !packing_pays(Library::current(session), parts, bytes) => {
+                Self::InPlace
+            }
+            _ => Self::Staged(Scratch::new(bytes)),
+        }
+    }
+}
+
 /// A cargo and its way to or from MPI.
 pub(super) struct Transfer<'a> {
     pub(super) cargo: Cargo<'a>,
     pub(super) carrier: Carrier,
     pub(super) bytes: usize,
+    sends: bool,
 }
 
 impl<'a> Transfer<'a> {
@@ -35,7 +60,9 @@ impl<'a> Transfer<'a> {
         }
         let is_opaque = cargo.parts().iter().any(|part| part.element().has_opaque);
         let route = if is_opaque { Route::Datatype } else { cargo.route };
-        Self::by(session, cargo, route, false)
+        let bytes = cargo.wire_bytes()?;
+        let carrier = Carrier::choose(session, route, cargo.parts(), bytes);
+        Ok(Self { cargo, carrier, bytes, sends: true })
     }
 
     /// `cargo` was lent for writing.
@@ -43,24 +70,13 @@ impl<'a> Transfer<'a> {
     pub(super) fn incoming(session: Session, cargo: Cargo<'a>) -> Result<Self> {
         cargo
             .refuse_opaque("checked on receipt, which the `mpi` crate's own receives do not try")?;
-        let needs_check = cargo.parts().iter().any(|part| part.element().has_invalid_values);
-        let route = cargo.route;
-        Self::by(session, cargo, route, needs_check)
-    }
-
-    #[inline]
-    fn by(session: Session, cargo: Cargo<'a>, route: Route, needs_check: bool) -> Result<Self> {
         let bytes = cargo.wire_bytes()?;
-        let carrier = match (route, cargo.parts()) {
-            _ if needs_check => Carrier::Staged(Scratch::new(bytes)),
-            (Route::Datatype, _) => Carrier::InPlace,
-            (_, [part]) if part.is_packed() => Carrier::Block,
-            (Route::Auto, parts) if !packing_pays(Library::current(session), parts, bytes) => {
-                Carrier::InPlace
-            }
-            _ => Carrier::Staged(Scratch::new(bytes)),
+        let carrier = if cargo.parts().iter().any(|part| part.element().has_invalid_values) {
+            Carrier::Staged(Scratch::new(bytes))
+        } else {
+            Carrier::choose(session, cargo.route, cargo.parts(), bytes)
         };
-        Ok(Self { cargo, carrier, bytes })
+        Ok(Self { cargo, carrier, bytes, sends: false })
     }
 
     /// The buffer, if there is one.
@@ -83,7 +99,9 @@ impl<'a> Transfer<'a> {
         let start = self.stage().unwrap_or_else(|| self.cargo.pointer());
         let (count, datatype) = match self.carrier {
             Carrier::InPlace => self.cargo.in_place(session)?,
-            Carrier::Block | Carrier::Staged(_) => self.cargo.on_wire(session, self.bytes)?,
+            Carrier::Block | Carrier::Staged(_) => {
+                self.cargo.on_wire(session, self.bytes, self.sends)?
+            }
         };
         call(&Region::items(session, start, count, datatype.get())?)
     }

@@ -1,14 +1,13 @@
 //! One selected element as MPI sees it, in its slice and packed.
 
-use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use mpi::datatype::DatatypeRef;
 
+use super::gapless;
 use super::packer::Element;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
-use crate::layout::{Block, Field, Item, Layout};
 use crate::raw::{Committed, Datatype, Member, Session, packed_datatype, predefined};
 use crate::registry::{build, datatype_of};
 
@@ -17,6 +16,8 @@ pub(super) struct Unit {
     in_place: InPlace,
     /// Built on first use, and only if no predefined type will do.
     packed: OnceLock<Committed>,
+    /// Several packed elements that make a whole number of words.
+    period: OnceLock<Datatype>,
 }
 
 enum InPlace {
@@ -32,7 +33,12 @@ unsafe impl Sync for InPlace {}
 impl Unit {
     pub(super) fn whole<T: MpiDatatype>() -> Result<Self> {
         let in_place = InPlace::Registered(datatype_of::<T>()?);
-        Ok(Self { element: Element::whole::<T>().clone(), in_place, packed: OnceLock::new() })
+        Ok(Self {
+            element: Element::whole::<T>().clone(),
+            in_place,
+            packed: OnceLock::new(),
+            period: OnceLock::new(),
+        })
     }
 
     pub(super) fn fields(session: Session, element: Element) -> Result<Self> {
@@ -48,7 +54,7 @@ impl Unit {
         let fields = Datatype::structure(session, &members)?;
         let sized = Datatype::resized(session, fields.as_ref(), element.size as isize)?;
         let in_place = InPlace::Fields(sized.commit(session)?);
-        Ok(Self { element, in_place, packed: OnceLock::new() })
+        Ok(Self { element, in_place, packed: OnceLock::new(), period: OnceLock::new() })
     }
 
     /// The element in its slice. The extent is the element's size.
@@ -71,50 +77,44 @@ impl Unit {
         if let Some(packed) = packed_datatype(session) {
             return Ok((bytes, packed));
         }
-        let datatype = match self.packed.get() {
-            Some(datatype) => datatype,
-            None => {
-                let mut gapless = Gapless { session, nested: HashMap::new() };
-                let built = gapless.fields(&self.element.members)?.commit(session)?;
-                self.packed.get_or_init(|| built)
-            }
-        };
-        Ok((if bytes == 0 { 0 } else { len }, datatype.as_ref()))
+        Ok((if bytes == 0 { 0 } else { len }, self.packed(session)?))
+    }
+
+    /// `len` packed elements from byte `offset`, as members that MPICH copies in large blocks.
+    pub(super) fn in_periods(
+        &self,
+        session: Session,
+        offset: usize,
+        len: usize,
+    ) -> Result<Vec<Member<'_>>> {
+        let Element { members, wire_size, uniform, .. } = &self.element;
+        let member = |offset: usize, count, item| Member { offset: offset as isize, count, item };
+        if let Some(scalar) = *uniform {
+            return Ok(vec![member(
+                offset,
+                len * wire_size / scalar.size(),
+                predefined(scalar).into(),
+            )]);
+        }
+        let elements = gapless::period_len(*wire_size);
+        let period = get_or_build(&self.period, || gapless::period(session, members, elements))?;
+        let left = len % elements;
+        Ok(vec![
+            member(offset, len / elements, period.as_ref()),
+            member(offset + (len - left) * wire_size, left, self.packed(session)?.into()),
+        ])
+    }
+
+    fn packed(&self, session: Session) -> Result<DatatypeRef<'_>> {
+        let build = || gapless::element(session, &self.element.members)?.commit(session);
+        get_or_build(&self.packed, build).map(Committed::as_ref)
     }
 }
 
-/// Builds datatypes that have a layout's signature, with every item right after the last.
-struct Gapless {
-    session: Session,
-    /// By address, so that a type that is used in many places is built once.
-    nested: HashMap<*const Layout, Datatype>,
-}
-
-impl Gapless {
-    fn fields(&mut self, fields: &[Field]) -> Result<Datatype> {
-        self.blocks(fields.iter().flat_map(|field| field.layout.blocks()).collect())
-    }
-
-    fn blocks(&mut self, blocks: Vec<Block>) -> Result<Datatype> {
-        for block in &blocks {
-            if let Item::Nested(nested) = block.item
-                && !self.nested.contains_key(&std::ptr::from_ref(nested))
-            {
-                let datatype = self.blocks(nested.blocks())?;
-                self.nested.insert(nested, datatype);
-            }
-        }
-        let (mut members, mut end) = (Vec::new(), 0);
-        for Block { count, item, .. } in blocks {
-            let (item, size) = match item {
-                Item::Scalar(scalar) => (predefined(scalar).into(), scalar.size()),
-                Item::Nested(nested) => {
-                    (self.nested[&std::ptr::from_ref(nested)].as_ref(), nested.wire_size)
-                }
-            };
-            members.push(Member { offset: end, count, item });
-            end += (count * size) as isize;
-        }
-        Datatype::resized(self.session, Datatype::structure(self.session, &members)?.as_ref(), end)
+#[inline]
+fn get_or_build<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(built) => Ok(built),
+        None => build().map(|built| cell.get_or_init(|| built)),
     }
 }
