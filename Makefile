@@ -5,7 +5,7 @@ CARGO := scripts/with-mpi cargo
 # Makes `cargo run` start its program on two ranks.
 ON_TWO_RANKS := --config "target.'cfg(all())'.runner = ['$(CURDIR)/scripts/mpiexec', '-n', '2']"
 
-.PHONY: package check-rust-version demo test test-tcp test-large bench lint
+.PHONY: demo test test-tcp test-large bench lint package check-rust-version
 
 demo:
 	@scripts/install mpi
@@ -17,7 +17,7 @@ test:
 
 test-tcp:
 	@MPI=openmpi scripts/install mpi
-	MPI=openmpi MPI_TRANSPORT=tcp $(CARGO) test --workspace --test examples
+	MPI=openmpi MPI_TRANSPORT=tcp $(CARGO) test --workspace --test examples --test messages --test selection
 
 # Messages of several GiB.
 test-large:

@@ -24,7 +24,6 @@ examples! {
     simulation on [3];
     submatrix on [3];
     tiles on [2, 4];
->>>>>>> 85cdf83 (Test views on real ranks, add their examples, and suit MPICH 4)
 }
 
 #[test]

@@ -51,6 +51,17 @@ fn nalgebra_and_glam_share_a_struct() {
 }
 
 #[test]
+fn a_bare_vec_of_vectors_is_a_message() {
+    on_ranks(2, |world| {
+        let normals: Vec<_> = (0..1000).map(|i| Vector3::new(f64::from(i), 0.5, -1.0)).collect();
+        let other = world.process_at_rank(1 - world.rank());
+        let (received, _): (Vec<Vector3<f64>>, _) =
+            other.send_receive_message(&normals, &other).unwrap();
+        assert_eq!(received, normals);
+    });
+}
+
+#[test]
 fn nalgebra_types_arrive() {
     on_ranks(2, |world| {
         let axis = Vector3::new(0.1, 0.2, 0.3);

@@ -98,7 +98,8 @@ impl Module<'_> {
         let mut widest = 1;
         for member in &definition.members {
             let align = natural_align(&member.of, &self.aligns);
-            if member.offset % align != 0 || definition.layout.size % align != 0 {
+            if !member.offset.is_multiple_of(align) || !definition.layout.size.is_multiple_of(align)
+            {
                 let reason = format!(
                     "is not always on a multiple of {align} bytes, and Fortran has no packed \
                      types; remove `packed`, or add fields that fill the gaps"

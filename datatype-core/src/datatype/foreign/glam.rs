@@ -8,7 +8,7 @@ use std::mem::transmute;
 use glam::*;
 
 use super::public_fields;
-use crate::datatype::contract::{MpiDatatype, impl_datatype};
+use crate::datatype::contract::impl_datatype;
 use crate::layout::Layout;
 
 /// `Type as shape = value`, where `value` is built from `numbers` and must hold them in order.

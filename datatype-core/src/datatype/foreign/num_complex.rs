@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use num_complex::Complex;
 
-use crate::datatype::contract::{MpiDatatype, impl_datatype};
+use crate::datatype::contract::impl_datatype;
 use crate::layout::{Kind, Layout, Scalar};
 
 macro_rules! complex {
