@@ -45,7 +45,7 @@ pub(crate) struct Scratch(Vec<Byte>);
 
 impl Scratch {
     /// A buffer of `len` uninitialised bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(len: usize) -> Self {
         let pooled = POOL.try_with(|pool| pool.borrow_mut().take(len)).ok().flatten();
         let mut buffer = pooled

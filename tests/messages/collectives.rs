@@ -26,6 +26,11 @@ fn run_every_collective<T: MpiMessage + PartialEq>(
     assert!(root.scatter_messages((me == last).then_some(&for_each[..])).unwrap() == of(last, me));
     assert!(comm.all_gather_messages(&of(me, 1)).unwrap() == from_each(1));
     assert!(comm.all_to_all_messages(&for_each).unwrap() == from_each(me));
+    for len in [0, last, last + 3] {
+        let mut target: Vec<T> = (0..len).map(|to| of(last, to)).collect();
+        comm.all_to_all_messages_into(&for_each, &mut target).unwrap();
+        assert!(target == from_each(me));
+    }
 
     let (next, previous) = ((me + 1) % comm.size(), (me + last) % comm.size());
     assert!(

@@ -48,6 +48,8 @@ struct Exchange<'a, S> {
 trait State {
     fn step(&mut self, world: &SimpleCommunicator);
     fn holds(&self, bins: &Bins) -> bool;
+    /// Spoils the buffer that the next step receives into, if it has one.
+    fn spoil(&mut self) {}
 }
 
 impl<'a, S: State> Exchange<'a, S> {
@@ -62,8 +64,9 @@ impl<'a, S: State> Exchange<'a, S> {
 }
 
 impl<S: State> Received for Exchange<'_, S> {
-    /// The bins are the next step's input, so this changes what is expected of them instead.
+    /// The bins are the next step's input, so they stay, and what is expected of them changes.
     fn spoil(&mut self) {
+        self.state.spoil();
         self.awaited = self.steps + 1;
     }
 
@@ -79,6 +82,25 @@ impl State for Bins {
 
     fn holds(&self, bins: &Bins) -> bool {
         self == bins
+    }
+}
+
+/// The bins, and those of the step before to receive into.
+struct Reused([Bins; 2]);
+
+impl State for Reused {
+    fn step(&mut self, world: &SimpleCommunicator) {
+        let [bins, target] = &mut self.0;
+        world.all_to_all_messages_into(bins, target).unwrap();
+        mem::swap(bins, target);
+    }
+
+    fn holds(&self, bins: &Bins) -> bool {
+        self.0[0] == *bins
+    }
+
+    fn spoil(&mut self) {
+        self.0[1].iter_mut().for_each(|bin| bin.fill(Particle::default()));
     }
 }
 
@@ -154,6 +176,10 @@ impl State for ByHand {
     fn holds(&self, bins: &Bins) -> bool {
         self.bins.each().eq(bins)
     }
+
+    fn spoil(&mut self) {
+        self.incoming.particles.fill(Particle::default());
+    }
 }
 
 pub fn run(bench: &mut Bench) {
@@ -166,11 +192,15 @@ pub fn run(bench: &mut Bench) {
         let expected = states(&world, count * bench.scale());
         let by_hand = Exchange::new(ByHand::new(&expected[0]), &expected);
         let messages = Exchange::new(expected[0].clone(), &expected);
+        let reused = Exchange::new(Reused([expected[0].clone(), Bins::new()]), &expected);
         let mut case = Case::new(&name);
+        case.route("all_to_all_messages_into", &reused, |exchange| exchange.step(&world));
         case.route("counts, then data", &by_hand, |exchange| exchange.step(&world));
         case.route("all_to_all_messages", &messages, |exchange| exchange.step(&world));
         let times = case.run(bench);
-        let ratio = &times["all_to_all_messages"] / &times["counts, then data"];
-        bench.ratio(&name, "all_to_all_messages / counts, then data", &ratio, Target::AtMost(1.2));
+        for route in ["all_to_all_messages_into", "all_to_all_messages"] {
+            let ratio = &times[route] / &times["counts, then data"];
+            bench.ratio(&name, &format!("{route} / by hand"), &ratio, Target::AtMost(1.2));
+        }
     }
 }

@@ -62,8 +62,13 @@ fn compare(bench: &mut Bench, name: &str, bytes: usize, boost: Option<Boost>) {
     let echo = Echo::new(Tile::of_size(bytes));
     let boost = boost.map(|boost| boost::Peer::new(boost, Tile::of_size(bytes)));
     let mut case = Case::new(name);
-    Echo::add_route(&mut case, "plain bytes", &echo, send_plain, receive_plain);
-    Echo::add_route(&mut case, "plain bytes, new Vec", &echo, send_plain, receive_plain_anew);
+    Echo::add_route(&mut case, "plain bytes", &echo, send_plain::<0>, receive_plain::<0>);
+    Echo::add_route(&mut case, "plain bytes, new Vec", &echo, send_plain::<0>, receive_plain_anew);
+    // Tells the cost of a message's length and envelope from that of the code.
+    let is_short = bytes < 4 << 10;
+    if is_short {
+        Echo::add_route(&mut case, "24 more bytes", &echo, send_plain::<6>, receive_plain::<6>);
+    }
     Echo::add_message_routes(&mut case, &echo);
     postcard::add_routes(&mut case, &echo, bytes, |tile, bytes| {
         Deserialize::deserialize_in_place(&mut *bytes, &mut tile.header)?;
@@ -77,6 +82,9 @@ fn compare(bench: &mut Bench, name: &str, bytes: usize, boost: Option<Boost>) {
     };
     report("receive_message_into", "plain bytes", Target::AtMost(1.2));
     report("receive_message", "plain bytes, new Vec", Target::AtMost(1.2));
+    if is_short {
+        report("24 more bytes", "plain bytes", Target::None);
+    }
     let ours = &times["receive_message_into"];
     let postcard = times["postcard"].better(&times["postcard in place"]);
     let target = if bytes >= 64 << 10 { Target::AtLeast(3.0) } else { Target::None };
@@ -90,16 +98,18 @@ fn compare(bench: &mut Bench, name: &str, bytes: usize, boost: Option<Boost>) {
 }
 
 /// The limit: the header rides behind the floats, so nothing is copied and nothing is checked.
-fn send_plain(Tile { header, data }: &mut Tile, other: &Process<'_>) {
+fn send_plain<const FILLER: usize>(Tile { header, data }: &mut Tile, other: &Process<'_>) {
     data.extend([header.x, header.y].map(|word| f32::from_bits(word as u32)));
+    data.extend([0.0; FILLER]);
     other.send(&data[..]);
-    data.truncate(data.len() - 2);
+    data.truncate(data.len() - FILLER - 2);
 }
 
-fn receive_plain(tile: &mut Tile, other: &Process<'_>) {
+fn receive_plain<const FILLER: usize>(tile: &mut Tile, other: &Process<'_>) {
     let (message, status) = other.matched_probe();
     tile.data.resize(status.count(f32::equivalent_datatype()) as usize, 0.0);
     message.matched_receive_into(&mut tile.data[..]);
+    tile.data.truncate(tile.data.len() - FILLER);
     pop_header(tile);
 }
 

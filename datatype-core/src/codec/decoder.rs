@@ -3,6 +3,7 @@
 use std::mem::{self, MaybeUninit};
 
 use super::allocation::Allocation;
+use super::copy::copy_bytes;
 use super::nesting::Nesting;
 use super::step::Step;
 use crate::error::Fault;
@@ -49,9 +50,7 @@ impl<'b> Decoder<'b> {
     pub(super) fn finish(mut self) -> Step<()> {
         match self.body.len() + self.lead.bytes().len() {
             0 => Ok(()),
-            left => {
-                Err(Fault::length(format!("{left} bytes are left over after the value")).into())
-            }
+            left => Err(left_over(left)),
         }
     }
 
@@ -183,45 +182,50 @@ impl<'b> Decoder<'b> {
     ///
     /// # Safety
     /// `layout` is the image of `T`, which is not zero-sized.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn block_into<T>(
         &mut self,
         layout: &Layout,
         target: &mut Vec<T>,
     ) -> Step<()> {
         let word = u64::from_le_bytes(self.array()?);
-        let bytes = (word & !LEADING).saturating_mul(size_of::<T>() as u64);
-        let mut block = if word & LEADING != 0 {
-            mem::replace(&mut self.lead, Lead::Staged(&[]))
-        } else {
-            Lead::Staged(self.take(bytes.min(self.body.len() as u64) as usize)?)
-        };
-        let available = block.bytes().len();
-        if bytes != available as u64 || word == LEADING {
-            return Err(impossible_length(word & !LEADING, available));
+        if word & LEADING != 0 {
+            // SAFETY: the caller's promise.
+            return unsafe { self.leading_block_into(layout, word & !LEADING, target) };
         }
-        let (elements, len) = (block.bytes().as_ptr().cast::<u8>(), available / size_of::<T>());
-        // SAFETY: `block` holds `len` images, which are values once they are found valid. They
-        // are either handed over with their memory, or copied into reserved capacity.
+        if word > (self.body.len() / size_of::<T>()) as u64 {
+            return Err(impossible_length(word, self.body.len()));
+        }
+        let block = self.take(word as usize * size_of::<T>())?;
+        // SAFETY: the caller's promise, and the terms of `new`.
+        unsafe { copy_block(layout, block, target) }
+    }
+
+    /// # Safety
+    /// As [`block_into`](Self::block_into).
+    #[inline(never)]
+    unsafe fn leading_block_into<T>(
+        &mut self,
+        layout: &Layout,
+        len: u64,
+        target: &mut Vec<T>,
+    ) -> Step<()> {
+        let mut block = mem::replace(&mut self.lead, Lead::Staged(&[]));
+        let available = block.bytes().len();
+        if len == 0 || len.saturating_mul(size_of::<T>() as u64) != available as u64 {
+            return Err(impossible_length(len, available));
+        }
+        // SAFETY: `block` holds `len` images, which are values once they are found valid.
         unsafe {
-            layout.validate_all(elements, len)?;
             match block {
-                Lead::InPlace(allocation, _) if allocation.suits::<T>() => {
-                    *target = allocation.into_vec(len)
+                Lead::InPlace(mut allocation, _) if allocation.suits::<T>() => {
+                    layout.validate_all(allocation.bytes().as_ptr().cast(), len as usize)?;
+                    *target = allocation.into_vec(len as usize);
+                    Ok(())
                 }
-                _ => {
-                    target.clear();
-                    if target.capacity() < len {
-                        // Growing in place would copy the old elements for nothing.
-                        *target = Vec::new();
-                        target.reserve_exact(len);
-                    }
-                    elements.copy_to_nonoverlapping(target.as_mut_ptr().cast(), available);
-                    target.set_len(len);
-                }
+                _ => copy_block(layout, block.bytes(), target),
             }
         }
-        Ok(())
     }
 }
 
@@ -232,6 +236,34 @@ impl<'b> Decoder<'b> {
 unsafe fn replace_unaligned<T>(target: *mut T, value: *const T) {
     // SAFETY: the caller's promise.
     unsafe { *target = value.read_unaligned() };
+}
+
+/// Replaces the elements of `target` with those in `block`, if they are valid.
+///
+/// # Safety
+/// `layout` is the image of `T`, which is not zero-sized. `block` holds whole images, on the terms
+/// of [`Decoder::new`].
+#[inline(always)]
+unsafe fn copy_block<T>(layout: &Layout, block: &[Byte], target: &mut Vec<T>) -> Step<()> {
+    let len = block.len() / size_of::<T>();
+    // SAFETY: valid images are values, and they are copied into reserved capacity.
+    unsafe {
+        layout.validate_all(block.as_ptr().cast(), len)?;
+        target.clear();
+        if target.capacity() < len {
+            // Growing in place would copy the old elements for nothing.
+            *target = Vec::new();
+            *target = Vec::with_capacity(len);
+        }
+        copy_bytes(block, target.as_mut_ptr().cast());
+        target.set_len(len);
+    }
+    Ok(())
+}
+
+#[cold]
+fn left_over(left: usize) -> Box<Fault> {
+    Fault::length(format!("{left} bytes are left over after the value")).into()
 }
 
 #[cold]

@@ -4,8 +4,10 @@ use std::cell::Cell;
 use std::iter;
 use std::marker::PhantomData;
 
+use super::copy::copy_bytes;
 use super::decoder::LEADING;
 use super::envelope;
+use super::landing::LEADING_BYTES;
 use super::nesting::Nesting;
 use super::step::Step;
 use crate::scratch::{Byte, Scratch};
@@ -35,8 +37,16 @@ impl Encoded<'_> {
         (self.lead.is_empty() && self.inserts.is_empty()).then_some(&self.body)
     }
 
+    /// The leading block and the rest, if there are no other pieces.
+    #[inline]
+    pub(super) fn lead_and_body(&self) -> Option<(&[Byte], &[Byte])> {
+        self.inserts.is_empty().then_some((self.lead, &self.body))
+    }
+
+    #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.pieces().map(<[Byte]>::len).sum()
+        let inserted: usize = self.inserts.iter().map(|(_, block)| block.len()).sum();
+        self.lead.len() + self.body.len() + inserted
     }
 
     /// The pieces in order. Some may be empty.
@@ -79,7 +89,7 @@ impl<'a> Encoder<'a> {
         Self { output, nesting: Nesting::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(mut self, fingerprint: u64) -> Encoded<'a> {
         self.copy(&envelope::seal(fingerprint, self.output.lead.len()));
         self.output
@@ -102,16 +112,24 @@ impl<'a> Encoder<'a> {
     }
 
     /// Writes the memory of a value whose type has an image, or of a slice of them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn image<T: ?Sized>(&mut self, value: &'a T) {
         let bytes = image_bytes(value);
         if bytes.len() < IN_PLACE_BYTES {
-            self.output.body.extend_from_slice(bytes);
+            let body = &mut *self.output.body;
+            body.reserve(bytes.len());
+            // SAFETY: the room has just been reserved.
+            unsafe {
+                let len = body.len();
+                copy_bytes(bytes, body.as_mut_ptr().add(len));
+                body.set_len(len + bytes.len());
+            }
         } else {
             self.insert(bytes);
         }
     }
 
+    #[inline(never)]
     fn insert(&mut self, bytes: &'a [Byte]) {
         let Encoded { body, inserts, .. } = &mut self.output;
         if inserts.capacity() == 0 {
@@ -121,9 +139,9 @@ impl<'a> Encoder<'a> {
     }
 
     /// Writes a length and that many images. The first large block leads the message.
-    #[inline]
+    #[inline(always)]
     pub(super) fn block<T>(&mut self, elements: &'a [T]) {
-        if size_of_val(elements) >= IN_PLACE_BYTES && self.output.lead.is_empty() {
+        if size_of_val(elements) >= LEADING_BYTES && self.output.lead.is_empty() {
             self.copy(&(elements.len() as u64 | LEADING).to_le_bytes());
             self.output.lead = image_bytes(elements);
         } else {

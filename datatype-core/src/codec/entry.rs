@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::allocation::Allocation;
-use super::decoder::Decoder;
+use super::decoder::{Decoder, Lead};
 use super::encoder::{Encoded, Encoder};
 use super::envelope;
 use super::landing::{self, Landing};
@@ -12,8 +12,10 @@ use super::step::Step;
 use super::value::MpiMessage;
 use crate::error::{Error, Fault, Result};
 use crate::layout::short_name_of;
-use crate::scratch::Byte;
+use crate::scratch::{Byte, Scratch};
 use crate::type_map::TypeMap;
+
+static SHAPES: TypeMap<Shape> = TypeMap::new();
 
 /// The entry to encoding and decoding, for a type that has been found fit for them.
 pub(crate) struct Codec<T: ?Sized> {
@@ -32,10 +34,15 @@ impl<T: ?Sized> Copy for Codec<T> {}
 impl<T: MpiMessage + ?Sized> Codec<T> {
     #[inline]
     pub(crate) fn new() -> Result<Self> {
-        static SHAPES: TypeMap<Shape> = TypeMap::new();
-        let shape = SHAPES
-            .get::<T>()
-            .unwrap_or_else(|| SHAPES.insert::<T>(T::describe(&mut Schema::new())));
+        match SHAPES.get::<T>() {
+            Some(shape @ Shape { opaque: None, .. }) => Ok(Self { shape, message: PhantomData }),
+            _ => Self::describe(),
+        }
+    }
+
+    #[cold]
+    fn describe() -> Result<Self> {
+        let shape = SHAPES.insert::<T>(T::describe(&mut Schema::new()));
         match &shape.opaque {
             None => Ok(Self { shape, message: PhantomData }),
             Some(field) => Err(Error::Opaque {
@@ -50,15 +57,22 @@ impl<T: MpiMessage + ?Sized> Codec<T> {
         self.shape.fingerprint
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn encode<'a>(&self, value: &'a T) -> Result<Encoded<'a>> {
         let mut encoder = Encoder::new();
-        match value.encode(&mut encoder).map_err(|fault| *fault) {
+        match value.encode(&mut encoder) {
             Ok(()) => Ok(encoder.finish(self.shape.fingerprint)),
-            Err(Fault::Length { path, reason } | Fault::InvalidValue { path, reason }) => {
-                Err(Error::Encode { type_name: short_name_of::<T>(), path, reason })
+            Err(fault) => Err(Self::refusal(*fault)),
+        }
+    }
+
+    #[cold]
+    fn refusal(fault: Fault) -> Error {
+        match fault {
+            Fault::Length { path, reason } | Fault::InvalidValue { path, reason } => {
+                Error::Encode { type_name: short_name_of::<T>(), path, reason }
             }
-            Err(other) => unreachable!("only an envelope can have the fault: {other}"),
+            other => unreachable!("only an envelope can have the fault: {other}"),
         }
     }
 }
@@ -87,9 +101,28 @@ impl<T: MpiMessage> Codec<T> {
         target.fill_from_all(unsafe { landing.open(self.shape.fingerprint) }?)
     }
 
+    /// Decodes a message that a rank sends to itself, from where its pieces lie.
+    ///
+    /// # Safety
+    /// `encoded` is the encoding of a `T`.
+    pub(crate) unsafe fn decode_own<G: Target<T>>(
+        &self,
+        encoded: &Encoded<'_>,
+        target: G,
+    ) -> Step<G::Output> {
+        // SAFETY: the caller's promise meets the terms of `Decoder::new`.
+        unsafe {
+            let Some((lead, body)) = encoded.lead_and_body() else {
+                return self.decode(&Scratch::joining(encoded.pieces()), target);
+            };
+            let body = &body[..body.len() - envelope::LEN];
+            target.fill_from_all(Decoder::new(Lead::Staged(lead), body))
+        }
+    }
+
     /// # Safety
     /// `message` meets the terms of [`Decoder::new`].
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn decode<G: Target<T>>(
         &self,
         message: &[Byte],
@@ -106,7 +139,7 @@ pub(crate) trait Target<T>: Sized {
     fn take_block(&mut self) -> Option<Allocation>;
     fn fill(self, decoder: &mut Decoder<'_>) -> Step<Self::Output>;
 
-    #[inline]
+    #[inline(always)]
     fn fill_from_all(self, mut decoder: Decoder<'_>) -> Step<Self::Output> {
         let output = self.fill(&mut decoder)?;
         decoder.finish().map(|()| output)
@@ -139,5 +172,26 @@ impl<T: MpiMessage> Target<T> for &mut T {
     #[inline]
     fn fill(self, decoder: &mut Decoder<'_>) -> Step<()> {
         self.decode_into(decoder)
+    }
+}
+
+/// The target that is one element of a vector: the one at `index`, or else the next.
+pub(crate) struct Slot<'v, T> {
+    pub(crate) vector: &'v mut Vec<T>,
+    pub(crate) index: usize,
+}
+
+impl<T: MpiMessage> Target<T> for Slot<'_, T> {
+    type Output = ();
+
+    fn take_block(&mut self) -> Option<Allocation> {
+        T::take_block(self.vector.get_mut(self.index)?)
+    }
+
+    fn fill(self, decoder: &mut Decoder<'_>) -> Step<()> {
+        match self.vector.get_mut(self.index) {
+            Some(element) => element.decode_into(decoder),
+            None => T::decode(decoder).map(|element| self.vector.push(element)),
+        }
     }
 }

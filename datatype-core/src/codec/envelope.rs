@@ -15,11 +15,8 @@ const VERSION: u8 = 1;
 /// The envelope of a message whose first `lead` bytes are its leading block.
 #[inline]
 pub(super) fn seal(fingerprint: u64, lead: usize) -> [u8; LEN] {
-    let mut envelope = [0; LEN];
-    envelope[..8].copy_from_slice(&fingerprint.to_le_bytes());
-    envelope[8..].copy_from_slice(&(lead as u64).to_le_bytes());
-    envelope[14..].copy_from_slice(&[MAGIC, VERSION]);
-    envelope
+    let last = lead as u64 | u64::from_le_bytes([0, 0, 0, 0, 0, 0, MAGIC, VERSION]);
+    (u128::from(last) << 64 | u128::from(fingerprint)).to_le_bytes()
 }
 
 /// Checks the envelope of a message of `len` bytes that ends in `tail`, and returns the length
@@ -29,28 +26,37 @@ pub(super) fn seal(fingerprint: u64, lead: usize) -> [u8; LEN] {
 /// `tail` meets the terms of [`Decoder::new`].
 #[inline]
 pub(super) unsafe fn check(tail: &[Byte], len: usize, expected: u64) -> Step<usize> {
-    let foreign = || Fault::Foreign { bytes: len };
-    let envelope = tail.last_chunk::<LEN>().ok_or_else(foreign)?;
+    let Some(envelope) = tail.last_chunk::<LEN>() else {
+        return Err(Fault::Foreign { bytes: len }.into());
+    };
     // SAFETY: an envelope holds no padding, so the caller vouches for its bytes.
     let envelope = u128::from_le_bytes(unsafe { envelope.as_ptr().cast::<[u8; LEN]>().read() });
     let (found, lead) = (envelope as u64, (envelope >> 64) as u64 & (u64::MAX >> 16));
-    match ((envelope >> 112) as u8, (envelope >> 120) as u8) {
-        (MAGIC, VERSION) if found != expected => Err(Fault::OtherType { expected, found }.into()),
-        (MAGIC, VERSION) if lead <= (len - LEN) as u64 => Ok(lead as usize),
-        (MAGIC, VERSION) => {
-            Err(Fault::length(format!("a leading block of {lead} bytes exceeds its {len} bytes"))
-                .into())
-        }
-        (MAGIC, found) => Err(Fault::Version { found }.into()),
-        _ => Err(foreign().into()),
+    let mark = ((envelope >> 112) as u8, (envelope >> 120) as u8);
+    if mark == (MAGIC, VERSION) && found == expected && lead <= (len - LEN) as u64 {
+        Ok(lead as usize)
+    } else {
+        Err(explain(mark, [expected, found], lead, len))
     }
+}
+
+#[cold]
+fn explain(mark: (u8, u8), [expected, found]: [u64; 2], lead: u64, len: usize) -> Box<Fault> {
+    Box::new(match mark {
+        (MAGIC, VERSION) if found != expected => Fault::OtherType { expected, found },
+        (MAGIC, VERSION) => {
+            Fault::length(format!("a leading block of {lead} bytes exceeds its {len} bytes"))
+        }
+        (MAGIC, found) => Fault::Version { found },
+        _ => Fault::Foreign { bytes: len },
+    })
 }
 
 /// A decoder for a message that lies in one piece.
 ///
 /// # Safety
 /// `message` meets the terms of [`Decoder::new`].
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn open(message: &[Byte], expected: u64) -> Step<Decoder<'_>> {
     // SAFETY: the caller's promise.
     unsafe {

@@ -12,7 +12,7 @@ use crate::scratch::{Byte, Scratch};
 
 /// A smaller block is cheaper to copy than to receive in place. Senders put every block of this
 /// size first.
-const IN_PLACE_BYTES: usize = 32 << 10;
+pub(crate) const LEADING_BYTES: usize = 4 << 10;
 
 /// Room for one message.
 ///
@@ -41,7 +41,7 @@ impl Head {
 pub(super) fn seam(shape: &Shape, len: usize) -> Option<(usize, &'static Layout)> {
     let Bounded { inline, element } = shape.bounded?;
     let head = len.checked_sub(inline)?.checked_sub(envelope::LEN)?;
-    element.filter(|_| head >= IN_PLACE_BYTES).map(|element| (head, element))
+    element.filter(|_| head >= LEADING_BYTES).map(|element| (head, element))
 }
 
 impl Landing {

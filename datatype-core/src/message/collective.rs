@@ -97,6 +97,18 @@ pub trait MessageCommunicator: Communicator {
         dense::exchange(group, Pattern::AllToAll, one_per_rank(group, "all_to_all_messages", parts))
     }
 
+    /// As [`all_to_all_messages`](Self::all_to_all_messages), reusing the allocations of `target`
+    /// and its elements. After an error, `target` is valid but its contents are unspecified.
+    fn all_to_all_messages_into<M: MpiMessage>(
+        &self,
+        parts: &[M],
+        target: &mut Vec<M>,
+    ) -> Result<()> {
+        let group = Group::of::<M>(self)?;
+        let parts = one_per_rank(group, "all_to_all_messages_into", parts);
+        dense::exchange_into(group, Pattern::AllToAll, parts, target)
+    }
+
     /// Sends each message to its rank, and returns those sent here, with their senders.
     ///
     /// No rank needs to know who will write to it. The result is sorted by sender; one sender's

@@ -4,11 +4,12 @@ use mpi::Tag;
 use mpi::point_to_point::{Source, Status};
 
 use super::flexible::Flexible;
-use super::transport::{Arrived, nobody_sent};
-use crate::codec::{Codec, Fresh, MpiMessage, Target};
+use super::transport::{Arrived, blame, nobody_sent};
+use crate::codec::{Codec, Fresh, LEADING_BYTES, MpiMessage, Target};
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
-use crate::raw::{Incoming, Peer};
+use crate::raw::{Incoming, Peer, Region};
+use crate::scratch::Byte;
 
 /// Receives of variable-length values, for every [`Source`].
 ///
@@ -148,8 +149,27 @@ impl<'c, M: MpiMessage> Receiver<'c, M> {
         }
     }
 
-    #[inline]
-    fn fill<G: Target<M>>(&self, incoming: Incoming, mut target: G) -> Result<(G::Output, Status)> {
+    #[inline(always)]
+    fn fill<G: Target<M>>(&self, incoming: Incoming, target: G) -> Result<(G::Output, Status)> {
+        // A message this short never lands in place, and the stack is the quickest place to stage it.
+        let mut buffer = [Byte::uninit(); LEADING_BYTES];
+        let Some(staged) = buffer.get_mut(..incoming.bytes) else {
+            return self.fill_from_long(incoming, target);
+        };
+        // SAFETY: the buffer is ours and as long as the message, and MPI fills it.
+        let (status, decoded) = unsafe {
+            let status = incoming.receive(&Region::bytes(self.peer.session, &raw mut *staged)?)?;
+            (status, self.codec.decode(staged, target))
+        };
+        Ok((blame::<M, _>(status.source_rank(), Some(status.tag()), decoded)?, status))
+    }
+
+    #[inline(never)]
+    fn fill_from_long<G: Target<M>>(
+        &self,
+        incoming: Incoming,
+        mut target: G,
+    ) -> Result<(G::Output, Status)> {
         let arrived = Arrived::receive(self.peer.session, self.codec, incoming, &mut target)?;
         let status = arrived.status;
         Ok((arrived.decode(target, Some(status.tag()))?, status))

@@ -7,7 +7,7 @@ use mpi::point_to_point::{Destination, Source, Status};
 use mpi::request::{self, Scope, StaticScope};
 
 use super::receive::Receiver;
-use super::transport::outgoing;
+use super::transport::Outgoing;
 use crate::codec::{Codec, Encoded, MpiMessage};
 use crate::error::Result;
 use crate::raw::{Peer, Pending, Session};
@@ -42,8 +42,9 @@ pub trait MessageDestination: Destination {
     fn send_message_with_tag<M: MpiMessage + ?Sized>(&self, value: &M, tag: Tag) -> Result<()> {
         let peer = Peer::destination::<M>(self, tag)?;
         let encoded = Codec::new()?.encode(value)?;
-        // SAFETY: the region is `encoded`, which is alive.
-        unsafe { peer.send(&outgoing(peer.session, &encoded)?) }
+        let outgoing = Outgoing::new(peer.session, &encoded)?;
+        // SAFETY: the region is in `encoded` or `outgoing`, which are alive.
+        unsafe { peer.send(&outgoing.region) }
     }
 
     /// Starts to send `value`, which stays borrowed until `scope` ends.
@@ -64,10 +65,11 @@ pub trait MessageDestination: Destination {
     ) -> Result<MessageRequest<'a, S>> {
         let peer = Peer::destination::<M>(self, tag)?;
         let encoded = Codec::new()?.encode(value)?;
+        let outgoing = Outgoing::new(peer.session, &encoded)?;
         // SAFETY: the region is in `value`, which the scope keeps borrowed, and on the heap of
-        // `encoded`, which the request keeps.
-        let request = unsafe { peer.start_send(&outgoing(peer.session, &encoded)?) }?;
-        Ok(MessageRequest(Pending::new(scope, request, encoded)))
+        // `encoded` or `outgoing`, which the request keeps.
+        let request = unsafe { peer.start_send(&outgoing.region) }?;
+        Ok(MessageRequest(Pending::new(scope, request, (encoded, outgoing))))
     }
 
     /// Sends `value` here while receiving from `source`, so that a ring of ranks cannot deadlock.
@@ -144,7 +146,7 @@ fn while_sending<'c, R, V>(
 /// Dropping it waits for the send. Forgetting it aborts the program when its scope ends, as with
 /// the `mpi` crate's requests.
 #[must_use = "dropping a request waits for it at once"]
-pub struct MessageRequest<'a, S: Scope<'a> = StaticScope>(Pending<'a, S, Encoded<'a>>);
+pub struct MessageRequest<'a, S: Scope<'a> = StaticScope>(Pending<'a, S, (Encoded<'a>, Outgoing)>);
 
 impl<'a, S: Scope<'a>> MessageRequest<'a, S> {
     /// Waits until the message has been sent.
@@ -160,6 +162,6 @@ impl<'a, S: Scope<'a>> MessageRequest<'a, S> {
 
 impl<'a, S: Scope<'a>> fmt::Debug for MessageRequest<'a, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MessageRequest").field("bytes", &self.0.kept.len()).finish()
+        f.debug_struct("MessageRequest").field("bytes", &self.0.kept.0.len()).finish()
     }
 }

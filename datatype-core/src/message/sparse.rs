@@ -3,7 +3,7 @@
 use mpi::Rank;
 
 use super::agreement::agree;
-use super::transport::{Arrived, outgoing};
+use super::transport::{Arrived, Outgoing};
 use crate::codec::{Codec, Fresh, MpiMessage};
 use crate::error::Result;
 use crate::raw::{Group, Request, Round};
@@ -18,11 +18,13 @@ pub(super) fn exchange<M: MpiMessage>(
     let values = checked.map(|()| messages.iter().map(|(_, value)| value));
     let mut arrived = Vec::new();
     agree(group, ("exchange_messages", 0), values, |encoded, ballot| {
-        let start = |(&(rank, _), encoded)| {
-            // SAFETY: `encoded` outlives the request, which `finish` completes or drops.
-            unsafe { round.peer(rank).start_synchronous_send(&outgoing(session, encoded)?) }
+        let outgoing = encoded.iter().map(|encoded| Outgoing::new(session, encoded));
+        let outgoing = outgoing.collect::<Result<Vec<_>>>()?;
+        let start = |(&(rank, _), outgoing): (_, &Outgoing)| {
+            // SAFETY: `encoded` and `outgoing` outlive the request, which `finish` completes or drops.
+            unsafe { round.peer(rank).start_synchronous_send(&outgoing.region) }
         };
-        let sends = messages.iter().zip(encoded).map(start).collect::<Result<Vec<Request>>>()?;
+        let sends = messages.iter().zip(&outgoing).map(start).collect::<Result<Vec<Request>>>()?;
         // A rank that cannot decode still takes its messages, so that their senders go on.
         let codec = Codec::<M>::new().ok();
         round.finish(sends, ballot, |incoming| {

@@ -6,19 +6,42 @@ use mpi::{Rank, Tag};
 use crate::codec::{Codec, Encoded, Landing, MpiMessage, Step, Target};
 use crate::error::{Error, Result};
 use crate::layout::short_name_of;
-use crate::raw::{Incoming, Region, Session};
-use crate::scratch::Byte;
+use crate::raw::{Incoming, Library, Region, Session};
+use crate::scratch::{Byte, Scratch};
 
-/// Where the bytes of `encoded` are, for as long as it lives.
-#[inline]
-pub(super) fn outgoing(session: Session, encoded: &Encoded<'_>) -> Result<Region<'static>> {
-    match encoded.whole() {
-        Some(whole) => Region::bytes(session, whole),
-        None => {
-            let pieces = encoded.pieces().filter(|piece| !piece.is_empty());
-            let base = pieces.clone().next().expect("every message has an envelope");
-            Region::pieces(session, base.as_ptr().cast(), pieces.map(std::ptr::from_ref))
+/// Below this size MPICH takes up to three times as long for a datatype as for a copy.
+const MPICH_JOINED_BYTES: usize = 32 << 10;
+
+/// The bytes of an encoded message, as MPI is to read them. It must outlive the transfer.
+pub(super) struct Outgoing {
+    pub(super) region: Region<'static>,
+    _joined: Option<Scratch>,
+}
+
+impl Outgoing {
+    /// Good for as long as `encoded` lives.
+    #[inline(always)]
+    pub(super) fn new(session: Session, encoded: &Encoded<'_>) -> Result<Self> {
+        match encoded.whole() {
+            Some(whole) => Ok(Self { region: Region::bytes(session, whole)?, _joined: None }),
+            None => Self::in_pieces(session, encoded),
         }
+    }
+
+    fn in_pieces(session: Session, encoded: &Encoded<'_>) -> Result<Self> {
+        if matches!(Library::current(session), Library::Mpich { .. })
+            && encoded.len() < MPICH_JOINED_BYTES
+        {
+            let joined = Scratch::joining(encoded.pieces());
+            return Ok(Self {
+                region: Region::bytes(session, &joined[..])?,
+                _joined: Some(joined),
+            });
+        }
+        let pieces = encoded.pieces().filter(|piece| !piece.is_empty());
+        let base = pieces.clone().next().expect("every message has an envelope");
+        let region = Region::pieces(session, base.as_ptr().cast(), pieces.map(std::ptr::from_ref))?;
+        Ok(Self { region, _joined: None })
     }
 }
 

@@ -36,9 +36,7 @@ impl<'t> Region<'t> {
         item: DatatypeRef<'t>,
     ) -> Result<Self> {
         let Ok(count) = c_int::try_from(count) else {
-            let whole =
-                Datatype::structure(session, &[Member { offset: 0, count, item: item.into() }])?;
-            return Ok(Self::owning(start, whole.commit(session)?));
+            return Ok(Self::owning(start, long_run(session, count, item)?));
         };
         let start = start.cast_mut().cast();
         Ok(Self { start, count, datatype: item.as_raw(), _owned: None, _borrowed: PhantomData })
@@ -85,4 +83,9 @@ impl<'t> Region<'t> {
         let (start, raw) = (start.cast_mut().cast(), datatype.as_ref().as_raw());
         Self { start, count: 1, datatype: raw, _owned: Some(datatype), _borrowed: PhantomData }
     }
+}
+
+#[cold]
+fn long_run(session: Session, count: usize, item: DatatypeRef<'_>) -> Result<Committed> {
+    Datatype::structure(session, &[Member { offset: 0, count, item: item.into() }])?.commit(session)
 }

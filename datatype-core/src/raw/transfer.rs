@@ -93,7 +93,7 @@ impl<'c> Peer<'c> {
     }
 
     /// Waits for a message, and takes it out of the reach of other receives.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn probe(self) -> Result<Incoming> {
         // SAFETY: the call writes a message and its status.
         unsafe {
@@ -155,9 +155,15 @@ impl Incoming {
     #[inline]
     fn new(session: Session, message: MPI_Message, status: MPI_Status) -> Result<Self> {
         let byte = predefined(Scalar::U8).as_raw();
-        // SAFETY: the status is a probe's, and the call writes a count.
-        let bytes = unsafe { output(|bytes| call!(MPI_Get_elements_x(&status, byte, bytes))) }?;
-        Ok(Self { session, message, status: Status::from_raw(status), bytes: bytes as usize })
+        // SAFETY: the status is a probe's, and each call writes a count. The first is quicker, and
+        // gives the negative `MPI_UNDEFINED` past 2 GiB.
+        let bytes = unsafe {
+            match output(|bytes| call!(MPI_Get_count(&status, byte, bytes)))? {
+                bytes @ 0.. => bytes as usize,
+                _ => output(|bytes| call!(MPI_Get_elements_x(&status, byte, bytes)))? as usize,
+            }
+        };
+        Ok(Self { session, message, status: Status::from_raw(status), bytes })
     }
 
     /// Whether the source was `MPI_PROC_NULL`.
