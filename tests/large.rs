@@ -54,16 +54,17 @@ fn every_call_carries_a_header_and_300_million_doubles() {
         // No wrong message is too large to be consumed, and no count of items wraps.
         const BYTES: usize = (1 << 31) + 10;
         if me == 0 {
-            let mut flexible = Flexible::new(1u8, std::iter::repeat_n([0u8; 1], BYTES));
-            flexible.items_mut()[BYTES - 1] = [9];
-            (0..2).for_each(|_| other.send(&flexible));
+            let mut pairs = vec![0u16; BYTES / 2];
+            (pairs[0], pairs[BYTES / 2 - 1]) = (0x0101, 0x0909);
+            (0..2).for_each(|_| other.send(&pairs[..]));
         } else {
             assert!(other.receive_flexible::<(), u64>().is_err());
-            let (flexible, _) = other.receive_flexible::<u8, u8>().unwrap();
-            assert_eq!(
-                (*flexible.header(), flexible.items().len(), flexible.items()[BYTES - 1]),
-                (1, BYTES, 9)
-            );
+        }
+        let (flexible, _) = other.receive_flexible::<u8, u8>().unwrap();
+        let items = flexible.items();
+        assert_eq!((*flexible.header(), items.len(), items[BYTES - 2]), (1, BYTES - 1, 9));
+        if me == 1 {
+            other.send(&flexible);
         }
     });
 }

@@ -30,8 +30,7 @@ pub use datatype::MpiDatatype;
 pub use error::{Error, Fault, Result};
 pub use layout::{Field, Layout};
 pub use message::{
-    Flexible, FlexibleDatatype, MessageCommunicator, MessageDestination, MessageRequest,
-    MessageRoot, MessageSource,
+    Flexible, MessageCommunicator, MessageDestination, MessageRequest, MessageRoot, MessageSource,
 };
 pub use option::MpiOption;
 pub use raw::SharedDatatype;

@@ -13,11 +13,26 @@ use crate::inspect::size_and_extent;
 struct Migrated(u8, u32);
 
 /// Holds one of our types, so building its datatype calls back into the registry.
-#[derive(Clone, Copy, Debug, PartialEq, Equivalence)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
 struct Legacy {
     x: f64,
     inner: Migrated,
     flag: bool,
+}
+
+// SAFETY: these are the fields and their offsets.
+unsafe impl Equivalence for Legacy {
+    type Out = UserDatatype;
+
+    fn equivalent_datatype() -> UserDatatype {
+        let fields = [
+            f64::equivalent_datatype(),
+            Migrated::equivalent_datatype(),
+            bool::equivalent_datatype(),
+        ];
+        UserDatatype::structured(&[1; 3], &[0, 8, 16], &fields)
+    }
 }
 
 #[derive(Debug, PartialEq, MpiDatatype)]

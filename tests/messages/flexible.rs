@@ -59,6 +59,29 @@ fn it_is_a_buffer_for_the_mpi_crate() {
 }
 
 #[test]
+fn it_arrives_whichever_part_has_gaps() {
+    fn check<H: MpiDatatype + PartialEq, T: MpiDatatype + PartialEq>(
+        world: &impl Communicator,
+        value: Flexible<H, T>,
+    ) {
+        if world.rank() == 0 {
+            world.process_at_rank(1).send(&value);
+        } else {
+            assert!(world.process_at_rank(0).receive_flexible().unwrap().0 == value);
+        }
+    }
+    on_ranks(2, |world| {
+        for len in [0, 3, 30_000] {
+            let floats = || (0..len).map(f32::from);
+            check(world, Flexible::new(Header { x: 1, y: 2 }, floats()));
+            check(world, Flexible::new(7u8, floats()));
+            check(world, Flexible::new(Label { weight: 0.5, kind: 1 }, floats()));
+            check(world, points(len, 1));
+        }
+    });
+}
+
+#[test]
 fn it_checks_length_and_values() {
     on_ranks(1, |world| {
         let me = world.this_process();

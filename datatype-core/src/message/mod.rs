@@ -11,6 +11,6 @@ mod sparse;
 mod transport;
 
 pub use collective::{MessageCommunicator, MessageRoot};
-pub use flexible::{Flexible, FlexibleDatatype};
+pub use flexible::Flexible;
 pub use receive::MessageSource;
 pub use send::{MessageDestination, MessageRequest};

@@ -28,6 +28,7 @@ pub use cargo::{AnyView, AnyViewMut};
 pub use dyn_view::{DynView, DynViewMut};
 pub use fields::FieldList;
 pub use geometry::{Order, Shape};
+pub(crate) use packer::{Mover, Whole};
 pub use point_to_point::{ViewDestination, ViewSource};
 pub use request::ViewRequest;
 pub use route::Route;

@@ -1,8 +1,8 @@
 //! C's flexible array member.
 
 mod buffer;
+mod receive;
 mod storage;
 mod value;
 
-pub use buffer::FlexibleDatatype;
 pub use value::Flexible;

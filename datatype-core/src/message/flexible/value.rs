@@ -49,20 +49,16 @@ impl<H, T> Flexible<H, T> {
         // SAFETY: the storage has room for a header, and then holds one.
         let mut flexible = unsafe {
             storage.header().write(header);
-            Self::from_storage(storage, 0, OnceLock::new())
+            Self::from_storage(storage, 0)
         };
         items.for_each(|item| flexible.push(item));
         flexible
     }
 
     /// # Safety
-    /// `storage` holds a header and `len` items, and `datatype`, if set, describes them.
-    pub(super) unsafe fn from_storage(
-        storage: Storage<H, T>,
-        len: usize,
-        datatype: OnceLock<Arc<Committed>>,
-    ) -> Self {
-        Self { storage, len, datatype }
+    /// `storage` holds a header and `len` items.
+    pub(super) unsafe fn from_storage(storage: Storage<H, T>, len: usize) -> Self {
+        Self { storage, len, datatype: OnceLock::new() }
     }
 
     #[inline]

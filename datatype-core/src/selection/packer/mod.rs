@@ -15,4 +15,5 @@ mod walk;
 
 pub(super) use element::Element;
 pub(super) use kernel::Direction;
-pub(super) use mover::{Mover, Sizes, Whole};
+pub(super) use mover::Sizes;
+pub(crate) use mover::{Mover, Whole};
