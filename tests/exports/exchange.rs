@@ -171,6 +171,24 @@ fn with_python() {
     exchange_with("exchange.py", true);
 }
 
+/// MPICH 4 refuses these if the dtype has numbers where Rust sends bytes.
+#[test]
+fn long_arrays_of_send_padding_types_reach_python() {
+    #[derive(MpiDatatype, Clone, Copy)]
+    #[repr(C)]
+    #[mpi(send_padding)]
+    struct Whole([Packed; 3]);
+
+    let module = Module::new("exported").with::<Whole>().with::<Counted<Whole>>();
+    Job::ranks(1).beside(1, peer("long_arrays.py", &module)).run(|world| {
+        let whole = |i: i32| Whole([Packed { k: 1, x: i.into() }; 3]);
+        let wholes: Vec<_> = (0..10_000).map(whole).collect();
+        let counted: Vec<_> = wholes.iter().map(|&value| Counted { value, count: 2 }).collect();
+        world.process_at_rank(1).send(&wholes[..]);
+        world.process_at_rank(1).send(&counted[..]);
+    });
+}
+
 #[derive(MpiDatatype, Clone, Copy, Debug, PartialEq)]
 #[repr(i128)]
 enum Huge {

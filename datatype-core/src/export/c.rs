@@ -2,7 +2,7 @@
 
 use super::model::{Definition, Element, Member, Model, Shape, Type};
 use super::names::{Names, Scope, comment};
-use super::padding::{is_padding, natural_align, padded_members};
+use super::padding::{is_padding, natural_align, padded_members, widest_align};
 use super::recipe::{Item, Recipe};
 use super::reserved::{C_GLOBAL, C_MEMBER};
 use crate::layout::Scalar;
@@ -81,7 +81,7 @@ impl Header<'_> {
         let fits = |pack: usize| {
             definition.members.iter().all(|member| member.offset % natural(member).min(pack) == 0)
         };
-        let widest = definition.members.iter().map(natural).max().unwrap_or(1);
+        let widest = widest_align(definition, &self.aligns);
         let mut align = definition.layout.align;
         let packed = widest > align || !fits(align);
         while packed && (align > LARGEST_PACK || !fits(align)) {

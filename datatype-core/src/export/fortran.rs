@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::model::{Definition, Element, Member, Model, Shape};
 use super::names::{Names, Scope, comment};
-use super::padding::{is_padding, natural_align, padded_members};
+use super::padding::{is_padding, misaligned, natural_align, padded_members, widest_align};
 use super::recipe::{Item, Recipe};
 use super::reserved::{FORTRAN_GLOBAL, FORTRAN_MEMBER};
 use crate::error::Result;
@@ -95,20 +95,15 @@ impl Module<'_> {
 
     /// Fails where Rust has packed the members more tightly than Fortran can.
     fn alignment(&self, definition: &Definition) -> Result<usize> {
-        let mut widest = 1;
-        for member in &definition.members {
-            let align = natural_align(&member.of, &self.aligns);
-            if !member.offset.is_multiple_of(align) || !definition.layout.size.is_multiple_of(align)
-            {
-                let reason = format!(
-                    "is not always on a multiple of {align} bytes, and Fortran has no packed \
-                     types; remove `packed`, or add fields that fill the gaps"
-                );
-                return Err(self.model.refuse(definition, member, &reason));
-            }
-            widest = widest.max(align);
-        }
-        Ok(widest)
+        let Some(member) = misaligned(definition, &self.aligns) else {
+            return Ok(widest_align(definition, &self.aligns));
+        };
+        let reason = format!(
+            "is not always on a multiple of {} bytes, and Fortran has no packed types; remove \
+             `packed`, or add fields that fill the gaps",
+            natural_align(&member.of, &self.aligns)
+        );
+        Err(self.model.refuse(definition, member, &reason))
     }
 
     /// Fortran has no aliases, so a member has the type that its alias stands for.

@@ -32,6 +32,19 @@ pub(super) fn is_padding(member: &Member) -> bool {
     member.invented && member.name == PADDING
 }
 
+/// The first member that is off its natural alignment in some item of an array.
+pub(super) fn misaligned<'a>(definition: &'a Definition, defined: &[usize]) -> Option<&'a Member> {
+    definition.members.iter().find(|member| {
+        let align = natural_align(&member.of, defined);
+        !member.offset.is_multiple_of(align) || !definition.layout.size.is_multiple_of(align)
+    })
+}
+
+/// The largest natural alignment of any member.
+pub(super) fn widest_align(definition: &Definition, defined: &[usize]) -> usize {
+    definition.members.iter().map(|member| natural_align(&member.of, defined)).max().unwrap_or(1)
+}
+
 /// The alignment that C or Fortran gives `of`, given the one it gave each earlier definition.
 pub(super) fn natural_align(of: &Type, defined: &[usize]) -> usize {
     match of.element {

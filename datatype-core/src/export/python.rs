@@ -2,7 +2,7 @@
 
 use super::model::{Definition, Element, Member, Model, Shape, Type};
 use super::names::{Names, Scope, comment};
-use super::padding::padded_members;
+use super::padding::{misaligned, padded_members, widest_align};
 use super::reserved::{PYTHON_GLOBAL, PYTHON_MEMBER};
 use crate::error::Result;
 use crate::layout::Scalar;
@@ -23,22 +23,25 @@ pub(super) fn module(model: &Model) -> Result<String> {
     let mut names = Names::new(model, Scope::new(&PYTHON_GLOBAL));
     let mut filled_names = names.types.clone();
     let mut text = PREAMBLE.to_owned();
-    for ((index, definition), needs_twin) in model.definitions.iter().enumerate().zip(twins(model))
-    {
+    let (twins, packed) = (twins(model), packed(model));
+    for (index, definition) in model.definitions.iter().enumerate() {
         let name = &names.types[index];
         text += &format!("\n# {}\n", comment(&definition.rust_path()));
         let filled = |name: &str, types: &[String]| {
             assign(name, definition, &filled_members(definition), |of| format(of, types))
         };
+        let is_view = matches!(definition.shape, Shape::View { .. });
+        let only_bytes = definition.layout.send_padding && packed[index] && !is_view;
         text += &match definition.shape {
+            _ if only_bytes => format!("{name} = numpy.dtype({})\n", bytes(definition)),
             _ if definition.layout.send_padding => filled(name, &filled_names),
             Shape::Struct => {
                 assign(name, definition, &definition.members, |of| field(model, of, &names.types))
             }
             _ => assign(name, definition, &definition.members, |of| format(of, &names.types)),
         };
-        if needs_twin {
-            let twin = names.scope.claim(&format!("{name}_with_padding"));
+        if only_bytes || twins[index] {
+            let twin = names.scope.claim(&format!("{name}_fields"));
             text += &filled(&twin, &filled_names);
             filled_names[index] = twin;
         }
@@ -72,6 +75,27 @@ fn twins(model: &Model) -> Vec<bool> {
     twins
 }
 
+/// Which definitions hold a misaligned number at some depth.
+fn packed(model: &Model) -> Vec<bool> {
+    let (mut packed, mut aligns) = (Vec::new(), Vec::new());
+    for definition in &model.definitions {
+        let nested =
+            |member: &Member| matches!(member.of.element, Element::Defined(of) if packed[of]);
+        packed.push(
+            misaligned(definition, &aligns).is_some() || definition.members.iter().any(nested),
+        );
+        aligns.push(widest_align(definition, &aligns));
+    }
+    packed
+}
+
+/// A `send_padding` type as Rust sends it. Named fields are only safe while MPI takes the whole
+/// message for contiguous, which it does not inside an ordinary struct, or when they are packed.
+/// MPICH 4 then reports truncation if a fragment ends inside one of the receiver's numbers.
+fn bytes(definition: &Definition) -> String {
+    format!(r#"[("bytes", "uint8", ({},))]"#, definition.layout.size)
+}
+
 fn assign(
     name: &str,
     definition: &Definition,
@@ -98,14 +122,12 @@ fn assign(
     )
 }
 
-/// A `send_padding` field of an ordinary struct must be bytes, as in Rust. MPICH cuts a long
-/// message with gaps between the sender's items, and fails if that splits one of the receiver's.
+/// The format of a field of an ordinary struct.
 fn field(model: &Model, of: &Type, types: &[String]) -> String {
     let resolved = model.resolve(of, |alias| !alias.layout.send_padding);
     match resolved.element {
         Element::Defined(index) if model.definitions[index].layout.send_padding => {
-            let size = model.definitions[index].layout.size;
-            shaped(format!(r#"[("bytes", "uint8", ({size},))]"#), &resolved.dimensions)
+            shaped(bytes(&model.definitions[index]), &resolved.dimensions)
         }
         _ => format(of, types),
     }
