@@ -17,9 +17,6 @@ use crate::layout::Layout;
 /// amount to send.
 const MOST_ZERO_SIZED_ELEMENTS: usize = 1 << 28;
 
-/// A length may be a lie, so it reserves no more than this. The rest grows as elements arrive.
-const MOST_RESERVED_BYTES: usize = 256 << 10;
-
 /// The layout of `T` if a sequence of it travels as one block.
 const fn block_element<T: MpiMessage>() -> Option<&'static Layout> {
     if size_of::<T>() == 0 { None } else { T::IMAGE }
@@ -104,7 +101,7 @@ fn fill_vec<T: MpiMessage>(vec: &mut Vec<T>, decoder: &mut Decoder<'_>) -> Step<
     }
     let len = decoder.length()?;
     vec.truncate(len);
-    vec.reserve_exact((len - vec.len()).min(MOST_RESERVED_BYTES / size_of::<T>().max(1)));
+    vec.reserve_exact((len - vec.len()).min(decoder.reservable_bytes() / size_of::<T>().max(1)));
     decode_each(decoder, len, |index, decoder| match vec.get_mut(index) {
         Some(element) => element.decode_into(decoder),
         None => T::decode(decoder).map(|element| vec.push(element)),

@@ -13,6 +13,9 @@ use crate::scratch::Byte;
 /// Set in a block's length when its elements lead the message, rather than follow the length.
 pub(super) const LEADING: u64 = 1 << 63;
 
+/// A length may be a lie, so it reserves no more than this. The rest grows as elements arrive.
+const MOST_RESERVED_BYTES: usize = 256 << 10;
+
 /// The block at the start of a message.
 pub(super) enum Lead<'b> {
     Staged(&'b [Byte]),
@@ -107,6 +110,13 @@ impl<'b> Decoder<'b> {
         } else {
             Err(impossible_length(len, self.body.len()))
         }
+    }
+
+    /// What a length may reserve. It halves with each level, down to 256 bytes, since all the
+    /// enclosing lengths may be lies about the same bytes.
+    #[inline]
+    pub(super) fn reservable_bytes(&self) -> usize {
+        MOST_RESERVED_BYTES >> self.nesting.level().min(10)
     }
 
     /// Reads one element of a collection: see `Encoder::element`.

@@ -93,6 +93,8 @@ impl<T: serde::Serialize + serde::de::DeserializeOwned> SerdeField for T {
     fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
         let len = decoder.length()?;
         let mut bytes = decoder.plain(len)?;
+        // serde reserves up to 1 MiB for each nested length, so first see that none is a lie.
+        let serde::de::IgnoredAny = ciborium::from_reader(bytes).map_err(serde_failure)?;
         let value = ciborium::from_reader(&mut bytes).map_err(serde_failure)?;
         if bytes.is_empty() { Ok(value) } else { Err(serde_failure("bytes are left over")) }
     }

@@ -20,6 +20,11 @@ pub(super) struct Nesting {
 
 impl Nesting {
     #[inline]
+    pub(super) fn level(&self) -> usize {
+        self.level
+    }
+
+    #[inline]
     pub(super) fn descend(&mut self) -> Step<()> {
         self.level += 1;
         if self.level < FIRST_COUNTED_LEVEL { Ok(()) } else { self.check() }
