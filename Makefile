@@ -5,7 +5,7 @@ CARGO := scripts/with-mpi cargo
 # Makes `cargo run` start its program on two ranks.
 ON_TWO_RANKS := --config "target.'cfg(all())'.runner = ['$(CURDIR)/scripts/mpiexec', '-n', '2']"
 
-.PHONY: demo test test-tcp test-large bench lint package check-rust-version
+.PHONY: demo test test-tcp test-large test-valgrind fuzz bench lint package check-rust-version
 
 demo:
 	@scripts/install mpi
@@ -23,6 +23,21 @@ test-tcp:
 test-large:
 	@scripts/install mpi
 	$(CARGO) test --workspace --test large
+
+VALGRIND := $(CURDIR)/tests/memory/valgrind
+TEST_UNDER_VALGRIND := MPI_WRAPPER=$(VALGRIND) DECODER_SEEDS=1 $(CARGO) test --workspace
+
+test-valgrind:
+	@scripts/install mpi valgrind
+	$(TEST_UNDER_VALGRIND) --test examples
+	$(TEST_UNDER_VALGRIND) --test memory handles::
+	$(TEST_UNDER_VALGRIND) --test decoder
+
+FUZZ_SECONDS := 600
+
+fuzz:
+	@scripts/install mpi
+	fuzz/run -max_total_time=$(FUZZ_SECONDS)
 
 bench:
 	@scripts/install mpi boost

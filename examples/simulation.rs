@@ -42,7 +42,8 @@ impl<const D: usize> Particle<D> {
         let mut rng = fastrand::Rng::with_seed(id);
         let mut within = |limit: f64| SVector::from_fn(|_, _| limit * (2.0 * rng.f64() - 1.0));
         let (position, velocity) = (within(1.0), within(0.6));
-        let species = if id % 3 == 0 { Species::Dust { drag: rng.f64() } } else { Species::Star };
+        let species =
+            if id.is_multiple_of(3) { Species::Dust { drag: rng.f64() } } else { Species::Star };
         Self { id, species, position, velocity }
     }
 
