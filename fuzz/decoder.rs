@@ -13,23 +13,26 @@ mod subjects;
 #[path = "../tests/decoder/trial.rs"]
 mod trial;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::LazyLock;
+
 use arbitrary::Arbitrary;
+use libfuzzer_sys::Corpus;
 use mpi::environment::Universe;
 
-use crate::sample::Maker;
+use crate::sample::{IN_PLACE_BYTES, Maker};
 use crate::subjects::SUBJECTS;
 use crate::trial::{ENVELOPE, Subject};
 
-#[derive(Arbitrary, Debug)]
+#[derive(Arbitrary, Debug, Hash)]
 struct Input<'a> {
     subject: u8,
     seed: u16,
-    /// Only the greatest makes a large target, since that is slow.
-    target_size: u8,
+    large_target: bool,
     damage: Damage<'a>,
 }
 
-#[derive(Arbitrary, Debug)]
+#[derive(Arbitrary, Debug, Hash)]
 enum Damage<'a> {
     None {
         large: bool,
@@ -47,13 +50,37 @@ enum Damage<'a> {
     },
 }
 
-fn run(Input { subject, seed, target_size, damage }: Input<'_>) {
-    let subject = &SUBJECTS[usize::from(subject) % SUBJECTS.len()];
+/// Large values take a hundred times as long, so only one such input in this many is tried.
+const LARGE_ONE_IN: u64 = 32;
+
+/// One message of each subject.
+static SPECIMENS: LazyLock<Vec<Vec<u8>>> =
+    LazyLock::new(|| SUBJECTS.iter().map(|one| (one.encode)(&mut Maker::new(0, 0))).collect());
+
+fn run(input: Input<'_>) -> Corpus {
+    let index = usize::from(input.subject) % SUBJECTS.len();
+    let large = input.large_target
+        || SPECIMENS[index].len() >= IN_PLACE_BYTES
+        || matches!(
+            input.damage,
+            Damage::None { large: true } | Damage::Edited { large: true, .. }
+        );
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&input);
+    if large && !hash.is_multiple_of(LARGE_ONE_IN) {
+        return Corpus::Reject;
+    }
+    try_input(&SUBJECTS[index], *SPECIMENS[index].last_chunk().unwrap(), input);
+    Corpus::Keep
+}
+
+fn try_input(subject: &Subject, mut envelope: [u8; ENVELOPE], input: Input<'_>) {
+    let Input { seed, large_target, damage, .. } = input;
     let maker = |large: bool| Maker::new(seed.into(), 2 * usize::from(large));
     let message = match damage {
         Damage::None { large } => return (subject.round_trip)(&mut maker(large)),
         Damage::Forged { lead, filler, body } => {
-            [&vec![filler; lead.into()], body, &envelope(subject, lead)].concat()
+            envelope[8..10].copy_from_slice(&lead.to_le_bytes());
+            [&vec![filler; lead.into()], body, &envelope].concat()
         }
         Damage::Edited { large, edits } => {
             let mut message = (subject.encode)(&mut maker(large));
@@ -65,14 +92,8 @@ fn run(Input { subject, seed, target_size, damage }: Input<'_>) {
             message
         }
     };
-    let mut target = Maker::new(!u64::from(seed), (target_size == u8::MAX).into());
+    let mut target = Maker::new(!u64::from(seed), large_target.into());
     _ = (subject.receive)(&message, &mut target);
-}
-
-fn envelope(subject: &Subject, lead: u16) -> [u8; ENVELOPE] {
-    let mut envelope = *(subject.encode)(&mut Maker::new(0, 0)).last_chunk().unwrap();
-    envelope[8..10].copy_from_slice(&lead.to_le_bytes());
-    envelope
 }
 
 unsafe extern "C" {
@@ -107,4 +128,4 @@ thread_local! {
     static MPI: Running = Running::start();
 }
 
-libfuzzer_sys::fuzz_target!(init: MPI.with(|_| ()), |input: Input<'_>| run(input));
+libfuzzer_sys::fuzz_target!(init: MPI.with(|_| ()), |input: Input<'_>| -> Corpus { run(input) });
