@@ -1,4 +1,41 @@
-//! Typed data over MPI.
+//! Typed data over MPI, on top of the [`mpi`] crate.
+//!
+//! ```no_run
+//! use mpi_datatype::mpi::{self, traits::*};
+//! use mpi_datatype::prelude::*;
+//!
+//! #[derive(MpiDatatype)]
+//! #[repr(C)]
+//! struct Particle { id: u32, pos: [f64; 3] }
+//!
+//! let universe = mpi::initialize().unwrap();
+//! let mut particle = Particle { id: 1, pos: [0.5; 3] };
+//! universe.world().process_at_rank(0).broadcast_into(&mut particle);
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | pass a fixed-size type to any call of the `mpi` crate | [`derive@MpiDatatype`], [`as_buffer`] |
+//! | send a value that holds a `Vec` or `String` | [`derive@MpiMessage`], [`MessageDestination`], [`MessageSource`] |
+//! | gather, scatter or exchange such values | [`MessageRoot`], [`MessageCommunicator`] |
+//! | exchange a header and items with C | [`Flexible`] |
+//! | send part of an array, or some fields of each element | [`Selection`], [`select_fields!`], [`split_views`] |
+//! | send views and padded slices by the fastest route | [`ViewDestination`], [`ViewSource`] |
+//! | reduce with a closure | [`ReduceCommunicator`], [`ReduceRoot`] |
+//! | check that all programs define a type alike | [`VerifyCommunicator`] |
+//! | generate C, Fortran or Python source | [`export`] |
+//!
+//! The `mpi` crate's own calls trust both ends to use the same type and count, as MPI does. This
+//! crate's receives check lengths and values before a value exists.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `bytemuck` (default) | `#[mpi(pod)]` |
+//! | `num-complex`, `nalgebra`, `glam` | those crates' fixed-size types as datatypes |
+//! | `ndarray` | arrays of any strides as views |
+//! | `serde` | `#[mpi(serde)]` |
 
 mod buffer;
 mod codec;

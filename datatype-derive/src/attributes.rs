@@ -1,11 +1,16 @@
 //! `#[mpi(...)]` on types, variants and fields.
 
+use std::collections::HashSet;
+
+use quote::ToTokens;
+use syn::parse::Parser;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, LitStr, Meta, Path, Token, parse_quote};
+use syn::{Attribute, LitStr, Meta, Path, Token, WherePredicate, parse_quote};
 
 use crate::problems::Problems;
 
-const TYPE_OPTIONS: &str = "a type takes `send_padding`, `rust_layout` and `crate = \"path\"`";
+const TYPE_OPTIONS: &str =
+    "a type takes `send_padding`, `rust_layout`, `crate = \"path\"` and `bound = \"T: Trait\"`";
 const FIELD_OPTIONS: &str = "a field takes `pod` or `equivalence` in an `MpiDatatype`, and `skip`, `serde` or `pod` in an `MpiMessage`";
 
 /// Each flag keeps its tokens, for errors to point at.
@@ -13,6 +18,8 @@ pub(crate) struct TypeOptions {
     pub(crate) send_padding: Option<Path>,
     pub(crate) rust_layout: Option<Path>,
     pub(crate) library: Path,
+    /// Replaces the bounds that the derive would infer.
+    pub(crate) bound: Option<Punctuated<WherePredicate, Token![,]>>,
 }
 
 /// How a field travels.
@@ -27,32 +34,34 @@ pub(crate) enum Route {
 
 impl TypeOptions {
     pub(crate) fn parse(attributes: &[Attribute], problems: &mut Problems) -> Self {
-        let (mut send_padding, mut rust_layout, mut library) = (None, None, None);
+        let (mut send_padding, mut rust_layout, mut library, mut bound) = (None, None, None, None);
+        let mut seen = HashSet::new();
         for option in options(attributes, problems) {
-            let (slot, value) = match name(&option).as_str() {
-                "send_padding" => (&mut send_padding, flag(&option, problems)),
-                "rust_layout" => (&mut rust_layout, flag(&option, problems)),
-                "crate" => match problems.accept(library_path(&option)) {
-                    Some(path) => (&mut library, path),
-                    None => continue,
-                },
+            let name = name(&option);
+            match name.as_str() {
+                "send_padding" => send_padding = Some(flag(&option, problems)),
+                "rust_layout" => rust_layout = Some(flag(&option, problems)),
+                "crate" => {
+                    let example =
+                        "a path in quotes, as in `#[mpi(crate = \"my_library::mpi_datatype\")]`";
+                    library = problems.accept(quoted(&option, Path::parse_mod_style, example));
+                }
+                "bound" => {
+                    let example = "bounds in quotes, as in `#[mpi(bound = \"T: MpiMessage\")]`";
+                    bound = problems.accept(quoted(&option, Punctuated::parse_terminated, example));
+                }
                 other => {
-                    problems.report(
-                        option.path(),
-                        format!("unknown attribute `{other}` on a type; {TYPE_OPTIONS}"),
-                    );
+                    let message = format!("unknown attribute `{other}` on a type; {TYPE_OPTIONS}");
+                    problems.report(option.path(), message);
                     continue;
                 }
-            };
-            if slot.replace(value).is_some() {
-                problems.report(&option, format!("`{}` is given twice; remove one", name(&option)));
+            }
+            if !seen.insert(name.clone()) {
+                problems.report(&option, format!("`{name}` is given twice; remove one"));
             }
         }
-        Self {
-            send_padding,
-            rust_layout,
-            library: library.unwrap_or_else(|| parse_quote!(::mpi_datatype)),
-        }
+        let library = library.unwrap_or_else(|| parse_quote!(::mpi_datatype));
+        Self { send_padding, rust_layout, library, bound }
     }
 }
 
@@ -121,16 +130,10 @@ fn flag(option: &Meta, problems: &mut Problems) -> Path {
     option.path().clone()
 }
 
-fn library_path(option: &Meta) -> syn::Result<Path> {
+fn quoted<P: Parser>(option: &Meta, parser: P, expected: &str) -> syn::Result<P::Output> {
     let parse = || {
-        let value = &option.require_name_value()?.value;
-        let text: LitStr = syn::parse2(quote::quote!(#value))?;
-        text.parse_with(Path::parse_mod_style)
+        let text: LitStr = syn::parse2(option.require_name_value()?.value.to_token_stream())?;
+        text.parse_with(parser)
     };
-    parse().map_err(|_| {
-        syn::Error::new_spanned(
-            option,
-            "expected a path in quotes, as in `#[mpi(crate = \"my_library::mpi_datatype\")]`",
-        )
-    })
+    parse().map_err(|_| syn::Error::new_spanned(option, format!("expected {expected}")))
 }

@@ -9,7 +9,7 @@ use quote::{ToTokens, quote};
 use syn::visit::{self, Visit};
 use syn::{GenericArgument, Generics, Ident, PathArguments, Type, TypePath};
 
-use crate::input::{Input, ungrouped};
+use crate::input::{Field, Input, ungrouped};
 
 /// The parts of `ty` that need a bound.
 pub(crate) fn generic_parts<'a>(input: &Input<'_>, ty: &'a Type) -> Vec<&'a Type> {
@@ -31,10 +31,17 @@ pub(crate) fn generic_parts<'a>(input: &Input<'_>, ty: &'a Type) -> Vec<&'a Type
     }
 }
 
-/// The type's own `where` clause, with `bounds` added.
-pub(crate) fn where_clause(generics: &Generics, bounds: &[TokenStream]) -> TokenStream {
-    let own = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-    quote!(where #(#own,)* #(#bounds,)*)
+/// The type's own `where` clause, and then `#[mpi(bound)]` or else what each field `needs`.
+pub(crate) fn where_clause(
+    input: &Input<'_>,
+    needs: fn(&Input<'_>, &Field<'_>) -> Vec<TokenStream>,
+) -> TokenStream {
+    let own = input.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let added: Vec<TokenStream> = match &input.options.bound {
+        Some(given) => given.iter().map(ToTokens::to_token_stream).collect(),
+        None => input.fields().into_iter().flat_map(|field| needs(input, field)).collect(),
+    };
+    quote!(where #(#own,)* #(#added,)*)
 }
 
 /// Whether `ty` mentions a type or const parameter.

@@ -13,9 +13,7 @@ use crate::repr::Order;
 pub(crate) fn expand(input: &Input<'_>) -> TokenStream {
     let (name, library) = (input.ident, &input.options.library);
     let (impl_generics, type_generics, _) = input.generics.split_for_impl();
-    let bounds: Vec<TokenStream> =
-        input.fields().into_iter().flat_map(|field| bounds(input, field)).collect();
-    let where_clause = where_clause(input.generics, &bounds);
+    let where_clause = where_clause(input, bounds);
     let probes = input.fields().into_iter().flat_map(|field| hidden_part_probes(input, field));
     let layout = match (&input.body, &input.repr.order) {
         (Body::Struct(fields), _) => struct_layout(input, fields),

@@ -26,6 +26,7 @@ use crate::problems::Problems;
 /// | `#[mpi(send_padding)]` | type | Travel as plain bytes, padding included. Both ends must do so. |
 /// | `#[mpi(rust_layout)]` | struct | Accept the compiler's field order in place of `repr(C)`. |
 /// | `#[mpi(crate = "path")]` | type | Where to find `mpi_datatype`, if it is renamed or re-exported. |
+/// | `#[mpi(bound = "T: Trait")]` | type | Use these bounds, instead of one for each generic field. |
 /// | `#[mpi(pod)]` | field | Send a `bytemuck::Pod` as its bytes. |
 /// | `#[mpi(equivalence)]` | field | Use the `mpi` crate's `Equivalence` impl for the field, or for the elements of an array. |
 #[proc_macro_derive(MpiDatatype, attributes(mpi))]
@@ -41,6 +42,7 @@ pub fn derive_datatype(input: TokenStream) -> TokenStream {
 /// | Attribute | On | Meaning |
 /// |---|---|---|
 /// | `#[mpi(crate = "path")]` | type | Where to find `mpi_datatype`, if it is renamed or re-exported. |
+/// | `#[mpi(bound = "T: Trait")]` | type | Use these bounds, instead of one for each generic field. |
 /// | `#[mpi(skip)]` | field | Do not send it. The receiver gets `Default::default()`. |
 /// | `#[mpi(serde)]` | field | Send it through serde. Needs the feature `serde`. |
 /// | `#[mpi(pod)]` | field | Send a `bytemuck::Pod` as its bytes. |

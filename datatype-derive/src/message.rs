@@ -32,9 +32,7 @@ pub(crate) fn expand(input: &Input<'_>) -> TokenStream {
     let (name, library) = (input.ident, &input.options.library);
     let private = quote!(#library::__private);
     let (impl_generics, type_generics, _) = input.generics.split_for_impl();
-    let bounds: Vec<TokenStream> =
-        input.fields().into_iter().flat_map(|field| bounds(input, field)).collect();
-    let where_clause = where_clause(input.generics, &bounds);
+    let where_clause = where_clause(input, bounds);
     let methods = cases(input).map(|cases| {
         let methods = [describe, encode, decode, decode_into, take_block];
         methods.map(|method| method(input, &cases, &private)).into_iter().collect::<TokenStream>()

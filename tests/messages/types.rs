@@ -186,20 +186,18 @@ fn chain<P: Copy>(payload: P, links: usize) -> Link<P> {
 #[test]
 fn recursive_types_work() {
     #[derive(Debug, PartialEq, MpiMessage)]
-    struct Folder(Vec<Entry>);
+    #[mpi(bound = "T: MpiMessage")]
+    struct Folder<T>(Vec<Entry<T>>);
 
     #[derive(Debug, PartialEq, MpiMessage)]
-    struct Entry(String, Option<Folder>);
+    struct Entry<T>(T, Option<Folder<T>>);
 
     on_ranks(2, |world| {
         let leaves = Json::List(vec![Json::Null, Json::Number(1.5), Json::Text("t".into())]);
         let deep = (0..500).fold(Json::Null, |inner, _| Json::List(vec![inner]));
         assert_arrive(world, &[Json::Object([("k".to_owned(), leaves)].into()), deep]);
         assert_arrive(world, &[chain(1u8, 1024), chain(2, 3)]);
-        assert_arrive(
-            world,
-            &[Folder(vec![Entry("a".into(), Some(Folder(vec![Entry("b".into(), None)])))])],
-        );
+        assert_arrive(world, &[Folder(vec![Entry('a', Some(Folder(vec![Entry('b', None)])))])]);
     });
 }
 

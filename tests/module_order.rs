@@ -1,0 +1,73 @@
+//! The library's imports run one way: down the table in docs/architecture.md, and without cycles.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/datatype-core/src");
+
+/// All code of the module at `path`, without comments.
+fn code(path: &Path) -> String {
+    if path.is_dir() {
+        return children(path).values().map(|child| code(child)).collect();
+    }
+    let text = fs::read_to_string(path).unwrap();
+    text.lines()
+        .filter(|line| !line.trim_start().starts_with("//"))
+        .flat_map(|line| [line, "\n"])
+        .collect()
+}
+
+fn children(directory: &Path) -> BTreeMap<String, PathBuf> {
+    let paths = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    paths.map(|path| (path.file_stem().unwrap().to_str().unwrap().to_owned(), path)).collect()
+}
+
+fn imports(code: &str, prefix: &str, module: &str) -> bool {
+    code.contains(&format!("{prefix}::{module}::"))
+}
+
+#[test]
+fn modules_import_only_from_those_above_them() {
+    let (_, table) = include_str!("../docs/architecture.md").split_once("## Modules").unwrap();
+    let rows =
+        table.split("\n## ").next().unwrap().lines().filter_map(|row| row.strip_prefix("| `"));
+    let order: Vec<&str> = rows.map(|row| row.split('`').next().unwrap()).collect();
+    let mut modules = children(Path::new(SOURCE));
+    modules.retain(|name, _| !["lib", "prelude", "macro_support"].contains(&name.as_str()));
+    assert_eq!(
+        BTreeSet::from_iter(order.iter().copied()),
+        modules.keys().map(String::as_str).collect()
+    );
+    for (place, module) in order.iter().enumerate() {
+        let code = code(&modules[*module]);
+        for below in &order[place + 1..] {
+            assert!(!imports(&code, "crate", below), "`{module}` imports `{below}`");
+        }
+        assert!(*module == "raw" || !code.contains("mpi::ffi"), "`{module}` uses `mpi::ffi`");
+    }
+}
+
+#[test]
+fn no_folder_has_a_cycle() {
+    let mut folders = vec![PathBuf::from(SOURCE)];
+    while let Some(folder) = folders.pop() {
+        let children = children(&folder);
+        folders.extend(children.values().filter(|child| child.is_dir()).cloned());
+        let name = folder.file_name().unwrap().to_str().unwrap();
+        let mut left: BTreeMap<_, _> =
+            children.iter().map(|(child, path)| (child, (code(path), path.is_dir()))).collect();
+        while !left.is_empty() {
+            let is_leaf = |(child, (code, is_folder)): &(&&String, &(String, bool))| {
+                let sibling = if *is_folder { "super::super" } else { "super" };
+                !left.keys().any(|other| {
+                    other != *child && (imports(code, sibling, other) || imports(code, name, other))
+                })
+            };
+            let leaf = left.iter().find(is_leaf).map(|(child, _)| *child);
+            left.remove(
+                leaf.unwrap_or_else(|| panic!("a cycle in {name} among {:?}", left.keys())),
+            );
+        }
+    }
+}
