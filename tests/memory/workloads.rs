@@ -80,7 +80,7 @@ fn messages(world: &SimpleCommunicator) {
     }
     for len in LENS.into_iter().rev() {
         for target in &mut targets {
-            next.send_receive_message_into(&tile(len), target, &previous).unwrap();
+            next.send_receive_message_into(&tile(len), &previous, target).unwrap();
             assert!(*target == tile(len));
         }
     }

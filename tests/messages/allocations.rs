@@ -44,7 +44,7 @@ fn a_steady_loop_allocates_nothing() {
         let (other, mut target) = (world.process_at_rank(1 - world.rank()), T::default());
         let mut rounds = |count| {
             (0..count).for_each(|_| {
-                _ = other.send_receive_message_into(&value, &mut target, &other).unwrap()
+                _ = other.send_receive_message_into(&value, &other, &mut target).unwrap()
             })
         };
         rounds(5);
@@ -69,7 +69,7 @@ fn one_block_is_neither_copied_nor_staged() {
 
         let mut exact = Some(tile(2, 1 << 20));
         let (_, bytes) =
-            allocated(|| other.send_receive_message_into(&value, &mut exact, &other).unwrap());
+            allocated(|| other.send_receive_message_into(&value, &other, &mut exact).unwrap());
         assert!(exact == value && bytes < slack, "{bytes}");
     });
 }

@@ -22,7 +22,7 @@ fn a_ring_sends_at_once() {
 
         let mut back = got;
         let status = previous
-            .send_receive_message_into_with_tags(&of(world.rank()), 5, &mut back, &next, 5)
+            .send_receive_message_into_with_tags(&of(world.rank()), 5, &next, &mut back, 5)
             .unwrap();
         assert!(back == of(next.rank()) && status.tag() == 5);
     });
@@ -43,7 +43,7 @@ fn tags_select_among_pending_sends() {
                         == *expected
                 );
             }
-            requests.into_iter().for_each(|request| request.wait().unwrap());
+            requests.into_iter().for_each(|request| _ = request.wait().unwrap());
         });
     });
 }
@@ -66,7 +66,7 @@ fn polling_finds_nothing_and_then_the_message() {
                 std::iter::repeat_with(|| other.immediate_receive_message::<Tile>().unwrap());
             let (first, status) = polls.flatten().next().unwrap();
             assert!(first == target && target == tile(other.rank(), 100_000) && status.tag() == 1);
-            while !requests.iter_mut().all(|request| request.test().unwrap()) {}
+            while !requests.iter_mut().all(|request| request.test().unwrap().is_some()) {}
         });
     });
 }

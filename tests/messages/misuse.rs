@@ -121,7 +121,7 @@ fn the_null_process_takes_anything_and_sends_nothing() {
         let nobody = Unchecked(world, unsafe { ffi::RSMPI_PROC_NULL });
         let mut target = tile(1, 100_000);
         let status =
-            nobody.send_receive_message_into(&tile(2, 100_000), &mut target, &nobody).unwrap();
+            nobody.send_receive_message_into(&tile(2, 100_000), &nobody, &mut target).unwrap();
         assert!(status.source_rank() == nobody.1 && target == tile(1, 100_000));
         assert!(nobody.immediate_receive_message_into(&mut target).unwrap().is_some());
         assert_fails(nobody.receive_message::<Tile>(), "no `Tile` can come from `MPI_PROC_NULL`");
@@ -207,11 +207,11 @@ fn a_panic_midway_through_a_receive_leaves_a_valid_target() {
             assert_eq!(panic_message(|| to_self::<T>(world, &value)), "touched");
             ARMED.store(true, Ordering::Relaxed);
             assert_eq!(
-                panic_message(|| me.send_receive_message_into(&value, &mut target, &me)),
+                panic_message(|| me.send_receive_message_into(&value, &me, &mut target)),
                 "touched"
             );
             to_self::<T>(world, &target).unwrap();
-            me.send_receive_message_into(&value, &mut target, &me).unwrap();
+            me.send_receive_message_into(&value, &me, &mut target).unwrap();
             assert!(target == value);
         }
     }

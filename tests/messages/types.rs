@@ -158,7 +158,7 @@ fn field_attributes() {
         assert_eq!(to_self(world, &mixed(5)).map(|(value, _)| value), Ok(mixed(0)));
         let (me, mut target) =
             (world.this_process(), Mixed { cache: std::rc::Rc::new(9), ..Mixed::default() });
-        me.send_receive_message_into(&mixed(5), &mut target, &me).unwrap();
+        me.send_receive_message_into(&mixed(5), &me, &mut target).unwrap();
         assert_eq!(target, mixed(0));
     });
 }

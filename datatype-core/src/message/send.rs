@@ -102,8 +102,8 @@ pub trait MessageDestination: Destination {
     fn send_receive_message_into<R: MpiMessage>(
         &self,
         value: &(impl MpiMessage + ?Sized),
-        target: &mut R,
         source: &(impl Source + ?Sized),
+        target: &mut R,
     ) -> Result<Status> {
         while_sending(self, value, 0, Receiver::new(source, None)?, |receiver| {
             receiver.wait_into(target)
@@ -116,8 +116,8 @@ pub trait MessageDestination: Destination {
         &self,
         value: &(impl MpiMessage + ?Sized),
         send_tag: Tag,
-        target: &mut R,
         source: &(impl Source + ?Sized),
+        target: &mut R,
         receive_tag: Tag,
     ) -> Result<Status> {
         let receiver = Receiver::new(source, Some(receive_tag))?;
@@ -150,13 +150,13 @@ pub struct MessageRequest<'a, S: Scope<'a> = StaticScope>(Pending<'a, S, (Encode
 
 impl<'a, S: Scope<'a>> MessageRequest<'a, S> {
     /// Waits until the message has been sent.
-    pub fn wait(mut self) -> Result<()> {
-        self.0.request.wait(Session::enter::<Self>()?).map(drop)
+    pub fn wait(mut self) -> Result<Status> {
+        self.0.request.wait(Session::enter::<Self>()?)
     }
 
-    /// Whether the message has been sent. It does not wait.
-    pub fn test(&mut self) -> Result<bool> {
-        Ok(self.0.request.test(Session::enter::<Self>()?)?.is_some())
+    /// The status if the message has been sent. It does not wait.
+    pub fn test(&mut self) -> Result<Option<Status>> {
+        self.0.request.test(Session::enter::<Self>()?)
     }
 }
 
