@@ -89,9 +89,16 @@ impl<'a> Encoder<'a> {
         Self { output, nesting: Nesting::default() }
     }
 
+    /// Ends the message.
     #[inline(always)]
-    pub(super) fn finish(mut self, fingerprint: u64) -> Encoded<'a> {
+    pub(super) fn seal(&mut self, fingerprint: u64) -> &Encoded<'a> {
         self.copy(&envelope::seal(fingerprint, self.output.lead.len()));
+        &self.output
+    }
+
+    #[inline]
+    pub(super) fn finish(mut self, fingerprint: u64) -> Encoded<'a> {
+        self.seal(fingerprint);
         self.output
     }
 

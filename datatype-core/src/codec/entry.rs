@@ -57,13 +57,25 @@ impl<T: MpiMessage + ?Sized> Codec<T> {
         self.shape.fingerprint
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn encode<'a>(&self, value: &'a T) -> Result<Encoded<'a>> {
         let mut encoder = Encoder::new();
         match value.encode(&mut encoder) {
             Ok(()) => Ok(encoder.finish(self.shape.fingerprint)),
             Err(fault) => Err(Self::refusal(*fault)),
         }
+    }
+
+    /// As [`encode`](Self::encode), but lends the message where it was written, which is quicker.
+    #[inline(always)]
+    pub(crate) fn with_encoded(
+        &self,
+        value: &T,
+        then: impl FnOnce(&Encoded<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut encoder = Encoder::new();
+        value.encode(&mut encoder).map_err(|fault| Self::refusal(*fault))?;
+        then(encoder.seal(self.shape.fingerprint))
     }
 
     #[cold]

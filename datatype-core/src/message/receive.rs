@@ -8,7 +8,7 @@ use super::transport::{Arrived, blame, nobody_sent};
 use crate::codec::{Codec, Fresh, LEADING_BYTES, MpiMessage, Target};
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
-use crate::raw::{Incoming, Peer, Region};
+use crate::raw::{Arrival, Incoming, Peer};
 use crate::scratch::Byte;
 
 /// Receives of variable-length values, for every [`Source`].
@@ -119,12 +119,12 @@ impl<'c, M: MpiMessage> Receiver<'c, M> {
 
     #[inline]
     pub(super) fn wait(&self) -> Result<(M, Status)> {
-        self.take(self.peer.probe()?)
+        self.wait_for(Fresh, |incoming, _| Ok(self.take(incoming)?.0))
     }
 
     #[inline]
     pub(super) fn wait_into(&self, target: &mut M) -> Result<Status> {
-        self.take_into(self.peer.probe()?, target)
+        Ok(self.wait_for(target, |incoming, target| self.take_into(incoming, target).map(drop))?.1)
     }
 
     fn poll(&self) -> Result<Option<(M, Status)>> {
@@ -135,12 +135,12 @@ impl<'c, M: MpiMessage> Receiver<'c, M> {
         self.peer.try_probe()?.map(|incoming| self.take_into(incoming, target)).transpose()
     }
 
-    #[inline]
+    #[inline(never)]
     fn take(&self, incoming: Incoming) -> Result<(M, Status)> {
         if incoming.is_from_nobody() { Err(nobody_sent::<M>()) } else { self.fill(incoming, Fresh) }
     }
 
-    #[inline]
+    #[inline(never)]
     fn take_into(&self, incoming: Incoming, target: &mut M) -> Result<Status> {
         if incoming.is_from_nobody() {
             Ok(incoming.status)
@@ -149,29 +149,26 @@ impl<'c, M: MpiMessage> Receiver<'c, M> {
         }
     }
 
-    #[inline(always)]
-    fn fill<G: Target<M>>(&self, incoming: Incoming, target: G) -> Result<(G::Output, Status)> {
-        // A message this short never lands in place, and the stack is the quickest place to stage it.
-        let mut buffer = [Byte::uninit(); LEADING_BYTES];
-        let Some(staged) = buffer.get_mut(..incoming.bytes) else {
-            return self.fill_from_long(incoming, target);
-        };
-        // SAFETY: the buffer is ours and as long as the message, and MPI fills it.
-        let (status, decoded) = unsafe {
-            let status = incoming.receive(&Region::bytes(self.peer.session, &raw mut *staged)?)?;
-            (status, self.codec.decode(staged, target))
-        };
-        Ok((blame::<M, _>(status.source_rank(), Some(status.tag()), decoded)?, status))
-    }
-
-    #[inline(never)]
-    fn fill_from_long<G: Target<M>>(
-        &self,
-        incoming: Incoming,
-        mut target: G,
-    ) -> Result<(G::Output, Status)> {
+    fn fill<G: Target<M>>(&self, incoming: Incoming, mut target: G) -> Result<(G::Output, Status)> {
         let arrived = Arrived::receive(self.peer.session, self.codec, incoming, &mut target)?;
         let status = arrived.status;
         Ok((arrived.decode(target, Some(status.tag()))?, status))
+    }
+
+    /// A message too short to land in place is staged on the stack. `take` deals with any other.
+    #[inline(always)]
+    fn wait_for<G: Target<M>>(
+        &self,
+        target: G,
+        take: impl FnOnce(Incoming, G) -> Result<G::Output>,
+    ) -> Result<(G::Output, Status)> {
+        let mut buffer = [const { Byte::uninit() }; LEADING_BYTES];
+        self.peer.receive_if_short(&mut buffer, |arrival| match arrival {
+            Arrival::Received { bytes, source, tag } => {
+                // SAFETY: MPI has written the bytes.
+                blame::<M, _>(source, Some(tag), unsafe { self.codec.decode(bytes, target) })
+            }
+            Arrival::Matched(incoming) => take(incoming, target),
+        })
     }
 }

@@ -10,7 +10,7 @@ use super::receive::Receiver;
 use super::transport::Outgoing;
 use crate::codec::{Codec, Encoded, MpiMessage};
 use crate::error::Result;
-use crate::raw::{Peer, Pending, Session};
+use crate::raw::{Peer, Pending, Region, Session};
 
 /// Sends of variable-length values, for every [`Destination`].
 ///
@@ -41,10 +41,13 @@ pub trait MessageDestination: Destination {
     /// As [`send_message`](Self::send_message), with a tag.
     fn send_message_with_tag<M: MpiMessage + ?Sized>(&self, value: &M, tag: Tag) -> Result<()> {
         let peer = Peer::destination::<M>(self, tag)?;
-        let encoded = Codec::new()?.encode(value)?;
-        let outgoing = Outgoing::new(peer.session, &encoded)?;
-        // SAFETY: the region is in `encoded` or `outgoing`, which are alive.
-        unsafe { peer.send(&outgoing.region) }
+        // SAFETY: each region is in `encoded` or in the `Outgoing`, which outlive the send.
+        Codec::new()?.with_encoded(value, |encoded| unsafe {
+            match encoded.whole() {
+                Some(whole) => peer.send(&Region::bytes(peer.session, whole)?),
+                None => peer.send(&Outgoing::new(peer.session, encoded)?.region),
+            }
+        })
     }
 
     /// Starts to send `value`, which stays borrowed until `scope` ends.

@@ -20,7 +20,6 @@ pub(super) struct Outgoing {
 
 impl Outgoing {
     /// Good for as long as `encoded` lives.
-    #[inline(always)]
     pub(super) fn new(session: Session, encoded: &Encoded<'_>) -> Result<Self> {
         match encoded.whole() {
             Some(whole) => Ok(Self { region: Region::bytes(session, whole)?, _joined: None }),

@@ -31,4 +31,4 @@ pub(crate) use round::Round;
 pub(crate) use session::Session;
 pub use shared::SharedDatatype;
 pub(crate) use state::is_finalized;
-pub(crate) use transfer::{Incoming, Peer};
+pub(crate) use transfer::{Arrival, Incoming, Peer};

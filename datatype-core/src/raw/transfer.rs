@@ -1,7 +1,7 @@
 //! Point-to-point transfers.
 
 use std::ffi::c_int;
-use std::ptr;
+use std::{mem, ptr};
 
 use mpi::ffi::{self, MPI_Comm, MPI_Message, MPI_Status};
 use mpi::point_to_point::{Destination, Source, Status};
@@ -15,7 +15,7 @@ use super::request::Request;
 use super::session::Session;
 use crate::error::{Error, Result};
 use crate::layout::Scalar;
-use crate::scratch::Scratch;
+use crate::scratch::{Byte, Scratch};
 
 /// Every MPI allows tags up to this.
 const LEAST_TAG_BOUND: Tag = 32767;
@@ -93,7 +93,7 @@ impl<'c> Peer<'c> {
     }
 
     /// Waits for a message, and takes it out of the reach of other receives.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn probe(self) -> Result<Incoming> {
         // SAFETY: the call writes a message and its status.
         unsafe {
@@ -102,6 +102,41 @@ impl<'c> Peer<'c> {
                 call!(MPI_Mprobe(self.rank, self.tag, self.comm, &mut message, status))
             })?;
             Incoming::new(self.session, message, status)
+        }
+    }
+
+    /// Waits for a message, receives it at once if it fits in `buffer`, and calls `then`.
+    ///
+    /// The status stays where MPI wrote it until the end. Moving it while it is fresh stalls the
+    /// processor for a tenth of a small message's time.
+    #[inline(always)]
+    pub(crate) fn receive_if_short<V>(
+        self,
+        buffer: &mut [Byte],
+        then: impl FnOnce(Arrival<'_>) -> Result<V>,
+    ) -> Result<(V, Status)> {
+        // SAFETY: a status is plain integers, and the probe writes it and a message. The buffer
+        // is ours, and the part that MPI is given is as long as the message.
+        unsafe {
+            let (mut message, mut status) = (ffi::RSMPI_MESSAGE_NULL, mem::zeroed());
+            call!(MPI_Mprobe(self.rank, self.tag, self.comm, &mut message, &mut status))?;
+            let (source, tag) = (status.MPI_SOURCE, status.MPI_TAG);
+            let arrival = match buffer.get_mut(..probed_bytes(&status)?) {
+                Some(bytes) if source != ffi::RSMPI_PROC_NULL => {
+                    let Region { start, count, datatype, .. } =
+                        &Region::bytes(self.session, &raw mut *bytes)?;
+                    call!(MPI_Mrecv(
+                        *start,
+                        *count,
+                        *datatype,
+                        &mut message,
+                        ffi::RSMPI_STATUS_IGNORE
+                    ))?;
+                    Arrival::Received { bytes, source, tag }
+                }
+                _ => Arrival::Matched(Incoming::new(self.session, message, status)?),
+            };
+            Ok((then(arrival)?, Status::from_raw(status)))
         }
     }
 
@@ -143,6 +178,31 @@ fn checked_large_tag(_: Session, tag: Tag) -> Result<Tag> {
     }
 }
 
+/// The size of the message that a probe has found.
+#[inline(always)]
+fn probed_bytes(status: &MPI_Status) -> Result<usize> {
+    let byte = predefined(Scalar::U8).as_raw();
+    // SAFETY: each call writes a count. The first is quicker, and gives the negative
+    // `MPI_UNDEFINED` past 2 GiB.
+    unsafe {
+        Ok(match output(|bytes| call!(MPI_Get_count(status, byte, bytes)))? {
+            bytes @ 0.. => bytes as usize,
+            _ => output(|bytes| call!(MPI_Get_elements_x(status, byte, bytes)))? as usize,
+        })
+    }
+}
+
+/// What [`Peer::receive_if_short`] has found.
+pub(crate) enum Arrival<'b> {
+    /// A whole message, written by MPI.
+    Received {
+        bytes: &'b [Byte],
+        source: Rank,
+        tag: Tag,
+    },
+    Matched(Incoming),
+}
+
 /// A matched message. If it is dropped it is received and discarded, so no sender is left waiting.
 pub(crate) struct Incoming {
     session: Session,
@@ -154,16 +214,12 @@ pub(crate) struct Incoming {
 impl Incoming {
     #[inline]
     fn new(session: Session, message: MPI_Message, status: MPI_Status) -> Result<Self> {
-        let byte = predefined(Scalar::U8).as_raw();
-        // SAFETY: the status is a probe's, and each call writes a count. The first is quicker, and
-        // gives the negative `MPI_UNDEFINED` past 2 GiB.
-        let bytes = unsafe {
-            match output(|bytes| call!(MPI_Get_count(&status, byte, bytes)))? {
-                bytes @ 0.. => bytes as usize,
-                _ => output(|bytes| call!(MPI_Get_elements_x(&status, byte, bytes)))? as usize,
-            }
-        };
-        Ok(Self { session, message, status: Status::from_raw(status), bytes })
+        Ok(Self {
+            session,
+            message,
+            bytes: probed_bytes(&status)?,
+            status: Status::from_raw(status),
+        })
     }
 
     /// Whether the source was `MPI_PROC_NULL`.
@@ -187,7 +243,7 @@ impl Incoming {
     unsafe fn consume(&mut self, data: &Region<'_>) -> Result<Status> {
         // SAFETY: the caller's promise. The message is given up first, so it is received once.
         unsafe {
-            let mut message = std::mem::replace(&mut self.message, ffi::RSMPI_MESSAGE_NULL);
+            let mut message = mem::replace(&mut self.message, ffi::RSMPI_MESSAGE_NULL);
             call!(MPI_Mrecv(
                 data.start,
                 data.count,
