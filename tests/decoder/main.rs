@@ -142,7 +142,7 @@ fn nested_lengths_that_lie_allocate_little() {
         };
         // Each node claims about as many children as there are bytes to come.
         let node = [&[0][..], &9000u64.to_le_bytes()].concat();
-        assert!(refuse(Subject::of::<Tree>(), &node.repeat(2000)).contains("impossible"));
+        assert!(refuse(Subject::of::<Tree>(), &node.repeat(1100)).contains("impossible"));
 
         // In CBOR, these bytes start an array of 65,535 elements.
         let arrays = [0x99, 0xff, 0xff].repeat(200);
