@@ -68,3 +68,31 @@ fn every_call_carries_a_header_and_300_million_doubles() {
         }
     });
 }
+
+#[test]
+fn selections_count_past_two_to_the_31() {
+    const COUNT: usize = (1 << 31) + 11;
+    let marks = || (0..COUNT).step_by(99_991).chain([COUNT - 1]).zip((1..=250).cycle());
+
+    Job::ranks(2).timeout_secs(900).run(|world| {
+        let other = world.process_at_rank(1 - world.rank());
+        let run = Selection::<u8>::blocks(&[(1, COUNT)]).unwrap();
+        let rows = Selection::<u8>::vector(2, COUNT, COUNT + 1).unwrap();
+        let evens = Selection::<u8>::vector(COUNT, 1, 2).unwrap();
+        for (selection, route, first, step, len) in [
+            (&run, Route::Auto, 1, 1, COUNT),
+            (&rows, Route::Packed, 0, 1, 2 * COUNT),
+            (&evens, Route::Datatype, 0, 2, COUNT),
+        ] {
+            if world.rank() == 0 {
+                let mut data = vec![0; 2 * COUNT + 1];
+                marks().for_each(|(at, mark)| data[first + at * step] = mark);
+                other.send_view(&selection.view(&data).unwrap().with_route(route)).unwrap();
+            } else {
+                let mut got = vec![0_u8; len];
+                other.receive_view(&mut got).unwrap();
+                assert!(marks().all(|(at, mark)| got[at] == mark));
+            }
+        }
+    });
+}

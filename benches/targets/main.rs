@@ -7,6 +7,9 @@ mod build_time;
 mod harness;
 mod lookup;
 mod messages;
+mod padded;
+mod patterns;
+mod routes;
 mod structs;
 
 use harness::Group;
@@ -15,6 +18,9 @@ const GROUPS: &[Group] = &[
     // One line for each module, in the order of the table.
     Group::on_two_ranks("structs", structs::run),
     Group::on_two_ranks("lookup", lookup::run),
+    Group::on_two_ranks("padded", padded::run),
+    Group::on_two_ranks("patterns", patterns::run),
+    Group::on_two_ranks("routes", routes::run),
     Group::on_two_ranks("tile", messages::tile::run),
     Group::on_two_ranks("vectors", messages::vectors::run),
     Group::on_two_ranks("all-to-all", messages::all_to_all::run),

@@ -6,8 +6,7 @@ use mpi::Count;
 use mpi::datatype::{AsDatatype, Buffer, BufferMut, Collection, DatatypeRef, Pointer, PointerMut};
 
 use crate::datatype::MpiDatatype;
-use crate::layout::Scalar;
-use crate::raw::predefined;
+use crate::raw::{buffer_address, predefined};
 use crate::registry::datatype_or_panic;
 
 /// A slice of any [`MpiDatatype`], as a buffer for the `mpi` crate's calls. See [`as_buffer`].
@@ -22,6 +21,9 @@ pub struct SliceBuffer<T>([T]);
 /// Arrays of one plain number, such as `[f64; 3]` or a `nalgebra` vector, are presented as that
 /// number with a multiplied count, so that MPI's built-in reductions work on them. The counts of a
 /// `Partition` over such a buffer are in numbers too.
+///
+/// # Panics
+/// In the call that it is passed to, if the count is 2^31 or more.
 ///
 /// ```no_run
 /// use mpi_datatype::mpi::{self, collective::SystemOperation, traits::*};
@@ -43,20 +45,12 @@ pub fn as_buffer_mut<T: MpiDatatype>(elements: &mut [T]) -> &mut SliceBuffer<T> 
     unsafe { &mut *(std::ptr::from_mut(elements) as *mut SliceBuffer<T>) }
 }
 
-impl<T: MpiDatatype> SliceBuffer<T> {
-    /// The slice as a count of plain numbers, if it is made of them and MPI can count that far.
-    fn numbers(&self) -> Option<(Scalar, Count)> {
-        let scalar = const { T::LAYOUT.plain_numbers() }?;
-        Some((scalar, Count::try_from(size_of_val(self) / scalar.size()).ok()?))
-    }
-}
-
 // SAFETY: with `count`, the datatype spans exactly the slice.
 unsafe impl<T: MpiDatatype> AsDatatype for SliceBuffer<T> {
     type Out = DatatypeRef<'static>;
 
     fn as_datatype(&self) -> Self::Out {
-        self.numbers().map_or_else(datatype_or_panic::<T>, |(scalar, _)| predefined(scalar))
+        const { T::LAYOUT.plain_numbers() }.map_or_else(datatype_or_panic::<T>, predefined)
     }
 }
 
@@ -64,9 +58,11 @@ unsafe impl<T: MpiDatatype> AsDatatype for SliceBuffer<T> {
 unsafe impl<T: MpiDatatype> Collection for SliceBuffer<T> {
     fn count(&self) -> Count {
         let len = self.0.len();
-        self.numbers().map(|(_, count)| count).or(Count::try_from(len).ok()).unwrap_or_else(|| {
+        let numbers = const { T::LAYOUT.plain_numbers() };
+        let count = numbers.map_or(len, |scalar| size_of_val(self) / scalar.size());
+        Count::try_from(count).unwrap_or_else(|_| {
             panic!(
-                "{len} values of `{}` are more than MPI can count; use `send_message`",
+                "{len} values of `{}` are more than MPI can count; use `send_view` or `send_message`",
                 T::LAYOUT.name()
             )
         })
@@ -76,14 +72,14 @@ unsafe impl<T: MpiDatatype> Collection for SliceBuffer<T> {
 // SAFETY: it is the start of the slice.
 unsafe impl<T: MpiDatatype> Pointer for SliceBuffer<T> {
     fn pointer(&self) -> *const c_void {
-        self.0.as_ptr().cast()
+        buffer_address(self.0.as_ptr().cast())
     }
 }
 
 // SAFETY: it is the start of the slice.
 unsafe impl<T: MpiDatatype> PointerMut for SliceBuffer<T> {
     fn pointer_mut(&mut self) -> *mut c_void {
-        self.0.as_mut_ptr().cast()
+        buffer_address(self.0.as_mut_ptr().cast())
     }
 }
 

@@ -82,7 +82,7 @@ pub enum Error {
         reason: String,
     },
 
-    /// An argument cannot be used. Nothing was sent or received.
+    /// An argument cannot be used. Nothing was delivered.
     #[error("{reason}")]
     #[non_exhaustive]
     InvalidArgument {

@@ -10,6 +10,11 @@ pub use crate::layout::{Variant, payload_start, place_fields};
 pub use crate::registry::datatype_or_panic;
 pub use crate::selection::FieldList;
 
+/// Stands for a value in code that is only type-checked.
+pub fn never<T>() -> T {
+    unreachable!()
+}
+
 /// Completes a hand-written [`MpiDatatype`](trait@crate::MpiDatatype) impl with
 /// [`MpiMessage`](trait@crate::MpiMessage) and the `mpi` crate's `Equivalence`.
 ///

@@ -26,7 +26,11 @@ impl<V> TypeMap<V> {
 
     #[inline]
     pub(crate) fn get<T: ?Sized>(&self) -> Option<&V> {
-        let key = typeid::of::<T>();
+        self.get_at(typeid::of::<T>())
+    }
+
+    #[inline]
+    pub(crate) fn get_at(&self, key: TypeId) -> Option<&V> {
         let mut node = self.bucket(key).get()?;
         while node.key != key {
             node = node.next.get()?;
@@ -39,7 +43,7 @@ impl<V> TypeMap<V> {
         self.insert_at(typeid::of::<T>(), value)
     }
 
-    fn insert_at(&self, key: TypeId, value: V) -> &V {
+    pub(crate) fn insert_at(&self, key: TypeId, value: V) -> &V {
         let mut value = Some(value);
         let mut link = self.bucket(key);
         loop {

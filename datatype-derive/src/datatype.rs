@@ -22,6 +22,7 @@ pub(crate) fn expand(input: &Input<'_>) -> TokenStream {
         }
         _ => refused_layout(input),
     };
+    let proof = input.is_sized().then(|| proof_of_fields(input));
     let padding = input.options.send_padding.as_ref().map(|_| quote!(.sending_padding()));
     let parameters = parameters(&quote!(#impl_generics));
     quote! {
@@ -30,6 +31,7 @@ pub(crate) fn expand(input: &Input<'_>) -> TokenStream {
             const LAYOUT: &'static #library::Layout = {
                 use #library::__private::Unrecognised as _;
                 #(#probes;)*
+                #proof
                 &#layout #padding
             };
         }
@@ -43,6 +45,30 @@ fn parameters(impl_generics: &TokenStream) -> TokenStream {
     let mut tokens = impl_generics.clone().into_iter().skip(1).collect::<Vec<_>>();
     tokens.pop();
     tokens.into_iter().collect()
+}
+
+/// Compiles only if the type has just the fields that we see. An attribute macro below the derive
+/// runs later, and a pointer that it added would pass for padding.
+fn proof_of_fields(input: &Input<'_>) -> TokenStream {
+    let library = &input.options.library;
+    let value = |path: TokenStream, fields: &[Field<'_>]| {
+        let (members, types) = (fields.iter().map(|f| &f.member), fields.iter().map(|f| f.ty));
+        quote!(#path { #(#members: #library::__private::never::<#types>()),* })
+    };
+    match &input.body {
+        Body::Struct(fields) => {
+            let value = value(quote!(Self), fields);
+            quote!(let _ = || #value;)
+        }
+        Body::Enum(variants) => {
+            let arms = variants.iter().map(|Variant { ident, fields, .. }| {
+                let value = value(quote!(Self::#ident), fields);
+                quote!(Self::#ident { .. } => #value)
+            });
+            quote!(let _ = || match #library::__private::never::<Self>() { #(#arms),* };)
+        }
+        Body::Union => TokenStream::new(),
+    }
 }
 
 fn struct_layout(input: &Input<'_>, fields: &[Field<'_>]) -> TokenStream {

@@ -5,6 +5,7 @@ use std::num::{NonZero, Wrapping};
 
 use launcher::on_ranks;
 use mpi::collective::SystemOperation;
+use mpi::datatype::PartitionMut;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
 
@@ -229,4 +230,26 @@ fn a_hand_written_impl_travels() {
     mpi_datatype::impl_message_and_equivalence!(impl[T: MpiDatatype] Tagged<T>);
 
     on_ranks(2, |world| assert_travels(world, &[Tagged(1, 2.0), Tagged(3, 4.0)]));
+}
+
+/// An empty slice of bytes has the address that Open MPI reads as `MPI_IN_PLACE`.
+#[test]
+fn a_buffer_without_bytes_is_not_taken_for_in_place() {
+    on_ranks(2, |world| {
+        let root = world.process_at_rank(0);
+        root.broadcast_into(as_buffer_mut(&mut Vec::<[u8; 3]>::new()));
+        root.broadcast_into(as_buffer_mut(&mut vec![(); 5]));
+        let (none, mut sum) = (Vec::<[i8; 2]>::new(), Vec::<[i8; 2]>::new());
+        world.all_reduce_into(as_buffer(&none), as_buffer_mut(&mut sum), SystemOperation::sum());
+
+        let mine = vec![[7u8; 2]; 1 - world.rank() as usize];
+        if world.rank() == 0 {
+            let mut all = [0u8; 2];
+            let mut parts = PartitionMut::new(&mut all[..], [2, 0], [0, 2]);
+            root.gather_varcount_into_root(as_buffer(&mine), &mut parts);
+            assert_eq!(all, [7, 7]);
+        } else {
+            root.gather_varcount_into(as_buffer(&mine));
+        }
+    });
 }

@@ -1,6 +1,11 @@
 //! `#[mpi(equivalence)]`: fields that only the `mpi` crate's trait describes.
 
-use launcher::on_ranks;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Barrier, OnceLock};
+use std::thread;
+
+use launcher::{Job, on_ranks};
+use mpi::Threading;
 use mpi::datatype::{DatatypeRef, UserDatatype};
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
@@ -115,5 +120,40 @@ fn a_datatype_that_overruns_its_field_is_refused() {
         assert!(error.contains("field `old` of `Mixed<PointerAsArray>` has 8 bytes"), "{error}");
         assert!(error.contains("moves 88 bytes"), "{error}");
         assert!(registered_types().is_empty());
+    });
+}
+
+/// The `mpi` crate's derive builds its datatype under a lock of its own, as `Lazy` does here.
+#[test]
+fn two_threads_may_start_on_an_opaque_field_and_its_holder() {
+    static INSIDE: Barrier = Barrier::new(2);
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+
+    struct Lazy(#[allow(dead_code)] Migrated);
+
+    // SAFETY: it is its one field.
+    unsafe impl Equivalence for Lazy {
+        type Out = DatatypeRef<'static>;
+
+        fn equivalent_datatype() -> DatatypeRef<'static> {
+            static BUILT: OnceLock<()> = OnceLock::new();
+            if CALLS.fetch_add(1, Ordering::Relaxed) == 1 {
+                INSIDE.wait();
+            }
+            BUILT.get_or_init(|| {
+                INSIDE.wait();
+                INSIDE.wait();
+                Migrated::equivalent_datatype();
+            });
+            Migrated::equivalent_datatype()
+        }
+    }
+
+    Job::ranks(1).threading(Threading::Multiple).timeout_secs(20).run(|_| {
+        let field = thread::spawn(|| _ = Lazy::equivalent_datatype());
+        INSIDE.wait();
+        datatype_of::<Mixed<Lazy>>().unwrap();
+        field.join().unwrap();
+        assert_eq!(registered_types().len(), 2);
     });
 }

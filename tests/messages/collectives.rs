@@ -211,3 +211,44 @@ fn a_panic_while_encoding_leaves_nobody_waiting() {
         }
     });
 }
+
+/// Bare elements may land in place and boxed ones cannot, so the ranks would cut it differently.
+#[test]
+fn boxed_elements_do_not_pass_for_bare_ones() {
+    on_ranks(2, |world| {
+        let (root, len) = (world.process_at_rank(0), 100_000);
+        let result = if world.rank() == 0 {
+            root.broadcast_message(&mut vec![Box::new(7u32); len])
+        } else {
+            root.broadcast_message(&mut vec![0u32; len])
+        };
+        assert!(result.unwrap_err().to_string().contains("a different type"));
+    });
+}
+
+#[test]
+fn a_panic_while_dropping_the_old_value_leaves_nobody_waiting() {
+    #[derive(MpiDatatype)]
+    #[repr(C)]
+    struct Fuse(u64);
+
+    impl Drop for Fuse {
+        fn drop(&mut self) {
+            assert!(self.0 == 0, "lit");
+        }
+    }
+
+    on_ranks(2, |world| {
+        let fresh = || Vec::from_iter((0..100_000).map(|_| Fuse(0)));
+        let root = world.process_at_rank(0);
+        if world.rank() == 0 {
+            root.broadcast_message(&mut fresh()).unwrap();
+            world.all_to_all_messages(&[fresh(), fresh()]).unwrap();
+        } else {
+            let lit = launcher::panic_message(|| root.broadcast_message(&mut vec![Fuse(1)]));
+            let mut surplus = vec![vec![], vec![], vec![Fuse(1)]];
+            let all_to_all = || world.all_to_all_messages_into(&[fresh(), fresh()], &mut surplus);
+            assert_eq!([lit, launcher::panic_message(all_to_all)], ["lit"; 2]);
+        }
+    });
+}

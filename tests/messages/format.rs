@@ -59,6 +59,23 @@ fn small_messages_are_pinned() {
     });
 }
 
+#[test]
+fn boxed_elements_have_a_fingerprint_of_their_own() {
+    let hash = |words: [u64; 2]| {
+        const K: u64 = 0x9e37_79b9_7f4a_7c15;
+        let mix = |hash: u64| hash ^ hash >> 32;
+        words.iter().fold(K, |hash, word| mix((hash ^ word).wrapping_mul(K)))
+    };
+    on_ranks(1, |world| {
+        let element = hash([101, u8::LAYOUT.fingerprint()]);
+        assert_eq!(bytes_of(world, &vec![7u8])[9..17], hash([105, element]).to_le_bytes());
+        assert_eq!(
+            bytes_of(world, &vec![Box::new(7u8)])[9..17],
+            hash([112, element]).to_le_bytes()
+        );
+    });
+}
+
 const TILE: &str = "f319ec7dc01041e5";
 
 #[test]

@@ -163,6 +163,38 @@ fn field_attributes() {
     });
 }
 
+#[test]
+fn a_serde_field_may_borrow_long_text() {
+    #[derive(Debug, PartialEq, serde::Serialize)]
+    struct Parsed(String);
+
+    impl<'de> serde::Deserialize<'de> for Parsed {
+        fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_str(Parsed(String::new()))
+        }
+    }
+
+    impl serde::de::Visitor<'_> for Parsed {
+        type Value = Self;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("text")
+        }
+
+        fn visit_str<E>(self, text: &str) -> Result<Self, E> {
+            Ok(Self(text.into()))
+        }
+    }
+
+    #[derive(Debug, PartialEq, MpiMessage)]
+    struct Holder(#[mpi(serde)] Parsed);
+
+    on_ranks(1, |world| {
+        let value = Holder(Parsed("x".repeat(10_000)));
+        assert_eq!(to_self::<Holder>(world, &value).unwrap().0, value);
+    });
+}
+
 #[derive(Debug, PartialEq, MpiMessage)]
 enum Json<T> {
     Null,

@@ -115,3 +115,14 @@ fn a_closure_never_runs_on_another_thread() {
     });
     assert!(!output.contains("the closure ran"));
 }
+
+#[test]
+fn finalizing_inside_a_closure_aborts_the_job() {
+    Job::ranks(2).expect_abort("a reduction's closure finalized MPI").run_uninitialized(|| {
+        let mut universe = mpi::initialize();
+        _ = SimpleCommunicator::world().all_reduce_with(&1, |a: &i32, b| {
+            drop(universe.take());
+            a + b
+        });
+    });
+}

@@ -228,6 +228,7 @@ fn the_null_process_sends_nothing_and_takes_anything() {
 fn impossible_selections_are_refused_before_mpi_sees_them() {
     launcher::on_ranks(1, |world| {
         assert_refused(Selection::<f64>::contiguous(1 << 61), &["overflows", "`f64`"]);
+        assert_refused(Selection::<u8>::contiguous(isize::MAX as usize), &["256 TiB"]);
         assert_refused(Selection::<f64>::strided(0, &[(1 << 61, 0)]), &["overflows"]);
         assert_refused(Selection::<f64>::indexed(&[1 << 60]), &[&format!("index {}", 1_u64 << 60)]);
         let one = Selection::<u8>::contiguous(1).unwrap();

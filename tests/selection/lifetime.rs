@@ -72,7 +72,11 @@ fn a_selection_may_outlive_mpi_but_not_be_used_outside_it() {
         std::mem::forget(joined.clone());
         std::mem::forget(Selection::<u8>::indexed(&[3, 1, 9]));
 
+        let early = numbers.view(&[0.0; 3]).unwrap();
         let freed = spy::freed(|| drop(universe));
+        assert!(
+            launcher::panic_message(|| early.as_datatype()).contains("after MPI was finalized")
+        );
         assert!(freed.contains(&own) && freed.contains(&shared.as_raw()));
         assert!(matches!(numbers.view(&[0.0; 3]), Err(Error::Finalized { .. })));
         assert!(matches!(numbers.tiled(2, 1), Err(Error::Finalized { .. })));

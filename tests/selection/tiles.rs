@@ -93,6 +93,38 @@ fn a_transpose_is_one_call() {
     }
 }
 
+/// Open MPI 4 changes its algorithm at 16 ranks, to one that mixes up the two datatypes.
+#[test]
+fn sixteen_ranks_swap_small_shares_of_different_shapes() {
+    launcher::on_ranks(16, |world| {
+        let rank = world.rank() as usize;
+        let spread = Selection::<usize>::contiguous(1).unwrap().tiled(16, 10).unwrap();
+        let sent = Vec::from_iter((0..160).map(|at| 1000 * rank + at));
+        for route in ROUTES {
+            let mut got = [0; 160];
+            let view = spread.view(&sent).unwrap().with_route(route);
+            world.all_to_all_view(&view, &mut got[..16]).unwrap();
+            let expected = |at| if at < 16 { 1000 * at + 10 * rank } else { 0 };
+            assert_eq!(got, std::array::from_fn(expected));
+        }
+    });
+}
+
+#[test]
+fn an_opaque_field_is_refused_since_its_size_on_the_wire_is_unknown() {
+    #[derive(Equivalence)]
+    struct Inner(u8, u32);
+
+    #[derive(MpiDatatype)]
+    #[repr(C)]
+    struct Outer(#[mpi(equivalence)] Inner);
+
+    launcher::on_ranks(1, |world| {
+        let result = world.all_to_all_view(&[Outer(Inner(1, 2))], &mut [0_u64]);
+        assert_refused(result, &["`Outer`", "all_to_all_into"]);
+    });
+}
+
 #[test]
 fn an_empty_view_pairs_with_an_empty_slice_in_collectives() {
     launcher::on_ranks(2, |world| {
@@ -102,6 +134,11 @@ fn an_empty_view_pairs_with_an_empty_slice_in_collectives() {
         } else {
             root.broadcast_into(&mut none.view_mut(&mut []).unwrap());
         }
+        // Open MPI would take the address of an empty slice of bytes for `MPI_IN_PLACE`.
+        let no_bytes = Selection::<u8>::indexed(&[]).unwrap();
+        root.broadcast_into(&mut no_bytes.view_mut(&mut Vec::new()).unwrap());
+        let [first, second] = [(); 2].map(|()| none.view_mut(&mut []).unwrap());
+        root.broadcast_into(&mut first.join(second));
         let mut next = world.rank() + 7;
         root.broadcast_into(&mut next);
         assert_eq!(next, 7);

@@ -67,7 +67,7 @@ fn encode_sequence<'a, T: MpiMessage + 'a>(
 #[diagnostic::do_not_recommend]
 unsafe impl<T: MpiMessage> MpiMessage for [T] {
     fn describe(schema: &mut Schema) -> Shape {
-        T::describe(schema).many(Form::Sequence).in_block(block_element::<T>())
+        T::describe(schema).sequence(block_element::<T>())
     }
 
     #[inline]
@@ -130,7 +130,10 @@ where
 }
 
 fn take_vec<T: MpiMessage>(owner: &mut (impl Default + Into<Vec<T>>)) -> Option<Allocation> {
-    block_element::<T>().and_then(|_| Allocation::from_vec(mem::take(owner).into()))
+    // A user's `Drop` could panic in the middle of a collective, and leave the other ranks waiting.
+    block_element::<T>()
+        .filter(|_| !mem::needs_drop::<T>())
+        .and_then(|_| Allocation::from_vec(mem::take(owner).into()))
 }
 
 fn take_text(owner: &mut (impl Default + Into<String>)) -> Option<Allocation> {

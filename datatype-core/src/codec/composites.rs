@@ -11,7 +11,7 @@ use crate::layout::{Field, Kind, Layout};
 
 /// `T`'s image. A type without one gets a stand-in, because the consts that choose whether to
 /// use it are evaluated either way.
-pub(crate) const fn image_layout<T: MpiMessage>() -> &'static Layout {
+const fn image_layout<T: MpiMessage>() -> &'static Layout {
     match T::IMAGE {
         Some(layout) => layout,
         None => const { &Layout::of::<T>(Kind::Bytes) },

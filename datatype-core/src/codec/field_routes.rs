@@ -63,12 +63,15 @@ pub unsafe trait PodField: Sized {
 unsafe impl<T: bytemuck::Pod> PodField for T {}
 
 /// `#[mpi(serde)]`.
+///
+/// # Safety
+/// Only this crate implements it, since an impl is handed the decoder.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel as `#[mpi(serde)]`",
     label = "not `Serialize + DeserializeOwned`",
     note = "`#[mpi(serde)]` needs both traits on the field's type, and mpi-datatype's feature `serde`"
 )]
-pub trait SerdeField: Sized {
+pub unsafe trait SerdeField: Sized {
     /// As in `MpiMessage`.
     fn describe(_: &mut Schema) -> Shape {
         Shape::unbounded(Form::Serde, &[])
@@ -83,9 +86,10 @@ pub trait SerdeField: Sized {
 
 /// The fingerprint cannot see inside such a field, so it travels as CBOR, which names its own
 /// parts, bounds its nesting and spends a byte on every element.
+// SAFETY: it takes only plain bytes from the decoder.
 #[cfg(feature = "serde")]
 #[diagnostic::do_not_recommend]
-impl<T: serde::Serialize + serde::de::DeserializeOwned> SerdeField for T {
+unsafe impl<T: serde::Serialize + serde::de::DeserializeOwned> SerdeField for T {
     fn encode(&self, encoder: &mut Encoder<'_>) -> Step<()> {
         encoder.counted(|writer| ciborium::into_writer(self, writer).map_err(serde_failure))
     }
@@ -95,7 +99,9 @@ impl<T: serde::Serialize + serde::de::DeserializeOwned> SerdeField for T {
         let mut bytes = decoder.plain(len)?;
         // serde reserves up to 1 MiB for each nested length, so first see that none is a lie.
         let serde::de::IgnoredAny = ciborium::from_reader(bytes).map_err(serde_failure)?;
-        let value = ciborium::from_reader(&mut bytes).map_err(serde_failure)?;
+        // Text that a visitor only borrows must fit in this buffer.
+        let value = ciborium::de::from_reader_with_buffer(&mut bytes, &mut vec![0; len])
+            .map_err(serde_failure)?;
         if bytes.is_empty() { Ok(value) } else { Err(serde_failure("bytes are left over")) }
     }
 }

@@ -16,7 +16,6 @@ mod step;
 mod value;
 
 pub use allocation::Allocation;
-pub(crate) use composites::image_layout;
 pub use decoder::Decoder;
 pub(crate) use encoder::Encoded;
 pub use encoder::Encoder;

@@ -20,6 +20,7 @@ pub(super) enum Form {
     Set = 109,
     Serde = 110,
     Ancestor = 111,
+    BoxedImages = 112,
 }
 
 /// A summary of a message type.
@@ -30,6 +31,8 @@ pub struct Shape {
     pub(super) bounded: Option<Bounded>,
     /// The path to an `#[mpi(equivalence)]` field.
     pub(super) opaque: Option<String>,
+    /// An image that has bytes, in a `Box` or not.
+    is_image: bool,
 }
 
 /// Every value is at most `inline` bytes, plus at most one block of fixed-size elements.
@@ -85,19 +88,21 @@ impl Shape {
             opaque: parts
                 .iter()
                 .find_map(|(name, part)| Some(join_path(name, part.opaque.as_ref()?))),
+            is_image: false,
         }
     }
 
     pub(super) fn unbounded(form: Form, words: &[u64]) -> Self {
         let hash =
             words.iter().fold(Fingerprint::new().word(form as u64), |hash, &word| hash.word(word));
-        Self { fingerprint: hash.finish(), bounded: None, opaque: None }
+        Self { fingerprint: hash.finish(), bounded: None, opaque: None, is_image: false }
     }
 
     pub(super) fn image(layout: &'static Layout) -> Self {
         Self {
             bounded: Some(Bounded::inline(layout.size)),
             opaque: layout.has_opaque.then(|| layout.opaque_path()),
+            is_image: layout.size > 0,
             ..Self::unbounded(Form::Image, &[layout.fingerprint])
         }
     }
@@ -105,6 +110,13 @@ impl Shape {
     /// Any number of values of this shape.
     pub(super) fn many(self, form: Form) -> Self {
         Self { opaque: self.opaque, ..Self::unbounded(form, &[self.fingerprint]) }
+    }
+
+    /// A sequence of this shape, which is one block if its `element` is given. Boxed images are
+    /// never a block, so they must not pass for bare ones.
+    pub(super) fn sequence(self, element: Option<&'static Layout>) -> Self {
+        let is_boxed = self.is_image && element.is_none();
+        self.many(if is_boxed { Form::BoxedImages } else { Form::Sequence }).in_block(element)
     }
 
     /// The same, now known to be a length and one block of `element`s, if there is one.

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::num::{NonZero, Wrapping};
 
 use super::contract::{MpiDatatype, impl_datatype};
-use crate::codec::image_layout;
+use crate::codec::MpiMessage;
 use crate::layout::{Kind, Layout, Scalar};
 
 macro_rules! integers {
@@ -34,10 +34,12 @@ impl_datatype! {
 /// Arrays and tuples are messages whatever they hold, and have an image when they hold datatypes.
 macro_rules! composites {
     ($(impl[$($generics:tt)*] $type:ty;)+) => {$(
-        // SAFETY: every part has an image, so the whole has one, under the same contract.
+        // SAFETY: an image is under the same contract.
         #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> MpiDatatype for $type {
-            const LAYOUT: &'static Layout = image_layout::<Self>();
+            const LAYOUT: &'static Layout = Self::IMAGE.expect(
+                "a hand-written `MpiDatatype` needs `impl_message_and_equivalence!`, not `#[derive(MpiMessage)]`",
+            );
         }
     )+};
 }

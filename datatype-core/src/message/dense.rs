@@ -48,14 +48,16 @@ pub(super) fn exchange_into<M: MpiMessage>(
     })?;
     let outgoing_sizes: Vec<usize> = agreed.outgoing.iter().map(Encoded::len).collect();
     let sizes = sizes.map_or_else(|| group.exchange_sizes(pattern, &outgoing_sizes), Ok)?;
-    received.truncate(sizes.len());
-    received.reserve_exact(sizes.len() - received.len());
+    let senders = sizes.len();
+    received.reserve_exact(senders.saturating_sub(received.len()));
     let largest = agreed.largest;
     if largest >= IN_PLACE_BYTES || largest.saturating_mul(group.size) > i32::MAX as usize {
         in_place(group, pattern, &agreed, &sizes, received)
     } else {
         packed(group, pattern, &agreed, [outgoing_sizes, sizes], received)
-    }
+    }?;
+    received.truncate(senders);
+    Ok(())
 }
 
 /// The ranks that send to this one, in order.

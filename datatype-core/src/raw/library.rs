@@ -1,5 +1,6 @@
 //! Which MPI library this is, and what it can do beyond the `mpi` crate's bindings.
 
+use std::env;
 use std::ffi::c_int;
 use std::mem::transmute_copy;
 use std::sync::OnceLock;
@@ -36,6 +37,10 @@ impl Library {
             .get_or_init(|| Self::named(&mpi::environment::library_version().unwrap_or_default()))
     }
 
+    pub(crate) fn is_mpich(self) -> bool {
+        matches!(self, Self::Mpich { .. })
+    }
+
     /// Whether a receive into scattered memory may fail if a contiguous sender's fragments end
     /// inside a number, as they do when numbers of several sizes lie side by side. MPICH 4.0 over
     /// UCX reports such a message as truncated; MPICH 5 takes it.
@@ -53,6 +58,17 @@ impl Library {
             None => Self::Mpich { major: major_after("MPICH Version:").unwrap_or(0) },
         }
     }
+}
+
+/// Whether the launcher says that it started every rank on this host. No MPI call can tell without
+/// being collective.
+pub(crate) fn is_single_host() -> bool {
+    static SINGLE: OnceLock<bool> = OnceLock::new();
+    let agree = |[here, all]: [&str; 2]| {
+        env::var_os(here).is_some_and(|here| Some(here) == env::var_os(all))
+    };
+    let open_mpi = ["OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"];
+    *SINGLE.get_or_init(|| agree(open_mpi) || agree(["MPI_LOCALNRANKS", "PMI_SIZE"]))
 }
 
 /// `MPI_PACKED`, if the library has the MPICH ABI and its `MPI_Pack` just drops the gaps.

@@ -23,9 +23,9 @@ pub(crate) use datatype::{
 };
 pub(crate) use exchange::{Parts, Pattern};
 pub(crate) use group::{Ballot, Group, Terms};
-pub(crate) use library::{Library, packed_datatype};
+pub(crate) use library::{Library, is_single_host, packed_datatype};
 pub(crate) use operation::{Operation, Reach};
-pub(crate) use region::Region;
+pub(crate) use region::{Region, buffer_address};
 pub(crate) use request::{Pending, Request};
 pub(crate) use round::Round;
 pub(crate) use session::Session;

@@ -6,31 +6,24 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
-use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
-use std::time::Duration;
-use std::{iter, process, ptr, thread};
+use std::{iter, ptr};
 
 use mpi::Rank;
-use mpi::ffi::{self, MPI_Comm, MPI_Datatype, MPI_Op};
+use mpi::ffi::{MPI_Comm, MPI_Datatype, MPI_Op};
 use mpi::raw::AsRaw;
 
 use super::datatype::{Committed, Datatype, Member, predefined};
 use super::group::Group;
 use super::handle::{Handle, Owner};
-use super::outcome::{call, output};
+use super::outcome::{abort, call, output};
+use super::state::IS_REDUCING;
 use crate::error::{Error, Result};
 use crate::layout::Scalar;
 
 /// Longer operands are reduced in rounds. That bounds MPI's temporary buffers, and keeps its
 /// counts and byte sizes within an `int`.
 const ROUND_BYTES: usize = 16 << 20;
-
-/// What Rust exits with after a panic.
-const EXIT_CODE: c_int = 101;
-
-/// A launcher may drop output that it has not yet forwarded when the job aborts.
-const TIME_TO_FORWARD_OUTPUT: Duration = Duration::from_millis(200);
 
 /// Whose values are combined, and who gets the result.
 #[derive(Clone, Copy)]
@@ -100,6 +93,7 @@ impl<'c> Operation<'c> {
             Frame { datatype, comm, combine: RefCell::new(combine), outer: INNERMOST.get() };
         let round = ROUND_BYTES.div_ceil(self.element_size);
         INNERMOST.set((&raw const frame).cast());
+        IS_REDUCING.set(true);
         // Nothing unwinds from here to the end, so the frame is unlinked before it goes.
         let outcome = (0..len).step_by(round).try_for_each(|first| {
             let (offset, count) = (first * self.element_size, round.min(len - first) as c_int);
@@ -121,6 +115,7 @@ impl<'c> Operation<'c> {
             }
         });
         INNERMOST.set(frame.outer);
+        IS_REDUCING.set(!frame.outer.is_null());
         outcome
     }
 }
@@ -188,13 +183,4 @@ unsafe extern "C" fn dispatch(
 fn message_of(panic: &(dyn Any + Send)) -> &str {
     let formatted = || panic.downcast_ref().map(String::as_str);
     panic.downcast_ref().copied().or_else(formatted).unwrap_or("(no message)")
-}
-
-/// An operation has no way to fail, and the other ranks are waiting for its result.
-fn abort(reason: &str) -> ! {
-    _ = io::stderr().write_all(format!("mpi-datatype: aborting the job: {reason}\n").as_bytes());
-    thread::sleep(TIME_TO_FORWARD_OUTPUT);
-    // SAFETY: the standard allows this call inside an operation.
-    unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, EXIT_CODE) };
-    process::abort()
 }

@@ -1,7 +1,10 @@
 //! MPI's return codes as errors. Only `MPI_ERRORS_RETURN` lets one be seen.
 
 use std::ffi::{CStr, c_int};
+use std::io::{self, Write};
 use std::mem::MaybeUninit;
+use std::time::Duration;
+use std::{process, thread};
 
 use mpi::ffi;
 
@@ -41,4 +44,19 @@ fn failure(call: &'static str, code: c_int) -> Error {
     let message =
         CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned();
     Error::Mpi { call, code, message }
+}
+
+/// What Rust exits with after a panic.
+const EXIT_CODE: c_int = 101;
+
+/// A launcher may drop output that it has not yet forwarded when the job aborts.
+const TIME_TO_FORWARD_OUTPUT: Duration = Duration::from_millis(200);
+
+/// For a callback, which has no way to fail while the other ranks wait for it.
+pub(super) fn abort(reason: &str) -> ! {
+    _ = io::stderr().write_all(format!("mpi-datatype: aborting the job: {reason}\n").as_bytes());
+    thread::sleep(TIME_TO_FORWARD_OUTPUT);
+    // SAFETY: MPI has called us, and the standard allows this call even inside an operation.
+    unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, EXIT_CODE) };
+    process::abort()
 }

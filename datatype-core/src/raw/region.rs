@@ -38,7 +38,7 @@ impl<'t> Region<'t> {
         let Ok(count) = c_int::try_from(count) else {
             return Ok(Self::owning(start, long_run(session, count, item)?));
         };
-        let start = start.cast_mut().cast();
+        let start = buffer_address(start);
         Ok(Self { start, count, datatype: item.as_raw(), _owned: None, _borrowed: PhantomData })
     }
 
@@ -88,4 +88,11 @@ impl<'t> Region<'t> {
 #[cold]
 fn long_run(session: Session, count: usize, item: DatatypeRef<'_>) -> Result<Committed> {
     Datatype::structure(session, &[Member { offset: 0, count, item: item.into() }])?.commit(session)
+}
+
+/// `start`, as MPI is to be given it. An empty slice of bytes has the address 1, which Open MPI
+/// takes for `MPI_IN_PLACE`.
+#[inline]
+pub(crate) fn buffer_address(start: *const u8) -> *mut c_void {
+    if start.addr() == 1 { std::ptr::dangling_mut::<u64>().cast() } else { start.cast_mut().cast() }
 }

@@ -8,8 +8,8 @@ use std::sync::{Mutex, PoisonError};
 
 use mpi::ffi::{self, MPI_Comm};
 
-use super::outcome::call;
-use super::state::State;
+use super::outcome::{abort, call};
+use super::state::{IS_REDUCING, State};
 use super::{handle, private_comm};
 use crate::error::{Error, Result};
 use crate::layout::short_name;
@@ -61,6 +61,9 @@ impl Session {
 }
 
 unsafe extern "C" fn at_finalize(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    if IS_REDUCING.get() {
+        abort("a reduction's closure finalized MPI; drop the `Universe` after the reduction");
+    }
     // SAFETY: nobody else holds this attribute's key, so only `MPI_Finalize` deletes it.
     unsafe {
         private_comm::free_all();

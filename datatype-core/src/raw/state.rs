@@ -73,3 +73,8 @@ fn is_main_thread() -> bool {
         flag != 0
     })
 }
+
+thread_local! {
+    /// Whether this thread is inside a reduction, from where MPI calls users' closures.
+    pub(super) static IS_REDUCING: Cell<bool> = const { Cell::new(false) };
+}

@@ -1,6 +1,6 @@
 //! The table of committed types.
 
-use std::cell::Cell;
+use std::any::TypeId;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mpi::datatype::DatatypeRef;
@@ -28,7 +28,6 @@ impl Entry {
 }
 
 static ENTRIES: TypeMap<Entry> = TypeMap::new();
-static LISTED: Mutex<Vec<RegisteredType>> = Mutex::new(Vec::new());
 
 /// A type whose datatype has been committed. See [`registered_types`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,62 +79,42 @@ pub fn datatype_or_panic<T: MpiDatatype>() -> DatatypeRef<'static> {
 /// The types that have been committed and not yet freed, oldest first. Plain numbers and their
 /// transparent wrappers use MPI's predefined types, and are not listed.
 pub fn registered_types() -> Vec<RegisteredType> {
-    if is_finalized() {
-        Vec::new()
-    } else {
-        LISTED.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
+    if is_finalized() { Vec::new() } else { listed().clone() }
+}
+
+fn listed() -> MutexGuard<'static, Vec<RegisteredType>> {
+    static LISTED: Mutex<Vec<RegisteredType>> = Mutex::new(Vec::new());
+    LISTED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cold]
 fn register<T: MpiDatatype>() -> Result<DatatypeRef<'static>> {
-    let _turn = Turn::take();
-    let session = Session::enter::<T>()?;
-    let entry = match ENTRIES.get::<T>() {
-        Some(entry) => entry,
-        None => ENTRIES.insert::<T>(new_entry(session, T::LAYOUT)?),
-    };
-    Ok(entry.datatype())
+    register_as(Session::enter::<T>()?, typeid::of::<T>(), T::LAYOUT)
 }
 
-fn new_entry(session: Session, layout: &'static Layout) -> Result<Entry> {
+fn register_as(
+    session: Session,
+    id: TypeId,
+    layout: &'static Layout,
+) -> Result<DatatypeRef<'static>> {
     // A bare `bool` keeps the handle that the `mpi` crate gives it.
     let bare_bool = matches!(layout.kind, Kind::Scalar(Scalar::Bool)) && layout.name() == "bool";
     if let Some(scalar) = layout.plain_number().or(bare_bool.then_some(Scalar::Bool)) {
-        return Ok(Entry::Predefined(scalar));
+        return Ok(ENTRIES.insert_at(id, Entry::Predefined(scalar)).datatype());
     }
-    let committed = build(session, layout)?.commit(session)?;
-    let wire_size = type_size(session, committed.as_ref().into())?;
-    let listed = RegisteredType {
+    // An opaque field's `Equivalence` impl may take locks and call back in, so it runs outside ours.
+    let early = layout.has_opaque.then(|| build(session, layout)).transpose()?;
+    // One thread at a time, so that each type is committed once and `Serialized` is obeyed.
+    let mut listed = listed();
+    if let Some(entry) = ENTRIES.get_at(id) {
+        return Ok(entry.datatype());
+    }
+    let committed = early.map_or_else(|| build(session, layout), Ok)?.commit(session)?;
+    listed.push(RegisteredType {
         name: layout.name(),
         size: layout.size,
-        wire_size,
+        wire_size: type_size(session, committed.as_ref().into())?,
         fingerprint: layout.fingerprint,
-    };
-    LISTED.lock().unwrap_or_else(PoisonError::into_inner).push(listed);
-    Ok(Entry::Committed(committed))
-}
-
-/// One thread registers at a time, so each type is committed once and `Serialized` is obeyed.
-/// The lock is re-entrant, because an opaque field's `Equivalence` impl may call back in.
-struct Turn(Option<MutexGuard<'static, ()>>);
-
-thread_local! {
-    static HAS_TURN: Cell<bool> = const { Cell::new(false) };
-}
-
-impl Turn {
-    fn take() -> Self {
-        static REGISTERING: Mutex<()> = Mutex::new(());
-        Self(
-            (!HAS_TURN.replace(true))
-                .then(|| REGISTERING.lock().unwrap_or_else(PoisonError::into_inner)),
-        )
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        HAS_TURN.set(self.0.is_none());
-    }
+    });
+    Ok(ENTRIES.insert_at(id, Entry::Committed(committed)).datatype())
 }

@@ -11,7 +11,7 @@ use super::part::Part;
 use super::route::Route;
 use super::transfer::{Carrier, Transfer};
 use crate::error::{Error, Result};
-use crate::raw::{Group, Library, Region, Session, Terms};
+use crate::raw::{Group, Library, Region, Terms};
 
 /// From this many bytes for each rank, a rank's own share bypasses MPI. That takes
 /// `MPI_Alltoallv`, which lacks the algorithms that `MPI_Alltoall` has for small shares.
@@ -44,7 +44,7 @@ pub trait ViewCommunicator: Communicator {
     ///
     /// # Errors
     /// On every rank, with nothing moved, if on any rank the tiles do not divide evenly, the shares
-    /// differ in size, or `target` has an `#[mpi(equivalence)]` field. On the rank that gets it,
+    /// differ in size, or either side has an `#[mpi(equivalence)]` field. On the rank that gets it,
     /// with `target` unchanged, for an invalid value.
     fn all_to_all_view<V: AnyView + ?Sized, W: AnyViewMut + ?Sized>(
         &self,
@@ -53,8 +53,9 @@ pub trait ViewCommunicator: Communicator {
     ) -> Result<()> {
         let group = Group::of::<V>(self)?;
         let sides = view.lend().and_then(|view| {
-            let from = Side::new(group, Transfer::outgoing(group.session, view)?)?;
-            let to = Side::new(group, incoming(group.session, target.lend_mut()?)?)?;
+            view.refuse_opaque("counted, as `all_to_all_view` must; use `all_to_all_into`")?;
+            let from = Side::new(group, Transfer::outgoing(group.session, routed(group, view)?)?)?;
+            let to = Side::new(group, incoming(group, target.lend_mut()?)?)?;
             same_size(from, to)
         });
         let len = sides.as_ref().map_or(0, |(from, _)| from.share_bytes);
@@ -128,12 +129,23 @@ impl<'a> Side<'a> {
     }
 }
 
-/// Shares are sent as contiguous memory, which some libraries cannot scatter if it mixes numbers.
-fn incoming(session: Session, mut cargo: Cargo<'_>) -> Result<Transfer<'_>> {
-    if cargo.uniform().is_none() && Library::current(session).needs_whole_numbers() {
+/// For small shares, Open MPI 4 may lay the received ones out by the sender's datatype. That is
+/// harmless only if neither side has gaps.
+fn routed<'a>(group: Group<'_>, mut cargo: Cargo<'a>) -> Result<Cargo<'a>> {
+    if matches!(Library::current(group.session), Library::OpenMpi { major: ..5 })
+        && cargo.wire_bytes()? / group.size < LARGE_SHARE
+    {
         cargo.route = Route::Packed;
     }
-    Transfer::incoming(session, cargo)
+    Ok(cargo)
+}
+
+/// Shares are sent as contiguous memory, which some libraries cannot scatter if it mixes numbers.
+fn incoming<'a>(group: Group<'_>, mut cargo: Cargo<'a>) -> Result<Transfer<'a>> {
+    if cargo.uniform().is_none() && Library::current(group.session).needs_whole_numbers() {
+        cargo.route = Route::Packed;
+    }
+    Transfer::incoming(group.session, routed(group, cargo)?)
 }
 
 fn same_size<'a, 'b>(from: Side<'a>, to: Side<'b>) -> Result<(Side<'a>, Side<'b>)> {
@@ -159,11 +171,12 @@ unsafe fn swap(group: Group<'_>, from: Side<'_>, to: Side<'_>) -> Result<()> {
     let (own, ranks) = (group.rank as usize, group.size);
     // The same on every rank, as the choice of collective must be.
     let is_large = from.share_bytes >= LARGE_SHARE && Count::try_from(from.transfer.bytes).is_ok();
-    let can_bypass = is_large && !from.part().element().has_opaque;
+    // Only MPI may turn the padding of one type into the data of another.
+    let can_bypass = is_large && from.part().element().has_members_of(to.part().element());
     let bypass = to.staged(own).or(from.staged(own)).filter(|_| can_bypass);
     let (sent, received) = (from.region(group)?, to.region(group)?);
 
-    // SAFETY: each buffer has room for all shares, and neither side that is copied is opaque.
+    // SAFETY: each buffer has room for all shares, and neither side is opaque.
     // Every byte of `to`'s buffer is written by MPI or the bypass, and checked, before it is
     // unpacked; where `to` has no buffer, it has no invalid values.
     unsafe {

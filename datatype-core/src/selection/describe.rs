@@ -9,13 +9,10 @@ use super::gapless::WORD;
 use super::part::Part;
 use super::plan::{Form, Join};
 use crate::error::Result;
-use crate::raw::{Committed, Datatype, Library, Member, Session, packed_datatype, predefined};
+use crate::raw::{Committed, Datatype, Member, Session, packed_datatype, predefined};
 
 /// How many datatypes of whole messages one selection keeps.
 const KEPT_JOINS: usize = 16;
-
-/// No transport cuts a message of this many bytes into fragments.
-const ONE_FRAGMENT: usize = 768;
 
 /// A datatype that lives long enough for one call.
 pub(super) enum Held<'a> {
@@ -66,23 +63,21 @@ impl Cargo<'_> {
     pub(super) fn on_wire(
         &self,
         session: Session,
+        form: Form,
         bytes: usize,
-        sends: bool,
     ) -> Result<(usize, Held<'_>)> {
-        if let Some(scalar) = self.uniform() {
-            return Ok((bytes / scalar.size(), Held::Borrowed(predefined(scalar))));
-        }
-        let form =
-            if sends && bytes > ONE_FRAGMENT && Library::current(session).needs_whole_numbers() {
-                Form::Fragmented
-            } else if let [part] = self.parts() {
+        if form == Form::Packed {
+            if let [part] = self.parts() {
                 let (count, datatype) = part.plan.unit.on_wire(session, part.len)?;
                 return Ok((count, Held::Borrowed(datatype)));
-            } else if let Some(packed) = packed_datatype(session) {
+            }
+            if let Some(scalar) = self.uniform() {
+                return Ok((bytes / scalar.size(), Held::Borrowed(predefined(scalar))));
+            }
+            if let Some(packed) = packed_datatype(session) {
                 return Ok((bytes, Held::Borrowed(packed)));
-            } else {
-                Form::Packed
-            };
+            }
+        }
         Ok((1, Held::Shared(self.joined(session, form, self.placed())?)))
     }
 
@@ -116,24 +111,30 @@ fn commit<'p>(
     form: Form,
     placed: impl Iterator<Item = (&'p Part<'p>, usize)>,
 ) -> Result<Arc<Committed>> {
-    let (mut members, mut bytes) = (Vec::new(), 0);
-    for (part, offset) in placed {
+    let (mut members, mut bytes, mut placed) = (Vec::new(), 0, placed.peekable());
+    while let Some((part, offset)) = placed.next() {
         let unit = &part.plan.unit;
-        let member = |(count, item): (usize, DatatypeRef<'p>)| Member {
+        let member = |offset: usize, (count, item): (usize, DatatypeRef<'p>)| Member {
             offset: offset as isize,
             count,
             item: item.into(),
         };
         match form {
-            Form::InPlace => members.push(member((part.count(), part.datatype()))),
-            Form::Packed => members.push(member(unit.on_wire(session, part.len)?)),
+            Form::InPlace => members.push(member(offset, (part.count(), part.datatype()))),
             Form::Fragmented => members.extend(unit.in_periods(session, offset, part.len)?),
+            Form::Split if placed.peek().is_none() => {
+                let last = offset + part.wire_bytes() - unit.element.wire_size;
+                members.push(member(offset, unit.on_wire(session, part.len - 1)?));
+                members.push(member(last + WORD, unit.on_wire(session, 1)?));
+            }
+            Form::Packed | Form::Split => {
+                members.push(member(offset, unit.on_wire(session, part.len)?))
+            }
         }
         bytes += part.wire_bytes();
     }
     let mut datatype = Datatype::structure(session, &members)?;
     if form == Form::Fragmented {
-        // With a gap after it, the type is not contiguous, so MPI cuts it by its signature.
         datatype = Datatype::resized(session, datatype.as_ref(), (bytes + WORD) as isize)?;
     }
     datatype.commit(session).map(Arc::new)

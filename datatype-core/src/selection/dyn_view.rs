@@ -11,14 +11,15 @@ use super::part::Part;
 use super::route::Route;
 use super::view::{View, ViewMut};
 use crate::error::Result;
-use crate::raw::{Session, SharedDatatype};
+use crate::raw::{Session, SharedDatatype, buffer_address};
 
 /// Any number of views, over any arrays and element types, as one message.
 ///
 /// Make one with [`View::join`], or collect one from an iterator of views. It is a `Buffer` of the
 /// `mpi` crate with a count of 1, for point-to-point calls and broadcasts. Its datatype is
 /// committed when a call first needs it, and reused while the same selections are joined over the
-/// same memory.
+/// same memory. That datatype holds the distances between the arrays, so it is not for a reduction,
+/// which would apply them to its other buffer too.
 ///
 /// ```no_run
 /// use mpi::traits::*;
@@ -136,7 +137,7 @@ macro_rules! dyn_view {
         // SAFETY: see `AsDatatype`.
         unsafe impl Pointer for $dyn_view<'_> {
             fn pointer(&self) -> *const c_void {
-                self.cargo().pointer().cast()
+                buffer_address(self.cargo().pointer())
             }
         }
 
@@ -167,7 +168,7 @@ dyn_view!(DynViewMut from ViewMut);
 // SAFETY: each part came from a writing view, so all are exclusive and disjoint.
 unsafe impl PointerMut for DynViewMut<'_> {
     fn pointer_mut(&mut self) -> *mut c_void {
-        self.cargo().pointer().cast()
+        buffer_address(self.cargo().pointer())
     }
 }
 

@@ -13,6 +13,9 @@ use crate::error::{Error, Result};
 use crate::raw::{Committed, Datatype, Member, Session, TypeRef};
 use crate::type_map::TypeMap;
 
+/// More than any process holds. Describing a run takes an entry for each GiB of it.
+const MOST_BYTES: u64 = 1 << 48;
+
 pub(super) struct Plan {
     /// Never reused, so that what is remembered about a plan cannot outlive its truth.
     pub(super) id: u64,
@@ -51,8 +54,10 @@ pub(super) struct Memory {
 pub(super) enum Form {
     InPlace,
     Packed,
-    /// Packed, for a sender that must end each fragment after a whole number.
+    /// Packed, with a gap after it, so that MPICH sends it in fragments that end between numbers.
     Fragmented,
+    /// Packed, with a gap before the last element, so that Open MPI sends it in fragments.
+    Split,
 }
 
 pub(super) struct Join {
@@ -112,10 +117,10 @@ impl Plan {
             .end
             .max(shape.len)
             .checked_mul(size)
-            .is_none_or(|bytes| bytes > isize::MAX as usize)
+            .is_none_or(|bytes| bytes as u64 > MOST_BYTES.min(isize::MAX as u64))
         {
             return Err(Error::invalid_argument(format!(
-                "a selection of length {} that reaches index {} overflows the address space, as \
+                "a selection of length {} that reaches index {} overflows the limit of 256 TiB, as \
                  each `{}` has {size} bytes; counts, offsets and strides are in elements",
                 shape.len,
                 shape.end - 1,

@@ -120,6 +120,11 @@ impl<T> Selection<T> {
     /// one tile for each rank, rank `r` has tile `r`. As with a slice, the `mpi` crate leaves out
     /// the remainder of an uneven division, and a `Partition` counts in tiles.
     ///
+    /// Use it only on the side that is divided: Open MPI's gather scrambles tiles that interleave
+    /// in the buffer it sends. For an all-to-all, use
+    /// [`all_to_all_view`](crate::ViewCommunicator::all_to_all_view): with 16 ranks or more, Open
+    /// MPI 4's own can write out of bounds when the two sides differ in shape.
+    ///
     /// ```no_run
     /// use mpi::traits::*;
     /// use mpi_datatype::prelude::*;

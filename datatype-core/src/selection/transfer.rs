@@ -6,10 +6,14 @@ use super::cargo::Cargo;
 use super::gapless::WORD;
 use super::packer::Direction;
 use super::part::Part;
-use super::route::{Route, packing_pays};
+use super::plan::Form;
+use super::route::{Route, fragments_pay, packing_pays};
 use crate::error::{Error, Fault, Result};
 use crate::raw::{Library, Peer, Region, Request, Session};
 use crate::scratch::Scratch;
+
+/// No transport cuts a message of this many bytes into fragments.
+const ONE_FRAGMENT: usize = 768;
 
 /// What MPI is given.
 pub(super) enum Carrier {
@@ -17,7 +21,7 @@ pub(super) enum Carrier {
     InPlace,
     /// The elements where they lie, which is one block in wire format.
     Block,
-    /// A buffer in wire format.
+    /// A buffer in wire format. One for sending has a spare word at its end.
     Staged(Scratch),
 }
 
@@ -38,7 +42,7 @@ impl Carrier {
             (Route::Auto, _) if !packing_pays(Library::current(session), parts, bytes) => {
                 Self::InPlace
             }
-            _ => Self::Staged(Scratch::new(bytes)),
+            _ => Self::Staged(Scratch::new(bytes + WORD)),
         }
     }
 }
@@ -48,7 +52,8 @@ pub(super) struct Transfer<'a> {
     pub(super) cargo: Cargo<'a>,
     pub(super) carrier: Carrier,
     pub(super) bytes: usize,
-    sends: bool,
+    /// How the carrier is described, unless it is in place.
+    form: Form,
 }
 
 impl<'a> Transfer<'a> {
@@ -62,7 +67,11 @@ impl<'a> Transfer<'a> {
         let route = if is_opaque { Route::Datatype } else { cargo.route };
         let bytes = cargo.wire_bytes()?;
         let carrier = Carrier::choose(session, route, cargo.parts(), bytes);
-        Ok(Self { cargo, carrier, bytes, sends: true })
+        let may_split_a_number = bytes > ONE_FRAGMENT
+            && cargo.uniform().is_none()
+            && Library::current(session).needs_whole_numbers();
+        let form = if may_split_a_number { Form::Fragmented } else { Form::Packed };
+        Ok(Self { cargo, carrier, bytes, form })
     }
 
     /// `cargo` was lent for writing.
@@ -76,7 +85,7 @@ impl<'a> Transfer<'a> {
         } else {
             Carrier::choose(session, cargo.route, cargo.parts(), bytes)
         };
-        Ok(Self { cargo, carrier, bytes, sends: false })
+        Ok(Self { cargo, carrier, bytes, form: Form::Packed })
     }
 
     /// The buffer, if there is one.
@@ -100,7 +109,7 @@ impl<'a> Transfer<'a> {
         let (count, datatype) = match self.carrier {
             Carrier::InPlace => self.cargo.in_place(session)?,
             Carrier::Block | Carrier::Staged(_) => {
-                self.cargo.on_wire(session, self.bytes, self.sends)?
+                self.cargo.on_wire(session, self.form, self.bytes)?
             }
         };
         call(&Region::items(session, start, count, datatype.get())?)
@@ -114,9 +123,26 @@ impl<'a> Transfer<'a> {
         }
     }
 
+    /// Only for a blocking send: fragments move only while the sender is inside MPI.
+    #[inline]
+    fn fragment_if_faster(&mut self, library: Library) {
+        let Carrier::Staged(buffer) = &mut self.carrier else { return };
+        if !fragments_pay(library, self.bytes) {
+            return;
+        }
+        if library.is_mpich() {
+            self.form = Form::Fragmented;
+        } else if let Some(part) = self.cargo.parts().iter().rfind(|part| part.wire_bytes() > 0) {
+            let last = self.bytes - part.element().wire_size;
+            buffer.copy_within(last..self.bytes, last + WORD);
+            self.form = Form::Split;
+        }
+    }
+
     #[inline]
     pub(super) fn send(mut self, peer: Peer<'_>) -> Result<()> {
         self.pack_for(peer);
+        self.fragment_if_faster(Library::current(peer.session));
         // SAFETY: the region is the borrowed cargo or our buffer.
         self.with_region(peer.session, |region| unsafe { peer.send(region) })
     }

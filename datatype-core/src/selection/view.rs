@@ -16,7 +16,7 @@ use super::plan::Plan;
 use super::route::Route;
 use crate::error::{Error, Result};
 use crate::layout::short_name_of;
-use crate::raw::is_finalized;
+use crate::raw::{buffer_address, is_finalized};
 
 /// Selected elements of a slice, as a `Buffer` of the `mpi` crate. See [`Selection::view`].
 ///
@@ -160,6 +160,9 @@ macro_rules! view {
 
             #[inline]
             fn as_datatype(&self) -> DatatypeRef<'a> {
+                if is_finalized() {
+                    panic!("{}", Error::Finalized { type_name: self.lent.part().name() });
+                }
                 self.lent.plan.datatype()
             }
         }
@@ -176,7 +179,7 @@ macro_rules! view {
         unsafe impl<T> Pointer for $view<'_, T> {
             #[inline]
             fn pointer(&self) -> *const c_void {
-                self.lent.part().pointer().cast()
+                buffer_address(self.lent.part().pointer())
             }
         }
 
@@ -213,7 +216,7 @@ impl<T> Copy for View<'_, T> {}
 unsafe impl<T> PointerMut for ViewMut<'_, T> {
     #[inline]
     fn pointer_mut(&mut self) -> *mut c_void {
-        self.lent.part().pointer().cast()
+        buffer_address(self.lent.part().pointer())
     }
 }
 

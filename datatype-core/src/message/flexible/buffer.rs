@@ -10,7 +10,9 @@ use super::storage::Storage;
 use super::value::Flexible;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
-use crate::raw::{Committed, Datatype, Member, Session, SharedDatatype, is_finalized};
+use crate::raw::{
+    Committed, Datatype, Member, Session, SharedDatatype, buffer_address, is_finalized,
+};
 use crate::registry::datatype_of;
 
 impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
@@ -31,12 +33,13 @@ unsafe impl<H: MpiDatatype, T: MpiDatatype> AsDatatype for Flexible<H, T> {
     type Out = SharedDatatype;
 
     fn as_datatype(&self) -> SharedDatatype {
-        let commit = || Self::commit(self.items().len()).unwrap_or_else(|error| panic!("{error}"));
-        if is_finalized() {
-            // The stored handle is gone; this raises the error that says so.
-            commit();
-        }
-        SharedDatatype(Arc::clone(self.datatype.get_or_init(commit)))
+        // After finalize the stored handle is gone, and committing raises the error that says so.
+        let datatype = self.datatype.get().filter(|_| !is_finalized()).unwrap_or_else(|| {
+            // Not under the cell's lock, since a field's `Equivalence` impl may take its own.
+            let new = Self::commit(self.items().len()).unwrap_or_else(|error| panic!("{error}"));
+            self.datatype.get_or_init(|| new)
+        });
+        SharedDatatype(Arc::clone(datatype))
     }
 }
 
@@ -50,14 +53,14 @@ unsafe impl<H: MpiDatatype, T: MpiDatatype> Collection for Flexible<H, T> {
 // SAFETY: it is the start of the allocation.
 unsafe impl<H: MpiDatatype, T: MpiDatatype> Pointer for Flexible<H, T> {
     fn pointer(&self) -> *const c_void {
-        self.storage.header().cast()
+        buffer_address(self.storage.header().cast())
     }
 }
 
 // SAFETY: it is the start of the allocation.
 unsafe impl<H: MpiDatatype, T: MpiDatatype> PointerMut for Flexible<H, T> {
     fn pointer_mut(&mut self) -> *mut c_void {
-        self.storage.header().cast()
+        buffer_address(self.storage.header().cast())
     }
 }
 

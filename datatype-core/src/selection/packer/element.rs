@@ -97,6 +97,11 @@ impl Element {
         Error::Opaque { type_name: self.name(), field: field.unwrap_or_default(), action }
     }
 
+    pub(crate) fn has_members_of(&self, other: &Self) -> bool {
+        let kind = |member: &Field| member.layout.fingerprint;
+        self.members.iter().map(kind).eq(other.members.iter().map(kind))
+    }
+
     /// The name of a field that both select; empty if both select the whole element.
     pub(crate) fn shared_member(&self, other: &Self) -> Option<&'static str> {
         self.members.iter().find_map(|mine| {
