@@ -1,6 +1,6 @@
 //! Whether MPI's datatype engine or our packer moves a view faster.
 
-use super::geometry::Leaf;
+use super::geometry::{Leaf, Shape};
 use super::part::Part;
 use crate::raw::{Library, is_single_host};
 
@@ -28,38 +28,24 @@ pub enum Route {
 struct Thresholds {
     /// Up to this many bytes, a message goes in one fragment, so nothing overlaps.
     eager: usize,
-    /// The engine wins with blocks of this many bytes, in a message of one fragment...
+    /// The engine wins with blocks of this many bytes in a message of one fragment,
     eager_block: usize,
-    /// ...and in a longer one.
-    block: usize,
-    /// It also wins whatever the block if this many blocks each miss the cache.
-    misses: usize,
+    /// with these in a longer one if they are evenly spaced,
+    strided_block: usize,
+    /// and with these if they are listed.
+    listed_block: usize,
 }
-
-/// A block of a list costs the engine about this many blocks of a vector.
-const LIST_COST: usize = 4;
-/// From this many bytes, a buffer does not stay in cache, and blocks may be this much shorter.
-const UNCACHED: (usize, usize) = (4 << 20, 4);
-/// Blocks this many bytes apart defeat the prefetcher.
-const FAR: usize = 512;
 
 impl Thresholds {
     #[inline]
     fn of(library: Library) -> Self {
-        match library {
-            Library::OpenMpi { major: ..5 } => {
-                Self { eager: 4000, eager_block: 256, block: 24, misses: 8192 }
-            }
-            Library::OpenMpi { .. } => {
-                Self { eager: 4000, eager_block: 256, block: 24, misses: 8192 }
-            }
-            Library::Mpich { major: ..5 } => {
-                Self { eager: 8200, eager_block: usize::MAX, block: 256, misses: 8192 }
-            }
-            Library::Mpich { .. } => {
-                Self { eager: 8200, eager_block: usize::MAX, block: 256, misses: 8192 }
-            }
-        }
+        let (eager, eager_block, strided_block, listed_block) = match library {
+            Library::OpenMpi { major: ..5 } => (4000, 256, 64, 256),
+            Library::OpenMpi { .. } => (4000, 256, 4, 256),
+            Library::Mpich { major: ..5 } => (8200, usize::MAX, 256, 1024),
+            Library::Mpich { .. } => (8200, usize::MAX, 8192, 8192),
+        };
+        Self { eager, eager_block, strided_block, listed_block }
     }
 }
 
@@ -67,41 +53,32 @@ impl Thresholds {
 #[inline]
 pub(super) fn packing_pays(library: Library, parts: &[Part<'_>], bytes: usize) -> bool {
     let limits = Thresholds::of(library);
-    let (mut blocks, mut misses) = (0_usize, 0);
+    let mut break_even = 0_usize;
     for part in parts.iter().filter(|part| part.wire_bytes() > 0) {
-        let element = part.element();
-        let own = match part.shape() {
-            // The engine takes such an element field by field, and MPICH does so even without gaps.
-            _ if !element.dense || (element.uniform.is_none() && library.is_mpich()) => {
-                return true;
-            }
-            None => 1,
-            Some(shape) => match (&shape.leaf, &shape.axes[..]) {
-                (Leaf::One(_), axes)
-                    if axes.iter().all(|axis| axis.stride.unsigned_abs() * element.size >= FAR) =>
-                {
-                    misses += shape.runs();
-                    shape.runs()
-                }
-                (Leaf::One(_), _) => shape.runs(),
-                _ => shape.runs().saturating_mul(LIST_COST),
-            },
+        let (element, shape) = (part.element(), part.shape());
+        // The engine takes a struct with gaps field by field, and MPICH does so even without gaps.
+        let by_field = !element.dense || (element.uniform.is_none() && library.is_mpich());
+        if by_field || shape.is_some_and(|shape| element.transposes(shape)) {
+            return true;
+        }
+        let block = match shape.map(|shape| &shape.leaf) {
+            _ if bytes <= limits.eager => limits.eager_block,
+            None | Some(Leaf::One(_)) => limits.strided_block,
+            Some(_) => limits.listed_block,
         };
-        blocks = blocks.saturating_add(own);
+        break_even = break_even.saturating_add(shape.map_or(1, Shape::runs).saturating_mul(block));
     }
-    let least_block = match bytes {
-        _ if bytes <= limits.eager => limits.eager_block,
-        _ if bytes >= UNCACHED.0 => limits.block.div_ceil(UNCACHED.1).max(16),
-        _ => limits.block,
-    };
-    misses < limits.misses && bytes < blocks.saturating_mul(least_block)
+    bytes < break_even
 }
 
 /// Whether a blocking send of a buffer of `bytes` should be described as not contiguous.
 ///
 /// Within a host, MPI has the kernel copy a long contiguous message, which pins its pages. Any
-/// other goes in fragments through shared memory, which was measured to be faster.
+/// other goes in fragments through shared memory, which is faster while they stay in cache.
 #[inline]
 pub(super) fn fragments_pay(library: Library, bytes: usize) -> bool {
-    bytes > Thresholds::of(library).eager && is_single_host()
+    const CACHED_BYTES: usize = 512 << 10;
+    !matches!(library, Library::Mpich { major: 5.. })
+        && (Thresholds::of(library).eager + 1..=CACHED_BYTES).contains(&bytes)
+        && is_single_host()
 }

@@ -95,6 +95,16 @@ impl Element {
         }
     }
 
+    /// Whether `shape` is copied in patches, which MPI's engines do not do.
+    pub(crate) fn transposes(&self, shape: &Shape) -> bool {
+        matches!(shape.axes[..], [.., rows, columns] if self.rows_share_lines(rows, columns))
+    }
+
+    fn rows_share_lines(&self, rows: Axis, columns: Axis) -> bool {
+        let bytes = |axis: Axis| axis.stride.unsigned_abs() * self.size;
+        rows.count > 1 && bytes(rows) < CACHE_LINE && bytes(columns) > CACHE_LINE
+    }
+
     /// For items of `block` elements. Only dense elements come in blocks of more than one.
     fn kernel(&self, direction: Direction, block: usize) -> (Kernel, Sizes) {
         let sizes = Sizes { element: self.size, wire: block * self.wire_size };
@@ -135,9 +145,7 @@ impl Cursor<'_> {
         let (outer, rows) = split_fastest(axes);
         let (kernel, sizes) = self.element.kernel(self.direction, block);
         let plane = self.element.plane(rows, columns, sizes);
-        let transposes = plane.rows > 1
-            && plane.row_stride.unsigned_abs() < CACHE_LINE
-            && plane.column_stride.unsigned_abs() > CACHE_LINE;
+        let transposes = self.element.rows_share_lines(rows, columns);
         each_position(outer, self.element.size, first, &mut |memory| {
             let wire = self.advance(rows.count * columns.count * block);
             // SAFETY: the caller's promise.
