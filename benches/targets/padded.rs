@@ -95,10 +95,10 @@ fn compare(bench: &mut Bench, count: usize) -> Option<Samples> {
         case.ping_pong(
             route,
             &buffers,
-            // SAFETY: that many of the datatype span the particles.
             move |all, other| {
-                other
-                    .send(&unsafe { View::with_count_and_datatype(&all.outgoing, count, datatype) })
+                // SAFETY: that many of the datatype span the particles.
+                let view = unsafe { View::with_count_and_datatype(&all.outgoing, count, datatype) };
+                other.send(&view);
             },
             move |all, other| {
                 // SAFETY: as above, and any bytes are a particle.

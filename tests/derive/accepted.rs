@@ -133,6 +133,7 @@ fn generics_of_every_kind() {
     {
         packets: [Packet<C>; N],
         tagged: (T, <C as Model>::Value),
+        #[allow(clippy::type_complexity)]
         marker: PhantomData<(&'a C, fn(C))>,
     }
 
@@ -238,7 +239,7 @@ fn a_buffer_without_bytes_is_not_taken_for_in_place() {
     on_ranks(2, |world| {
         let root = world.process_at_rank(0);
         root.broadcast_into(as_buffer_mut(&mut Vec::<[u8; 3]>::new()));
-        root.broadcast_into(as_buffer_mut(&mut vec![(); 5]));
+        root.broadcast_into(as_buffer_mut(&mut [(); 5]));
         let (none, mut sum) = (Vec::<[i8; 2]>::new(), Vec::<[i8; 2]>::new());
         world.all_reduce_into(as_buffer(&none), as_buffer_mut(&mut sum), SystemOperation::sum());
 

@@ -51,6 +51,7 @@ mod hostile {
 
     #[derive(::mpi_datatype::MpiDatatype)]
     #[repr(C, u8)]
+    #[allow(clippy::upper_case_acronyms)]
     pub enum Choice<T> {
         Out = 3,
         LAYOUT(T, (T, u8)),

@@ -1,5 +1,6 @@
 //! Names that are legal in Rust and trouble elsewhere.
 #![allow(non_camel_case_types, non_snake_case, dead_code)]
+#![allow(clippy::upper_case_acronyms, reason = "awkward names are the subject")]
 
 use std::fs;
 

@@ -89,6 +89,7 @@ fn nesting_of_any_shape() {
     struct Everything {
         names: Vec<(String, u32)>,
         grid: [[Vec<Tile>; 2]; 2],
+        #[allow(clippy::type_complexity)]
         boxed: Box<(Option<String>, Box<[Box<Car>]>)>,
         hashed: HashMap<String, Vec<Option<u8>>>,
         sorted: BTreeMap<(u8, char), BTreeSet<i128>>,

@@ -44,7 +44,7 @@ fn any_strides_travel_in_logical_order() {
                 to_self(world, &part.mpi_view().unwrap().with_route(route), &mut got).unwrap();
                 assert_eq!(got, logical, "seed {seed}");
 
-                let (mut target, mut expected) = (&whole * 0, &whole * 0);
+                let (mut target, mut expected) = (whole.mapv(|_| 0), whole.mapv(|_| 0));
                 let mut into = target.slice_each_axis_mut(cut);
                 to_self(world, &logical, &mut into.mpi_view_mut().unwrap().with_route(route))
                     .unwrap();

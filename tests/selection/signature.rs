@@ -96,6 +96,32 @@ fn the_packed_route_keeps_the_signature() {
     });
 }
 
+/// A packed message is described in another way as it outgrows a fragment, and then the cache.
+#[test]
+fn a_plain_receive_takes_a_packed_message_of_any_size() {
+    launcher::on_ranks(2, |world| {
+        let other = world.process_at_rank(1 - world.rank());
+        for len in [1, 70, 364, 747, 5003, 47_000, 300_001] {
+            let all = Selection::<Padded>::contiguous(len).unwrap();
+            let evens = Selection::<f32>::vector(len, 1, 2).unwrap();
+            let (cells, numbers) = (Vec::from_iter((0..len).map(padded)), [1.5, 0.0].repeat(len));
+            if world.rank() == 0 {
+                other.send_view(&cells).unwrap();
+                let joined = all.view(&cells).unwrap().join(evens.view(&numbers).unwrap());
+                other.send_view(&joined).unwrap();
+            } else {
+                let (mut got, mut more) = (vec![padded(1); len], vec![0.0; 2 * len]);
+                other.receive_into(&mut got);
+                assert!(got == cells, "{len}");
+                got.fill(padded(1));
+                let first = all.view_mut(&mut got).unwrap();
+                other.receive_into(&mut first.join(evens.view_mut(&mut more).unwrap()));
+                assert!(got == cells && more == numbers, "{len}");
+            }
+        }
+    });
+}
+
 #[test]
 fn c_with_its_own_datatype_is_the_other_end() {
     Job::ranks(1).beside(1, Peer::new("views.c").build()).run(|world| {

@@ -14,7 +14,7 @@ use mpi_datatype::prelude::*;
 use crate::harness::{Bench, Case, Received, Target};
 
 /// Without padding, so that the peer's datatype is as fast as bytes.
-#[derive(Clone, Copy, Default, PartialEq, MpiDatatype)]
+#[derive(Clone, Copy, Default, PartialEq, MpiDatatype, bytemuck::Zeroable)]
 #[repr(C)]
 struct Particle {
     position: [f64; 3],
@@ -142,6 +142,13 @@ impl Parts {
         self.lay_out();
     }
 
+    fn receive(&mut self, world: &SimpleCommunicator, outgoing: &Self) {
+        world.all_to_all_varcount_into(
+            &Partition::new(&outgoing.particles[..], &outgoing.counts[..], &outgoing.starts[..]),
+            &mut PartitionMut::new(&mut self.particles[..], &self.counts[..], &self.starts[..]),
+        );
+    }
+
     fn each(&self) -> impl Iterator<Item = &[Particle]> {
         let parts = self.starts.iter().zip(&self.counts);
         parts.map(|(&start, &count)| &self.particles[start as usize..][..count as usize])
@@ -165,11 +172,7 @@ impl State for ByHand {
         world.all_to_all_into(&outgoing.counts[..], &mut incoming.counts[..]);
         let total = incoming.lay_out();
         incoming.particles.resize(total, Particle::default());
-        let Parts { particles, counts, starts } = incoming;
-        world.all_to_all_varcount_into(
-            &Partition::new(&outgoing.particles[..], &outgoing.counts[..], &outgoing.starts[..]),
-            &mut PartitionMut::new(&mut particles[..], &counts[..], &starts[..]),
-        );
+        incoming.receive(world, outgoing);
         mem::swap(bins, incoming);
     }
 
@@ -182,6 +185,26 @@ impl State for ByHand {
     }
 }
 
+/// The same, but it returns new vectors, as `all_to_all_messages` does.
+struct Anew(ByHand);
+
+impl State for Anew {
+    fn step(&mut self, world: &SimpleCommunicator) {
+        let ByHand { bins, outgoing, incoming } = &mut self.0;
+        *incoming = Parts { counts: vec![0; bins.counts.len()], ..Parts::default() };
+        outgoing.gather(bins.each());
+        world.all_to_all_into(&outgoing.counts[..], &mut incoming.counts[..]);
+        let total = incoming.lay_out();
+        incoming.particles = bytemuck::zeroed_vec(total);
+        incoming.receive(world, outgoing);
+        *bins = mem::take(incoming);
+    }
+
+    fn holds(&self, bins: &Bins) -> bool {
+        self.0.holds(bins)
+    }
+}
+
 pub fn run(bench: &mut Bench) {
     let world = SimpleCommunicator::world();
     for count in [16, 256, 4096, 65_536] {
@@ -191,15 +214,20 @@ pub fn run(bench: &mut Bench) {
         }
         let expected = states(&world, count * bench.scale());
         let by_hand = Exchange::new(ByHand::new(&expected[0]), &expected);
+        let anew = Exchange::new(Anew(ByHand::new(&expected[0])), &expected);
         let messages = Exchange::new(expected[0].clone(), &expected);
         let reused = Exchange::new(Reused([expected[0].clone(), Bins::new()]), &expected);
         let mut case = Case::new(&name);
         case.route("all_to_all_messages_into", &reused, |exchange| exchange.step(&world));
         case.route("counts, then data", &by_hand, |exchange| exchange.step(&world));
         case.route("all_to_all_messages", &messages, |exchange| exchange.step(&world));
+        case.route("counts, then data, new Vec", &anew, |exchange| exchange.step(&world));
         let times = case.run(bench);
-        for route in ["all_to_all_messages_into", "all_to_all_messages"] {
-            let ratio = &times[route] / &times["counts, then data"];
+        for (route, peer) in [
+            ("all_to_all_messages_into", "counts, then data"),
+            ("all_to_all_messages", "counts, then data, new Vec"),
+        ] {
+            let ratio = &times[route] / &times[peer];
             bench.ratio(&name, &format!("{route} / by hand"), &ratio, Target::AtMost(1.2));
         }
     }

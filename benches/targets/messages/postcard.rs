@@ -14,13 +14,20 @@ use crate::harness::Case;
 pub type Deserializer<'a> = postcard::Deserializer<'a, Slice<'a>>;
 
 /// Adds the routes "postcard" and "postcard in place". The second keeps the value's vectors, by
-/// way of `refill`. Both keep one buffer that never has to grow.
+/// way of `refill`. Both keep one buffer that never has to grow, unlike "postcard, new buffers".
 pub fn add_routes<'a, T: Payload + Serialize + DeserializeOwned>(
     case: &mut Case<'a>,
     echo: &'a RefCell<Echo<T>>,
     payload_bytes: usize,
     refill: fn(&mut T, &mut Deserializer<'_>) -> postcard::Result<()>,
 ) {
+    Echo::add_route(
+        case,
+        "postcard, new buffers",
+        echo,
+        |value, other| other.send(&postcard::to_stdvec(value).unwrap()),
+        |value, other| *value = postcard::from_bytes(&other.receive_vec().0).unwrap(),
+    );
     let buffer = Rc::new(RefCell::new(vec![0u8; 2 * payload_bytes]));
     let replace: fn(&mut T, &mut Deserializer<'_>) -> _ =
         |value, bytes| T::deserialize(bytes).map(|new| *value = new);

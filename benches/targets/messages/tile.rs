@@ -82,6 +82,7 @@ fn compare(bench: &mut Bench, name: &str, bytes: usize, boost: Option<Boost>) {
     };
     report("receive_message_into", "plain bytes", Target::AtMost(1.2));
     report("receive_message", "plain bytes, new Vec", Target::AtMost(1.2));
+    report("postcard, new buffers", "receive_message_into", Target::None);
     if is_short {
         report("24 more bytes", "plain bytes", Target::None);
     }

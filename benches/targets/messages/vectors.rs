@@ -71,6 +71,8 @@ fn compare<T: Payload + MpiMessage + Serialize + DeserializeOwned>(
     postcard::add_routes(&mut case, &echo, payload_bytes, refill);
     let times = case.run(bench);
     let best = times["postcard"].better(&times["postcard in place"]);
+    let usual = &times["postcard, new buffers"] / &times["receive_message"];
+    bench.ratio(name, "postcard, new buffers / receive_message", &usual, Target::None);
     for (peer, route) in [(best, "receive_message_into"), (&times["postcard"], "receive_message")] {
         let measure = format!("postcard / {route}");
         bench.ratio(name, &measure, &(peer / &times[route]), Target::AtLeast(2.0));

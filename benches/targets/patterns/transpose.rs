@@ -123,9 +123,8 @@ const PATCH: usize = 8;
 
 /// Writes the transpose of `rows` x `n` numbers, in squares that stay in cache.
 fn turn(matrix: &[Complex], turned: &mut [Complex], rows: usize, n: usize) {
-    assert!(
-        matrix.len() == rows * n && turned.len() == rows * n && rows % PATCH == 0 && n % PATCH == 0
-    );
+    assert!(matrix.len() == rows * n && turned.len() == rows * n);
+    assert!(rows.is_multiple_of(PATCH) && n.is_multiple_of(PATCH));
     for left in (0..n).step_by(PATCH) {
         for top in (0..rows).step_by(PATCH) {
             for column in left..left + PATCH {

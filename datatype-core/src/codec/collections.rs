@@ -93,12 +93,16 @@ unsafe impl MpiMessage for str {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn fill_vec<T: MpiMessage>(vec: &mut Vec<T>, decoder: &mut Decoder<'_>) -> Step<()> {
-    if let Some(layout) = block_element::<T>() {
+    match const { block_element::<T>() } {
         // SAFETY: `layout` is the image of `T`, which is not zero-sized.
-        return unsafe { decoder.block_into(layout, vec) };
+        Some(layout) => unsafe { decoder.block_into(layout, vec) },
+        None => fill_one_by_one(vec, decoder),
     }
+}
+
+fn fill_one_by_one<T: MpiMessage>(vec: &mut Vec<T>, decoder: &mut Decoder<'_>) -> Step<()> {
     let len = decoder.length()?;
     vec.truncate(len);
     vec.reserve_exact((len - vec.len()).min(decoder.reservable_bytes() / size_of::<T>().max(1)));
@@ -240,7 +244,7 @@ macro_rules! collections {
                 collection.decode_into(decoder).map(|()| collection)
             }
 
-            #[inline]
+            #[inline(always)]
             fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()> {
                 let fill = $fill;
                 fill(self, decoder)

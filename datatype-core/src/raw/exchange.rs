@@ -11,7 +11,7 @@ use super::group::{Ballot, Group};
 use super::outcome::call;
 use super::region::Region;
 use crate::error::Result;
-use crate::layout::Scalar;
+use crate::layout::{Fingerprint, Scalar};
 use crate::scratch::Byte;
 
 /// Who sends to whom.
@@ -67,14 +67,13 @@ impl Parts {
     }
 }
 
-/// The counts and displacements of parts that lie side by side.
-fn packed(sizes: &[usize]) -> Result<(Vec<c_int>, Vec<c_int>)> {
-    let mut end = 0;
-    let place = |&size: &usize| {
-        end += size;
-        Ok((int_count(size)?, int_count(end - size)?))
-    };
-    sizes.iter().map(place).collect()
+/// Appends the counts, and then the displacements, of parts that lie side by side.
+fn place(sizes: &[usize], table: &mut Vec<c_int>) -> Result<()> {
+    int_count(sizes.iter().sum())?;
+    let counts = sizes.iter().map(|&size| size as c_int);
+    table.extend(counts.clone());
+    table.extend(counts.scan(0, |end, count| Some(std::mem::replace(end, *end + count))));
+    Ok(())
 }
 
 impl Group<'_> {
@@ -103,27 +102,31 @@ impl Group<'_> {
         Ok(incoming)
     }
 
-    /// Collective: the sizes of an all-to-all, and the count of the ballots that ride with them.
+    /// Collective: the sizes of an all-to-all, and the count of the ballots. Only a digest of each
+    /// ballot rides with the sizes, so they are counted in full if those differ.
     pub(crate) fn exchange_sizes_and_ballots(
         self,
         size_for: impl Fn(usize) -> usize,
-        ballot: Ballot,
+        mut ballot: Ballot,
     ) -> Result<(Vec<usize>, Ballot)> {
-        #[derive(Clone, Copy)]
-        #[repr(C)]
-        struct Note(i64, Ballot);
-
-        let outgoing: Vec<Note> =
-            (0..self.size).map(|rank| Note(size_for(rank) as i64, ballot)).collect();
-        let mut incoming = outgoing.clone();
-        let (words, word) = (ballot.len() as c_int + 1, predefined(Scalar::I64).as_raw());
-        let (from, to) = (outgoing.as_ptr().cast(), incoming.as_mut_ptr().cast());
-        // SAFETY: both arrays have `words` words for every rank.
-        unsafe { call!(MPI_Alltoall(from, words, word, to, words, word, self.comm)) }?;
-        let most = incoming
+        let [vote, measure, ref terms @ ..] = ballot;
+        let digest = terms
             .iter()
-            .fold(ballot, |most, note| std::array::from_fn(|at| most[at].max(note.1[at])));
-        Ok((incoming.iter().map(|note| note.0 as usize).collect(), most))
+            .fold(Fingerprint::new().word(vote as u64), |hash, &word| hash.word(word as u64));
+        let digest = digest.finish() as i64;
+        let note = |at| [size_for(at % self.size) as i64, measure, digest];
+        let mut notes: Vec<[i64; 3]> = (0..2 * self.size).map(note).collect();
+        let (outgoing, incoming) = notes.split_at_mut(self.size);
+        let (from, to) = (outgoing.as_ptr().cast(), incoming.as_mut_ptr().cast());
+        let word = predefined(Scalar::I64).as_raw();
+        // SAFETY: both halves have three words for every rank.
+        unsafe { call!(MPI_Alltoall(from, 3, word, to, 3, word, self.comm)) }?;
+        if incoming.iter().all(|note| note[2] == digest) {
+            ballot[1] = incoming.iter().fold(measure, |most, note| most.max(note[1]));
+        } else {
+            ballot = self.max(ballot)?;
+        }
+        Ok((incoming.iter().map(|note| note[0] as usize).collect(), ballot))
     }
 
     /// Collective: moves parts that lie side by side, in rank order.
@@ -139,9 +142,12 @@ impl Group<'_> {
     ) -> Result<()> {
         let (sent, received) = (int_count(outgoing.len())?, int_count(incoming.len())?);
         let (from, to) = (outgoing.as_ptr().cast(), incoming.as_mut_ptr().cast());
-        let (sends, receives) = (packed(outgoing_sizes)?, packed(incoming_sizes)?);
-        let (from_counts, from_starts) = (sends.0.as_ptr(), sends.1.as_ptr());
-        let (to_counts, to_starts) = (receives.0.as_ptr(), receives.1.as_ptr());
+        let (sends, receives) = (outgoing_sizes.len(), incoming_sizes.len());
+        let mut table = Vec::with_capacity(2 * (sends + receives));
+        place(outgoing_sizes, &mut table)?;
+        place(incoming_sizes, &mut table)?;
+        let [from_counts, from_starts, to_counts, to_starts] =
+            [0, sends, 2 * sends, 2 * sends + receives].map(|at| table[at..].as_ptr());
         let (byte, comm) = (predefined(Scalar::U8).as_raw(), self.comm);
         // SAFETY: the caller's promise. MPI reads the arrays of a rooted call only on the root.
         unsafe {

@@ -31,7 +31,7 @@ pub(crate) trait Unsigned: Copy + Default {}
 impl Unsigned for u8 {}
 impl Unsigned for usize {}
 
-/// One rank's side of an agreement.
+/// One rank's side of an agreement: its vote, its measure, and words that all must have alike.
 pub(crate) type Ballot = [i64; 10];
 
 /// What every rank must pass alike to a collective.

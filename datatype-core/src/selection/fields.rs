@@ -62,7 +62,8 @@ macro_rules! select_fields {
 /// Fields of `T`, with the [`Mover`] `M` that copies them.
 pub struct FieldList<T, M> {
     members: Vec<Field>,
-    types: PhantomData<(fn(T) -> T, M)>,
+    element: PhantomData<fn(T) -> T>,
+    mover: PhantomData<M>,
 }
 
 /// Copies no field of a `T`.
@@ -75,7 +76,7 @@ impl<T> FieldList<T, NoFields<T>> {
     /// No fields yet.
     #[expect(clippy::new_without_default, reason = "only `select_fields!` builds one")]
     pub fn new() -> Self {
-        Self { members: Vec::new(), types: PhantomData }
+        Self { members: Vec::new(), element: PhantomData, mover: PhantomData }
     }
 }
 
@@ -88,7 +89,7 @@ impl<T, M: Mover> FieldList<T, M> {
         offset: O,
     ) -> FieldList<T, AndField<M, F, O>> {
         self.members.push(Field::new(name, offset(), F::LAYOUT));
-        FieldList { members: self.members, types: PhantomData }
+        FieldList { members: self.members, element: PhantomData, mover: PhantomData }
     }
 
     /// # Safety
