@@ -59,7 +59,7 @@ macro_rules! select_fields {
     }};
 }
 
-/// Fields of `T`, with the [`Mover`] `M` that copies them.
+/// Fields of `T`, with the mover `M` that copies them.
 pub struct FieldList<T, M> {
     members: Vec<Field>,
     element: PhantomData<fn(T) -> T>,
