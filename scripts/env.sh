@@ -61,7 +61,9 @@ if [ -n "${MPI_PREFIX:-}" ]; then
     [[ ${RUSTDOCFLAGS:-} == *"$run_path"* ]] || export RUSTDOCFLAGS="${RUSTDOCFLAGS:-} $run_path"
     # conda's wrappers name conda's compilers, which are a separate package.
     if [ -d "$MPI_PREFIX/conda-meta" ]; then
-        export OMPI_CC=${OMPI_CC:-gcc} OMPI_CXX=${OMPI_CXX:-g++} OMPI_FC=${OMPI_FC:-gfortran}
-        export MPICH_CC=${MPICH_CC:-gcc} MPICH_CXX=${MPICH_CXX:-g++} MPICH_FC=${MPICH_FC:-gfortran}
+        # Fortran modules suit only the compiler's own version.
+        fortran=$(command -v "$MPI_PREFIX/bin/gfortran" || echo gfortran)
+        export OMPI_CC=${OMPI_CC:-gcc} OMPI_CXX=${OMPI_CXX:-g++} OMPI_FC=${OMPI_FC:-$fortran}
+        export MPICH_CC=${MPICH_CC:-gcc} MPICH_CXX=${MPICH_CXX:-g++} MPICH_FC=${MPICH_FC:-$fortran}
     fi
 fi

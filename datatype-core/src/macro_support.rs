@@ -6,7 +6,7 @@ pub use crate::codec::{
     Allocation, Decoder, Encoder, PodField, Schema, SerdeField, Shape, SkippedField, Step, in_field,
 };
 pub use crate::datatype::{EquivalenceField, MessageKind, Pointer, Probe, Unrecognised};
-pub use crate::layout::{Variant, payload_start, place_fields};
+pub use crate::layout::{Variant, payload_start, place_fields, tag_of};
 pub use crate::registry::datatype_or_panic;
 pub use crate::selection::FieldList;
 

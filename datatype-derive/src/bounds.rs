@@ -55,7 +55,7 @@ pub(crate) fn is_generic(generics: &Generics, ty: &Type) -> bool {
         .any(|parameter| mentions(tokens.clone(), &|ident| ident == parameter || ident == "Self"))
 }
 
-fn mentions(tokens: TokenStream, wanted: &dyn Fn(&Ident) -> bool) -> bool {
+pub(crate) fn mentions(tokens: TokenStream, wanted: &dyn Fn(&Ident) -> bool) -> bool {
     tokens.into_iter().any(|token| match token {
         TokenTree::Ident(ident) => wanted(&ident),
         TokenTree::Group(group) => mentions(group.stream(), wanted),

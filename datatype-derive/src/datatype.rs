@@ -22,7 +22,7 @@ pub(crate) fn expand(input: &Input<'_>) -> TokenStream {
         }
         _ => refused_layout(input),
     };
-    let proof = input.is_sized().then(|| proof_of_fields(input));
+    let proof = proof_of_fields(input);
     let padding = input.options.send_padding.as_ref().map(|_| quote!(.sending_padding()));
     let parameters = parameters(&quote!(#impl_generics));
     quote! {
@@ -102,7 +102,12 @@ fn enum_layout(
     let start = quote!(#library::__private::payload_start(#tag, &[#(::core::mem::align_of::<#alignments>()),*]));
     let (mut base, mut first) = (quote!(0), 0);
     let variants = variants.iter().zip(0u128..).map(|(variant, index)| {
-        if let Some(discriminant) = variant.discriminant {
+        if variant.fields.is_empty() {
+            // The compiler's own answer, in case an attribute macro below the derive renumbers it.
+            let ident = variant.ident;
+            base = quote!(unsafe { #library::__private::tag_of::<Self, #integer>(Self::#ident {}) } as ::core::primitive::u128);
+            first = index;
+        } else if let Some(discriminant) = variant.discriminant {
             base = quote!(::core::convert::identity::<#integer>(#discriminant) as ::core::primitive::u128);
             first = index;
         }

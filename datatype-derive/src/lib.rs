@@ -10,8 +10,10 @@ mod repr;
 mod rules;
 
 use proc_macro::TokenStream;
+use quote::{ToTokens, quote};
 use syn::{DeriveInput, parse_macro_input};
 
+use crate::bounds::mentions;
 use crate::input::Input;
 use crate::problems::Problems;
 
@@ -63,7 +65,13 @@ fn derive(
     check(&input, &mut problems);
     let mut output = problems.into_errors();
     if input.is_sized() {
-        output.extend(expand(&input));
+        let impls = expand(&input);
+        // The impls name the type and its parts, and its own `allow` does not reach them.
+        output.extend(if mentions(item.to_token_stream(), &|ident| ident == "deprecated") {
+            quote!(#[allow(deprecated)] const _: () = { #impls };)
+        } else {
+            impls
+        });
     }
     output.into()
 }

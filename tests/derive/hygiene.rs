@@ -77,6 +77,19 @@ mod hostile {
 
     #[derive(::mpi_datatype::MpiMessage)]
     pub struct Nothing;
+
+    #[derive(::mpi_datatype::MpiDatatype)]
+    #[repr(u8)]
+    #[deprecated]
+    #[allow(dead_code)]
+    pub enum Old {
+        #[deprecated]
+        Older,
+    }
+
+    #[derive(::mpi_datatype::MpiMessage)]
+    #[allow(deprecated, dead_code)]
+    pub struct HoldsOld(Old);
 }
 
 #[test]

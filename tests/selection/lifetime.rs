@@ -134,30 +134,3 @@ fn threads_share_a_selection_and_fill_parts_of_one_slice() {
 fn shorten<'a, T>(views: (View<'static, T>, ViewMut<'static, T>)) -> (View<'a, T>, ViewMut<'a, T>) {
     views
 }
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_million_selections_leave_memory_flat() {
-    fn resident_pages() -> usize {
-        let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
-        sizes.split(' ').nth(1).unwrap().parse().unwrap()
-    }
-
-    Job::ranks(1).timeout_secs(300).run(|_| {
-        let (lasting, mut grid) = (Selection::<f64>::vector(4, 1, 2).unwrap(), [0.0; 40]);
-        let mut churn = |selections: usize| {
-            for nth in 0..selections {
-                let brief = Selection::<f64>::strided(1, &[(2 + nth % 9, 4)]).unwrap();
-                let ([view], [_]) = split_views(&mut grid, [&brief], [&lasting]).unwrap();
-                if nth % 16 == 0 {
-                    lasting.view(&[0.0; 7]).unwrap().join(view).as_datatype();
-                }
-            }
-        };
-        churn(20_000);
-        let before = resident_pages();
-        churn(1_000_000);
-        let grown = resident_pages().saturating_sub(before);
-        assert!(grown < 256, "{grown} more pages are resident");
-    });
-}

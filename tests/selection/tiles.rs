@@ -112,16 +112,13 @@ fn sixteen_ranks_swap_small_shares_of_different_shapes() {
 
 #[test]
 fn an_opaque_field_is_refused_since_its_size_on_the_wire_is_unknown() {
-    #[derive(Equivalence)]
-    struct Inner(u8, u32);
-
     #[derive(MpiDatatype)]
     #[repr(C)]
-    struct Outer(#[mpi(equivalence)] Inner);
+    struct Outer(#[mpi(equivalence)] u64);
 
     launcher::on_ranks(1, |world| {
-        let result = world.all_to_all_view(&[Outer(Inner(1, 2))], &mut [0_u64]);
-        assert_refused(result, &["`Outer`", "all_to_all_into"]);
+        let result = world.all_to_all_view(&[Outer(1)], &mut [0_u64]);
+        assert_refused(result, &["`Outer`", "measured"]);
     });
 }
 

@@ -10,7 +10,7 @@ mod table;
 mod tree;
 mod validity;
 
-pub use enums::{payload_start, place_fields};
+pub use enums::{payload_start, place_fields, tag_of};
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use name::{short_name, short_name_of};
 pub(crate) use scalar::Scalar;

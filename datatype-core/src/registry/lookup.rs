@@ -104,7 +104,7 @@ fn register_as(
     }
     // An opaque field's `Equivalence` impl may take locks and call back in, so it runs outside ours.
     let early = layout.has_opaque.then(|| build(session, layout)).transpose()?;
-    // One thread at a time, so that each type is committed once and `Serialized` is obeyed.
+    // One thread at a time, so that each type is committed once.
     let mut listed = listed();
     if let Some(entry) = ENTRIES.get_at(id) {
         return Ok(entry.datatype());

@@ -53,7 +53,7 @@ pub trait ViewCommunicator: Communicator {
     ) -> Result<()> {
         let group = Group::of::<V>(self)?;
         let sides = view.lend().and_then(|view| {
-            view.refuse_opaque("counted, as `all_to_all_view` must; use `all_to_all_into`")?;
+            view.refuse_opaque("measured, as `all_to_all_view` must")?;
             let from = Side::new(group, Transfer::outgoing(group.session, routed(group, view)?)?)?;
             let to = Side::new(group, incoming(group, target.lend_mut()?)?)?;
             same_size(from, to)
