@@ -60,15 +60,22 @@ impl Library {
     }
 }
 
-/// Whether the launcher says that it started every rank on this host. No MPI call can tell without
-/// being collective.
-pub(crate) fn is_single_host() -> bool {
-    static SINGLE: OnceLock<bool> = OnceLock::new();
+/// Whether the launcher says that all ranks are on this host and may use its shared memory. No MPI
+/// call can tell without being collective.
+pub(crate) fn all_share_memory() -> bool {
+    static SHARED: OnceLock<bool> = OnceLock::new();
     let agree = |[here, all]: [&str; 2]| {
         env::var_os(here).is_some_and(|here| Some(here) == env::var_os(all))
     };
-    let open_mpi = ["OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"];
-    *SINGLE.get_or_init(|| agree(open_mpi) || agree(["MPI_LOCALNRANKS", "PMI_SIZE"]))
+    // Open MPI's transports, or after `^` those that it must not use.
+    let rules_it_out = |list: String| {
+        list.split([',', '^']).any(|name| matches!(name, "vader" | "sm")) == list.starts_with('^')
+    };
+    *SHARED.get_or_init(|| {
+        agree(["MPI_LOCALNRANKS", "PMI_SIZE"])
+            || (agree(["OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"])
+                && !env::var("OMPI_MCA_btl").is_ok_and(rules_it_out))
+    })
 }
 
 /// `MPI_PACKED`, if the library has the MPICH ABI and its `MPI_Pack` just drops the gaps.

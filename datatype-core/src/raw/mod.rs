@@ -23,7 +23,7 @@ pub(crate) use datatype::{
 };
 pub(crate) use exchange::{Parts, Pattern};
 pub(crate) use group::{Ballot, Group, Terms};
-pub(crate) use library::{Library, is_single_host, packed_datatype};
+pub(crate) use library::{Library, all_share_memory, packed_datatype};
 pub(crate) use operation::{Operation, Reach};
 pub(crate) use region::{Region, buffer_address};
 pub(crate) use request::{Pending, Request};

@@ -2,7 +2,7 @@
 
 use super::geometry::{Leaf, Shape};
 use super::part::Part;
-use crate::raw::{Library, is_single_host};
+use crate::raw::{Library, all_share_memory};
 
 /// How [`send_view`](crate::ViewDestination::send_view) and its relatives move a view.
 ///
@@ -80,5 +80,5 @@ pub(super) fn fragments_pay(library: Library, bytes: usize) -> bool {
     const CACHED_BYTES: usize = 512 << 10;
     !matches!(library, Library::Mpich { major: 5.. })
         && (Thresholds::of(library).eager + 1..=CACHED_BYTES).contains(&bytes)
-        && is_single_host()
+        && all_share_memory()
 }
