@@ -8,7 +8,7 @@ use std::ops::{Deref, DerefMut};
 pub(crate) type Byte = MaybeUninit<u8>;
 
 /// What one thread keeps between calls, at most.
-const KEPT_BYTES: usize = 128 << 20;
+pub(crate) const KEPT_BYTES: usize = 128 << 20;
 const KEPT_BUFFERS: usize = 64;
 
 struct Pool {

@@ -3,6 +3,7 @@
 use super::geometry::{Leaf, Shape};
 use super::part::Part;
 use crate::raw::{Library, all_share_memory};
+use crate::scratch::KEPT_BYTES;
 
 /// How [`send_view`](crate::ViewDestination::send_view) and its relatives move a view.
 ///
@@ -52,6 +53,11 @@ impl Thresholds {
 /// Whether packing `parts`, which make a message of `bytes`, beats their datatype.
 #[inline]
 pub(super) fn packing_pays(library: Library, parts: &[Part<'_>], bytes: usize) -> bool {
+    // A buffer too large to keep has its pages faulted in on every call, which costs more than
+    // Open MPI's engine does.
+    if bytes >= KEPT_BYTES && !library.is_mpich() {
+        return false;
+    }
     let limits = Thresholds::of(library);
     let mut break_even = 0_usize;
     for part in parts.iter().filter(|part| part.wire_bytes() > 0) {
