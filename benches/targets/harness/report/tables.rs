@@ -71,7 +71,8 @@ fn cell(row: &Row) -> String {
     }
 }
 
-/// How much each route's time and each job's memory grow in a scaled run.
+/// How much each route's time and each job's memory grow in a scaled run: in its longest case,
+/// and over all.
 pub fn growth(runs: &[Run], scaled: &[Run]) -> String {
     let plain = |large: &Run| runs.iter().find(|run| run.configuration == large.configuration);
     let pairs: Vec<_> = scaled.iter().filter_map(|large| Some((plain(large)?, large))).collect();
@@ -87,8 +88,14 @@ pub fn growth(runs: &[Run], scaled: &[Run]) -> String {
                 .rows
                 .iter()
                 .filter(|row| (&row.group, &row.measure) == (&like.group, &like.measure))
-                .filter_map(|row| Some(row.median / find(small, row)?.median));
-            range(Unit::Ratio, factors)
+                .filter_map(|row| {
+                    find(small, row).map(|was| (was.median, row.median / was.median))
+                });
+            let Some((_, longest)) = factors.clone().max_by(|a, b| a.0.total_cmp(&b.0)) else {
+                return String::new();
+            };
+            let all = range(Unit::Ratio, factors.map(|(_, factor)| factor));
+            if all.contains('–') { format!("{} ({all})", Unit::Ratio.show(longest)) } else { all }
         });
         table += &line([like.group.clone(), like.measure.clone()].into_iter().chain(cells));
     }
