@@ -107,7 +107,7 @@ structs! {
     Routes {
         #[mpi(pod)] pod: [u16; 3],
         #[mpi(serde)] foreign: BTreeMap<String, (Option<u32>, Vec<()>)>,
-        #[mpi(serde)] varied: Result<(i128, char), (f32, Box<str>)>,
+        #[mpi(serde)] varied: Result<(i128, char), (f64, Box<str>)>,
         #[mpi(skip)] cache: Cache,
         flags: Vec<bool>
     }
