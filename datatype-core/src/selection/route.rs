@@ -41,7 +41,7 @@ impl Thresholds {
     #[inline]
     fn of(library: Library) -> Self {
         let (eager, eager_block, strided_block, listed_block) = match library {
-            Library::OpenMpi { major: ..5 } => (4000, 256, 32, 256),
+            Library::OpenMpi { major: ..5 } => (4000, 256, 64, 256),
             Library::OpenMpi { .. } => (4000, 256, 4, 256),
             Library::Mpich { major: ..5 } => (8200, usize::MAX, 256, 1024),
             Library::Mpich { .. } => (8200, usize::MAX, 8192, 8192),
