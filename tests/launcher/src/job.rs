@@ -136,6 +136,8 @@ impl Job {
             "--include-ignored",
             "--nocapture",
             "--quiet",
+            // Otherwise the harness allocates to warn of a slow test, which a leak check would count.
+            "--test-threads=1",
         ]);
         let others = self.others.iter().map(|(ranks, program)| (*ranks, program));
         let parts = [(self.ranks, &this_test)].into_iter().chain(others);
