@@ -1,5 +1,7 @@
 //! The one error type.
 
+use std::fmt;
+
 use mpi::point_to_point::Status;
 use mpi::{Rank, Tag};
 
@@ -8,8 +10,9 @@ const LONGEST_PATH: usize = 200;
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong. The text names the type, field or rank at fault, and the fix.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+/// What went wrong. The text names the type, field or rank at fault, and the fix. `Debug` shows
+/// that text too, since it is what `unwrap` and `main` print.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// MPI has not been started.
@@ -86,6 +89,8 @@ pub enum Error {
     #[error("{reason}")]
     #[non_exhaustive]
     InvalidArgument {
+        /// What is wrong, for a program to match on.
+        kind: ArgumentKind,
         /// What is wrong, and the fix.
         reason: String,
     },
@@ -143,6 +148,36 @@ pub enum Error {
         /// That rank's error.
         reason: String,
     },
+}
+
+/// What is wrong with an argument. See [`Error::argument_kind`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ArgumentKind {
+    /// An index lies outside its slice or array.
+    OutOfBounds,
+    /// An element would be written twice, or has two owners.
+    Overlap,
+    /// A list or slice has the wrong length, or is missing.
+    Length,
+    /// A size is past a documented limit, or past the memory that can be had.
+    TooLarge,
+    /// The data cannot be divided evenly among the ranks.
+    Indivisible,
+    /// A rank is not in the communicator, or is `MPI_PROC_NULL` where a value must come from it.
+    Rank,
+    /// A tag is out of MPI's range.
+    Tag,
+    /// The call cannot use this communicator.
+    Communicator,
+    /// The call cannot use this type.
+    Type,
+    /// A value is not valid for its type.
+    Value,
+    /// The ranks of a collective differ in their call, type, root or length.
+    RanksDiffer,
+    /// A collective was started inside another, where the other ranks cannot join it.
+    NestedCollective,
 }
 
 /// What is wrong with a received message.
@@ -216,8 +251,22 @@ impl Error {
         }
     }
 
-    pub(crate) fn invalid_argument(reason: impl Into<String>) -> Self {
-        Self::InvalidArgument { reason: reason.into() }
+    /// What is wrong with the argument, if this is an [`InvalidArgument`](Self::InvalidArgument).
+    pub fn argument_kind(&self) -> Option<ArgumentKind> {
+        if let Self::InvalidArgument { kind, .. } = self { Some(*kind) } else { None }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl ArgumentKind {
+    #[cold]
+    pub(crate) fn error(self, reason: impl Into<String>) -> Error {
+        Error::InvalidArgument { kind: self, reason: reason.into() }
     }
 }
 

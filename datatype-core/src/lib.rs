@@ -42,14 +42,16 @@ mod codec;
 mod datatype;
 mod error;
 pub mod export;
+mod geometry;
 mod layout;
+mod memory;
 mod message;
 mod option;
+mod pack;
 pub mod prelude;
 mod raw;
 mod reduce;
 mod registry;
-mod scratch;
 mod selection;
 mod type_map;
 mod verify;
@@ -64,7 +66,8 @@ pub use mpi_datatype_derive::{MpiDatatype, MpiMessage};
 pub use buffer::{SliceBuffer, as_buffer, as_buffer_mut};
 pub use codec::MpiMessage;
 pub use datatype::MpiDatatype;
-pub use error::{Error, Fault, Result};
+pub use error::{ArgumentKind, Error, Fault, Result};
+pub use geometry::{Order, Shape};
 pub use layout::{Field, Layout};
 pub use message::{
     Flexible, MessageCommunicator, MessageDestination, MessageRequest, MessageRoot, MessageSource,
@@ -76,7 +79,7 @@ pub use registry::{RegisteredType, datatype_of, registered_types};
 #[cfg(feature = "ndarray")]
 pub use selection::AsMpiView;
 pub use selection::{
-    AnyView, AnyViewMut, DynView, DynViewMut, Order, Route, Selection, Shape, View,
-    ViewCommunicator, ViewDestination, ViewMut, ViewRequest, ViewSource, split_views,
+    AnyView, AnyViewMut, DynView, DynViewMut, Route, Selection, View, ViewCommunicator,
+    ViewDestination, ViewMut, ViewRequest, ViewSource, split_views,
 };
 pub use verify::VerifyCommunicator;

@@ -5,6 +5,7 @@ pub use mpi_datatype_derive::{MpiDatatype, MpiMessage};
 pub use crate::buffer::{as_buffer, as_buffer_mut};
 pub use crate::codec::MpiMessage;
 pub use crate::datatype::MpiDatatype;
+pub use crate::geometry::{Order, Shape};
 pub use crate::message::{
     Flexible, MessageCommunicator, MessageDestination, MessageRoot, MessageSource,
 };
@@ -14,6 +15,6 @@ pub use crate::select_fields;
 #[cfg(feature = "ndarray")]
 pub use crate::selection::AsMpiView;
 pub use crate::selection::{
-    Order, Route, Selection, Shape, ViewCommunicator, ViewDestination, ViewSource, split_views,
+    Route, Selection, ViewCommunicator, ViewDestination, ViewSource, split_views,
 };
 pub use crate::verify::VerifyCommunicator;

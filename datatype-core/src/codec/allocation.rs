@@ -5,7 +5,7 @@ use std::alloc;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
-use crate::scratch::Byte;
+use crate::memory::Byte;
 
 /// A non-empty block from the global allocator.
 pub struct Allocation {

@@ -1,6 +1,6 @@
 //! Copies of short blocks, where a call to `memcpy` would cost more than the bytes.
 
-use crate::scratch::Byte;
+use crate::memory::Byte;
 
 /// # Safety
 /// `to` is writable for `from.len()` bytes, apart from `from`.

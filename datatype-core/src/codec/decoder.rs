@@ -8,7 +8,7 @@ use super::nesting::Nesting;
 use super::step::Step;
 use crate::error::Fault;
 use crate::layout::Layout;
-use crate::scratch::Byte;
+use crate::memory::Byte;
 
 /// Set in a block's length when its elements lead the message, rather than follow the length.
 pub(super) const LEADING: u64 = 1 << 63;

@@ -10,7 +10,7 @@ use super::envelope;
 use super::landing::LEADING_BYTES;
 use super::nesting::Nesting;
 use super::step::Step;
-use crate::scratch::{Byte, Scratch};
+use crate::memory::{Byte, Scratch};
 
 /// From this size on, describing a block to MPI is cheaper than copying it.
 const IN_PLACE_BYTES: usize = 32 << 10;

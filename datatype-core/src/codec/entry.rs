@@ -12,7 +12,7 @@ use super::step::Step;
 use super::value::MpiMessage;
 use crate::error::{Error, Fault, Result};
 use crate::layout::short_name_of;
-use crate::scratch::{Byte, Scratch};
+use crate::memory::{Byte, Scratch};
 use crate::type_map::TypeMap;
 
 static SHAPES: TypeMap<Shape> = TypeMap::new();

@@ -6,7 +6,7 @@
 use super::decoder::{Decoder, Lead};
 use super::step::Step;
 use crate::error::Fault;
-use crate::scratch::Byte;
+use crate::memory::Byte;
 
 pub(super) const LEN: usize = 16;
 const MAGIC: u8 = 0xd7;

@@ -8,7 +8,7 @@ use super::envelope;
 use super::shape::{Bounded, Shape};
 use super::step::Step;
 use crate::layout::Layout;
-use crate::scratch::{Byte, Scratch};
+use crate::memory::{Byte, Scratch};
 
 /// A smaller block is cheaper to copy than to receive in place. Senders put every block of this
 /// size first.

@@ -12,8 +12,8 @@ use super::agreement::{Agreed, agree};
 use super::transport::{blame, writable};
 use crate::codec::MpiMessage;
 use crate::error::Result;
+use crate::memory::{Byte, Scratch};
 use crate::raw::{Group, Region};
-use crate::scratch::{Byte, Scratch};
 
 /// A smaller message is copied, which spares the broadcast of its cuts.
 const IN_PLACE_BYTES: usize = 128 << 10;

@@ -8,7 +8,7 @@ use mpi::topology::Communicator;
 
 use super::{broadcast, dense, sparse};
 use crate::codec::MpiMessage;
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Result};
 use crate::layout::short_name_of;
 use crate::raw::{Group, Pattern};
 
@@ -51,7 +51,7 @@ pub trait MessageRoot: Root {
         let parts = match parts {
             _ if group.rank != root => Ok(&[][..]),
             Some(parts) => one_per_rank(group, "scatter_messages", parts),
-            None => Err(Error::invalid_argument(format!(
+            None => Err(ArgumentKind::Length.error(format!(
                 "`scatter_messages` was given `None` on its root, rank {root}; pass `Some` of one \
                  `{}` for each of the {} ranks",
                 short_name_of::<M>(),
@@ -126,7 +126,7 @@ fn one_per_rank<'a, M>(group: Group<'_>, call: &str, parts: &'a [M]) -> Result<&
     if parts.len() == group.size {
         return Ok(parts);
     }
-    Err(Error::invalid_argument(format!(
+    Err(ArgumentKind::Length.error(format!(
         "`{call}` was given {} parts on rank {}; pass one `{}` for each of the {} ranks",
         parts.len(),
         group.rank,

@@ -6,8 +6,8 @@ use super::agreement::{Agreed, agree};
 use super::transport::{blame, writable};
 use crate::codec::{Encoded, Landing, MpiMessage, Slot};
 use crate::error::Result;
+use crate::memory::Scratch;
 use crate::raw::{Group, Parts, Pattern};
-use crate::scratch::Scratch;
 
 /// While every message is smaller, all are packed side by side for MPI's `v` collectives.
 const IN_PLACE_BYTES: usize = 32 << 10;

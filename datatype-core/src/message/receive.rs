@@ -8,8 +8,8 @@ use super::transport::{Arrived, blame, nobody_sent};
 use crate::codec::{Codec, Fresh, LEADING_BYTES, MpiMessage, Target};
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
+use crate::memory::Byte;
 use crate::raw::{Arrival, Incoming, Peer};
-use crate::scratch::Byte;
 
 /// Receives of variable-length values, for every [`Source`].
 ///

@@ -4,10 +4,10 @@ use mpi::point_to_point::Status;
 use mpi::{Rank, Tag};
 
 use crate::codec::{Codec, Encoded, Landing, MpiMessage, Step, Target};
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Error, Result};
 use crate::layout::short_name_of;
+use crate::memory::{Byte, Scratch};
 use crate::raw::{Incoming, Library, Region, Session};
-use crate::scratch::{Byte, Scratch};
 
 /// Below this size MPICH takes up to three times as long for a datatype as for a copy.
 const MPICH_JOINED_BYTES: usize = 32 << 10;
@@ -96,7 +96,7 @@ pub(super) fn blame<T, V>(source_rank: Rank, tag: Option<Tag>, decoded: Step<V>)
 
 /// The error for a receive that must return a value, but whose source is `MPI_PROC_NULL`.
 pub(super) fn nobody_sent<T>() -> Error {
-    Error::invalid_argument(format!(
+    ArgumentKind::Rank.error(format!(
         "no `{}` can come from `MPI_PROC_NULL`; skip the receive, or use an `_into` form, which \
          leaves its target as it is",
         short_name_of::<T>()

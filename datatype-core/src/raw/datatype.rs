@@ -11,7 +11,7 @@ use mpi::raw::{AsRaw, FromRaw};
 use super::handle::{Handle, Owner};
 use super::outcome::{call, output};
 use super::session::Session;
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Result};
 use crate::layout::Scalar;
 
 /// Any live datatype, committed or not.
@@ -172,8 +172,7 @@ fn extent(_: Session, datatype: TypeRef<'_>) -> Result<isize> {
 pub(super) fn int_count(count: usize) -> Result<c_int> {
     c_int::try_from(count).map_err(|_| {
         let most = c_int::MAX;
-        Error::invalid_argument(format!(
-            "{count} is more than MPI's largest count, {most}; split the data"
-        ))
+        ArgumentKind::TooLarge
+            .error(format!("{count} is more than MPI's largest count, {most}; split the data"))
     })
 }

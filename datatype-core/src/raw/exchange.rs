@@ -12,7 +12,7 @@ use super::outcome::call;
 use super::region::Region;
 use crate::error::Result;
 use crate::layout::{Fingerprint, Scalar};
-use crate::scratch::Byte;
+use crate::memory::Byte;
 
 /// Who sends to whom.
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@ use super::datatype::predefined;
 use super::outcome::call;
 use super::region::Region;
 use super::session::Session;
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Error, Result};
 use crate::layout::{Fingerprint, Scalar, short_name_of};
 
 /// A live intracommunicator.
@@ -51,7 +51,7 @@ impl<'c> Group<'c> {
     pub(crate) fn of<T: ?Sized>(comm: &'c (impl Communicator + ?Sized)) -> Result<Self> {
         let session = Session::enter::<T>()?;
         if comm.test_inter() {
-            return Err(Error::invalid_argument(
+            return Err(ArgumentKind::Communicator.error(
                 "this collective needs an intracommunicator; `merge` the intercommunicator first",
             ));
         }
@@ -113,7 +113,8 @@ impl<'c> Group<'c> {
         } else {
             return Ok((value, most[1] as usize));
         };
-        Err(Error::invalid_argument(format!("`{}` was called off: {disagreement}", terms.call)))
+        Err(ArgumentKind::RanksDiffer
+            .error(format!("`{}` was called off: {disagreement}", terms.call)))
     }
 
     /// Whether the counted ballots show one call that failed on no rank, but with different types.
@@ -127,7 +128,7 @@ impl<'c> Group<'c> {
             return Ok(());
         }
         let last = self.size - 1;
-        Err(Error::invalid_argument(format!(
+        Err(ArgumentKind::Rank.error(format!(
             "the {role} is rank {rank}, but the communicator has only ranks 0 to {last}"
         )))
     }

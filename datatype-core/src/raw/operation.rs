@@ -18,7 +18,7 @@ use super::group::Group;
 use super::handle::{Handle, Owner};
 use super::outcome::{abort, call, output};
 use super::state::IS_REDUCING;
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Result};
 use crate::layout::Scalar;
 
 /// Longer operands are reduced in rounds. That bounds MPI's temporary buffers, and keeps its
@@ -126,7 +126,7 @@ impl Group<'_> {
         if with_frame(|frame| frame.comm == self.comm, |_| ()).is_none() {
             return Ok(());
         }
-        Err(Error::invalid_argument(
+        Err(ArgumentKind::NestedCollective.error(
             "a reduction's closure started a reduction on the same communicator, which the other \
              ranks cannot join; move it out of the closure",
         ))

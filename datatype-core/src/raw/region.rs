@@ -14,7 +14,7 @@ use super::outcome::call;
 use super::session::Session;
 use crate::error::Result;
 use crate::layout::Scalar;
-use crate::scratch::Byte;
+use crate::memory::Byte;
 
 /// The buffer arguments of a transfer. It borrows its datatype, but not the memory: that is the
 /// business of the `unsafe` call that uses it.

@@ -13,9 +13,9 @@ use super::outcome::{call, output};
 use super::region::Region;
 use super::request::Request;
 use super::session::Session;
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Result};
 use crate::layout::Scalar;
-use crate::scratch::{Byte, Scratch};
+use crate::memory::{Byte, Scratch};
 
 /// Every MPI allows tags up to this.
 const LEAST_TAG_BOUND: Tag = 32767;
@@ -174,7 +174,7 @@ fn checked_large_tag(_: Session, tag: Tag) -> Result<Tag> {
     if (0..=bound).contains(&tag) {
         Ok(tag)
     } else {
-        Err(Error::invalid_argument(format!("the tag {tag} is invalid; use one from 0 to {bound}")))
+        Err(ArgumentKind::Tag.error(format!("the tag {tag} is invalid; use one from 0 to {bound}")))
     }
 }
 

@@ -4,7 +4,7 @@ use mpi::topology::Communicator;
 
 use super::operand::Reducible;
 use crate::datatype::MpiDatatype;
-use crate::error::{Error, Fault, Result};
+use crate::error::{ArgumentKind, Error, Fault, Result};
 use crate::raw::{Group, Operation, Reach, Terms};
 
 /// MPI's buffers are copied to aligned memory in batches that stay in cache.
@@ -116,7 +116,7 @@ unsafe fn combine_all<T: MpiDatatype>(
 }
 
 fn invalid<T: MpiDatatype>(role: &str, fault: Fault) -> Error {
-    Error::invalid_argument(format!(
+    ArgumentKind::Value.error(format!(
         "the {role} of a reduction holds an invalid `{}`: {fault}; check the plain receives and \
          `unsafe` code that made it",
         T::LAYOUT.name()

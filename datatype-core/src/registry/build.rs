@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Result};
 use crate::layout::{Block, Item, Kind, Layout, LendDatatype};
 use crate::raw::{Datatype, Member, Session, TypeRef, predefined, true_bounds, type_size};
 
@@ -69,7 +69,7 @@ impl Builder {
         {
             return Ok(());
         }
-        Err(Error::invalid_argument(format!(
+        Err(ArgumentKind::Type.error(format!(
             "the `#[mpi(equivalence)]` field `{}` of `{}` has {} bytes, but the datatype of `{}` \
              moves {sent} bytes at offsets {reach:?}; correct its `Equivalence` impl",
             self.whole.path_to_opaque(&|field| std::ptr::eq(field, layout)).unwrap_or_default(),

@@ -6,11 +6,11 @@ use mpi::topology::Communicator;
 use mpi::{Count, Rank};
 
 use super::cargo::{AnyView, AnyViewMut, Cargo};
-use super::packer::Direction;
 use super::part::Part;
 use super::route::Route;
 use super::transfer::{Carrier, Transfer};
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Error, Result};
+use crate::pack::Direction;
 use crate::raw::{Group, Library, Region, Terms};
 
 /// From this many bytes for each rank, a rank's own share bypasses MPI. That takes
@@ -82,7 +82,7 @@ impl<'a> Side<'a> {
         let tiles = match transfer.cargo.parts() {
             [part] if part.count() % ranks == 0 => part.count(),
             [part] => {
-                return Err(Error::invalid_argument(format!(
+                return Err(ArgumentKind::Indivisible.error(format!(
                     "`{}` has a count of {}, which cannot be divided among {ranks} ranks; \
                      all-to-all needs a tiled view, as `selection.tiled({ranks}, stride)` gives",
                     part.name(),
@@ -90,7 +90,7 @@ impl<'a> Side<'a> {
                 )));
             }
             _ => {
-                return Err(Error::invalid_argument(format!(
+                return Err(ArgumentKind::Indivisible.error(format!(
                     "the joined view `{}` cannot be divided among ranks; all-to-all needs one \
                      tiled view",
                     transfer.cargo.name()
@@ -152,7 +152,7 @@ fn same_size<'a, 'b>(from: Side<'a>, to: Side<'b>) -> Result<(Side<'a>, Side<'b>
     if from.share_bytes == to.share_bytes {
         return Ok((from, to));
     }
-    Err(Error::invalid_argument(format!(
+    Err(ArgumentKind::Length.error(format!(
         "`{}` sends {} bytes to each rank, but `{}` receives {} from each; select the same number \
          and type of elements on both sides",
         from.part().name(),

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::packer::Direction;
 use super::part::Part;
 use super::plan::Plan;
 use super::route::Route;
 use crate::datatype::MpiDatatype;
-use crate::error::{Error, Fault, Result};
+use crate::error::{ArgumentKind, Fault, Result};
 use crate::layout::Scalar;
+use crate::pack::Direction;
 
 /// What [`send_view`](crate::ViewDestination::send_view) can send: any view, and any slice, `Vec`
 /// or array of an [`MpiDatatype`](trait@MpiDatatype). The trait is sealed.
@@ -82,7 +82,7 @@ impl<'a> Cargo<'a> {
             .iter()
             .try_fold(0_isize, |sum, part| sum.checked_add_unsigned(part.wire_bytes()));
         total.map(isize::cast_unsigned).ok_or_else(|| {
-            Error::invalid_argument(format!(
+            ArgumentKind::TooLarge.error(format!(
                 "the size of `{}` overflows; send the views one by one",
                 self.name()
             ))

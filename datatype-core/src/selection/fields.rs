@@ -6,11 +6,11 @@
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-use super::packer::{Element, Mover, Sizes, Whole};
 use super::select::Selection;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
 use crate::layout::Field;
+use crate::pack::{Element, Mover, Sizes, Whole};
 
 /// Selects the named fields of every element of a slice, as a [`Result`] of a [`Selection`].
 ///

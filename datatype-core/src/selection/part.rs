@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use mpi::datatype::DatatypeRef;
 
-use super::geometry::{Leaf, Shape};
-use super::packer::{Direction, Element};
 use super::plan::{Plan, Shaped};
+use crate::geometry::{Leaf, Shape};
+use crate::pack::{Direction, Element};
 
 /// Whoever makes one has checked that the plan lies within the slice, and holds the borrow.
 #[derive(Clone)]

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use mpi::Count;
 use mpi::datatype::DatatypeRef;
 
-use super::geometry::{Leaf, Repeats, Run, Shape};
 use super::unit::Unit;
 use crate::datatype::MpiDatatype;
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Result};
+use crate::geometry::{Leaf, Repeats, Run, Shape};
 use crate::raw::{Committed, Datatype, Member, Session, TypeRef};
 use crate::type_map::TypeMap;
 
@@ -95,14 +95,14 @@ impl Plan {
 
     pub(super) fn tiled(&self, session: Session, tiles: usize, stride: usize) -> Result<Arc<Self>> {
         let Some(Shaped { shape: tile, .. }) = &self.shaped else {
-            return Err(Error::invalid_argument(format!(
+            return Err(ArgumentKind::Indivisible.error(format!(
                 "a selection of fields of every `{}` cannot be tiled, and need not be: collectives \
                  divide it by element; for other tiles, give it a shape with `with_shape` first",
                 self.unit.element.name()
             )));
         };
         if Count::try_from(tiles).is_err() {
-            return Err(Error::invalid_argument(format!(
+            return Err(ArgumentKind::TooLarge.error(format!(
                 "{tiles} tiles are more than MPI's largest count, {}; use larger tiles",
                 Count::MAX
             )));
@@ -119,7 +119,7 @@ impl Plan {
             .checked_mul(size)
             .is_none_or(|bytes| bytes as u64 > MOST_BYTES.min(isize::MAX as u64))
         {
-            return Err(Error::invalid_argument(format!(
+            return Err(ArgumentKind::TooLarge.error(format!(
                 "a selection of length {} that reaches index {} overflows the limit of 256 TiB, as \
                  each `{}` has {size} bytes; counts, offsets and strides are in elements",
                 shape.len,

@@ -1,9 +1,9 @@
 //! Whether MPI's datatype engine or our packer moves a view faster.
 
-use super::geometry::{Leaf, Shape};
 use super::part::Part;
+use crate::geometry::{Leaf, Shape};
+use crate::memory::KEPT_BYTES;
 use crate::raw::{Library, all_share_memory};
-use crate::scratch::KEPT_BYTES;
 
 /// How [`send_view`](crate::ViewDestination::send_view) and its relatives move a view.
 ///

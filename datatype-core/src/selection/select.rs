@@ -4,13 +4,13 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::geometry::{Order, Shape};
-use super::packer::Element;
 use super::plan::Plan;
 use super::unit::Unit;
 use super::view::{Lent, View, ViewMut};
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
+use crate::geometry::{Order, Shape};
+use crate::pack::Element;
 use crate::raw::Session;
 
 /// Some of the elements of a slice of `T`, or some of their fields, in a fixed order.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::geometry::Footprint;
 use super::plan::Plan;
 use super::select::Selection;
 use super::view::{Lent, View, ViewMut};
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Result};
+use crate::geometry::Footprint;
 
 /// How many others a selection remembers being disjoint from, before it starts afresh.
 const REMEMBERED: usize = 1024;
@@ -75,7 +75,7 @@ fn check_disjoint(reading: &[&Arc<Plan>], writing: &[&Arc<Plan>], len: usize) ->
             let Err(place) = known.binary_search(&other.id) else { continue };
             if let Some((index, field)) = shared(writer, &mut footprint, other) {
                 let field = if field.is_empty() { String::new() } else { format!("`{field}` at ") };
-                return Err(Error::invalid_argument(format!(
+                return Err(ArgumentKind::Overlap.error(format!(
                     "writing selection {nth} and {role} selection {at} both hold {field}index \
                      {index} of the slice of `{}` with length {len}; a writing view may overlap \
                      no other view",

@@ -4,13 +4,13 @@ use mpi::point_to_point::Status;
 
 use super::cargo::Cargo;
 use super::gapless::WORD;
-use super::packer::Direction;
 use super::part::Part;
 use super::plan::Form;
 use super::route::{Route, fragments_pay, packing_pays};
 use crate::error::{Error, Fault, Result};
+use crate::memory::Scratch;
+use crate::pack::Direction;
 use crate::raw::{Library, Peer, Region, Request, Session};
-use crate::scratch::Scratch;
 
 /// No transport cuts a message of this many bytes into fragments.
 const ONE_FRAGMENT: usize = 768;

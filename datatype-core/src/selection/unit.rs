@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 use mpi::datatype::DatatypeRef;
 
 use super::gapless;
-use super::packer::Element;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
+use crate::pack::Element;
 use crate::raw::{Committed, Datatype, Member, Session, packed_datatype, predefined};
 use crate::registry::{build, datatype_of};
 

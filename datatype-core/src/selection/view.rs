@@ -10,11 +10,11 @@ use mpi::Count;
 use mpi::datatype::{AsDatatype, Buffer, BufferMut, Collection, DatatypeRef, Pointer, PointerMut};
 
 use super::cargo::{Cargo, Lend, LendMut};
-use super::geometry::Repeats;
 use super::part::Part;
 use super::plan::Plan;
 use super::route::Route;
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Error, Result};
+use crate::geometry::Repeats;
 use crate::layout::short_name_of;
 use crate::raw::{buffer_address, is_finalized};
 
@@ -90,13 +90,13 @@ fn misfit<T>(plan: &Plan, len: usize) -> Error {
     let type_name = short_name_of::<T>();
     match &plan.shaped {
         _ if is_finalized() => Error::Finalized { type_name },
-        Some(shaped) => Error::invalid_argument(format!(
+        Some(shaped) => ArgumentKind::OutOfBounds.error(format!(
             "the selection reaches index {}, but the slice of `{type_name}` has length {len}; \
              pass a slice of at least {} elements",
             shaped.shape.end - 1,
             shaped.shape.end
         )),
-        None => Error::invalid_argument(format!(
+        None => ArgumentKind::TooLarge.error(format!(
             "the slice of `{type_name}` has length {len}, more than MPI's largest count, {}; \
              give the selection a shape, as `with_shape(Shape::contiguous({len})?)`",
             Count::MAX
@@ -107,7 +107,7 @@ fn misfit<T>(plan: &Plan, len: usize) -> Error {
 #[cold]
 fn repeated<T>(repeats: Repeats, len: usize) -> Error {
     let slice = format!("the slice of `{}` with length {len}", short_name_of::<T>());
-    Error::invalid_argument(match repeats {
+    ArgumentKind::Overlap.error(match repeats {
         Repeats::At(index) => format!(
             "index {index} of {slice} is selected more than once, so the view cannot be written; \
              select each element once, or use a reading view"

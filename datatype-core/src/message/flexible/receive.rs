@@ -10,12 +10,12 @@ use mpi::point_to_point::Status;
 use super::storage::Storage;
 use super::value::Flexible;
 use crate::datatype::MpiDatatype;
-use crate::error::{Error, Fault, Result};
+use crate::error::{ArgumentKind, Error, Fault, Result};
 use crate::layout::short_name_of;
+use crate::memory::{Byte, Scratch};
 use crate::message::transport::nobody_sent;
+use crate::pack::{Mover, Whole};
 use crate::raw::{Incoming, Peer, Region, Session};
-use crate::scratch::{Byte, Scratch};
-use crate::selection::{Mover, Whole};
 
 impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
     pub(in crate::message) fn receive(peer: Peer<'_>) -> Result<(Self, Status)> {
@@ -47,7 +47,7 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
         if T::LAYOUT.wire_size > 0 {
             return Ok(());
         }
-        Err(Error::invalid_argument(format!(
+        Err(ArgumentKind::Type.error(format!(
             "`{}` has no size, so a message cannot tell how many there are; send their number in \
              the header",
             T::LAYOUT.name()

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::{Direction, Element};
 use crate::datatype::MpiDatatype;
-use crate::selection::geometry::tests::random_shape;
+use crate::geometry::tests::random_shape;
 
 /// `data` lists the offsets of the bytes of a `T` that travel, in order.
 fn agrees_with_the_model<T: MpiDatatype>(data: &[usize]) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::error::{Error, Result};
+use crate::error::{ArgumentKind, Result};
 
 /// Runs of differing lengths are kept as single indices when they average less than this, since
 /// a loop over fixed-size moves beats short copies of unpredictable length.
@@ -90,7 +90,7 @@ impl Shape {
         order: Order,
     ) -> Result<Self> {
         if subsizes.len() != sizes.len() || starts.len() != sizes.len() {
-            return Err(Error::invalid_argument(format!(
+            return Err(ArgumentKind::Length.error(format!(
                 "a subarray needs one size, subsize and start for each axis, but got {}, {} and {}",
                 sizes.len(),
                 subsizes.len(),
@@ -107,7 +107,7 @@ impl Shape {
             let end = start as u128 + subsize as u128;
             if end > size as u128 {
                 let last = if subsize == 0 { end } else { end - 1 };
-                return Err(Error::invalid_argument(format!(
+                return Err(ArgumentKind::OutOfBounds.error(format!(
                     "the subarray reaches index {last} on axis {axis}, whose length is {size}; \
                      its start ({start}, counted from 0) plus its subsize ({subsize}) must not \
                      exceed that length"
@@ -115,7 +115,7 @@ impl Shape {
             }
             let next = stride.checked_mul(size).filter(|&total| total <= MOST_ELEMENTS);
             let next = next.ok_or_else(|| {
-                Error::invalid_argument(format!(
+                ArgumentKind::TooLarge.error(format!(
                     "an array of sizes {sizes:?} overflows the greatest length of a slice, \
                      {MOST_ELEMENTS}"
                 ))
@@ -207,7 +207,7 @@ impl Shape {
         self.end = checked_end(self.end as i128 + reach.max(0))?;
         let low = self.low as i128 + reach.min(0);
         self.low = usize::try_from(low).map_err(|_| {
-            Error::invalid_argument(format!(
+            ArgumentKind::OutOfBounds.error(format!(
                 "the selection reaches index {low}, before the start of the slice, by an axis of \
                  length {count} and stride {stride}; with a negative stride, the offset is that \
                  of the first element visited, not of the lowest"
@@ -263,7 +263,7 @@ impl Leaf {
 
 fn checked_end(end: i128) -> Result<usize> {
     usize::try_from(end).ok().filter(|&end| end <= MOST_ELEMENTS).ok_or_else(|| {
-        Error::invalid_argument(format!(
+        ArgumentKind::TooLarge.error(format!(
             "the selection reaches index {}, which overflows the greatest length of a slice, \
              {MOST_ELEMENTS}; counts, offsets and strides are in elements",
             end - 1
@@ -273,7 +273,7 @@ fn checked_end(end: i128) -> Result<usize> {
 
 fn checked_len(len: u128) -> Result<usize> {
     usize::try_from(len).ok().filter(|&len| len <= MOST_ELEMENTS).ok_or_else(|| {
-        Error::invalid_argument(format!(
+        ArgumentKind::TooLarge.error(format!(
             "the selection has at least {len} elements, which overflows the greatest length of \
              a message, {MOST_ELEMENTS}"
         ))

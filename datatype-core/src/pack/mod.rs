@@ -13,7 +13,7 @@ mod tests;
 mod validity;
 mod walk;
 
-pub(super) use element::Element;
-pub(super) use kernel::Direction;
-pub(super) use mover::Sizes;
+pub(crate) use element::Element;
+pub(crate) use kernel::Direction;
+pub(crate) use mover::Sizes;
 pub(crate) use mover::{Mover, Whole};

@@ -3,7 +3,7 @@
 use super::element::Element;
 use super::kernel::{Direction, Kernel, Kernels, Plane};
 use super::mover::Sizes;
-use crate::selection::geometry::{Axis, Leaf, Run, Shape};
+use crate::geometry::{Axis, Leaf, Run, Shape};
 
 const CACHE_LINE: usize = 64;
 

@@ -3,8 +3,8 @@
 mod overlap;
 mod shape;
 #[cfg(test)]
-pub(super) mod tests;
+pub(crate) mod tests;
 
-pub(super) use overlap::{Footprint, Repeats};
-pub(super) use shape::{Axis, Leaf, Run};
+pub(crate) use overlap::{Footprint, Repeats};
+pub(crate) use shape::{Axis, Leaf, Run};
 pub use shape::{Order, Shape};

@@ -1,0 +1,5 @@
+//! Buffers that transfers read and fill. No MPI calls.
+
+mod scratch;
+
+pub(crate) use scratch::{Byte, KEPT_BYTES, Scratch};
