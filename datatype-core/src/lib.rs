@@ -67,7 +67,7 @@ pub use buffer::{SliceBuffer, as_buffer, as_buffer_mut};
 pub use codec::MpiMessage;
 pub use datatype::MpiDatatype;
 pub use error::{ArgumentKind, Error, Fault, Result};
-pub use geometry::{Order, Shape};
+pub use geometry::{Block, Order, Shape};
 pub use layout::{Field, Layout};
 pub use message::{
     Flexible, MessageCommunicator, MessageDestination, MessageRequest, MessageRoot, MessageSource,
