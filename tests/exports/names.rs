@@ -135,6 +135,35 @@ fn the_header_is_also_gnu_c_and_cpp() {
 }
 
 #[test]
+fn names_of_the_c_library_are_avoided() {
+    #[derive(MpiDatatype)]
+    #[repr(u8)]
+    enum M {
+        SQRT2,
+        Up,
+    }
+    #[derive(MpiDatatype)]
+    #[repr(C)]
+    struct timespec {
+        FP_NAN: M,
+        uint: u32,
+    }
+    let module = Module::new("exported").with::<timespec>().with_name::<Point>("uint");
+    let header = module.c().unwrap();
+    assert!(header.contains(" M_Up = 1,") && header.contains(" uint32_t uint;"), "{header}");
+
+    let source = scratch_dir().join("source.c");
+    let libc = "#include <math.h>\n#include <stdlib.h>\n#include <time.h>\n";
+    for text in [format!("{libc}{header}"), format!("{header}{libc}")] {
+        fs::write(&source, text).unwrap();
+        let mut command = script("with-mpi");
+        command.args(["mpicc", "-std=gnu11", "-fsyntax-only", "-Wall", "-Werror"]).arg(&source);
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
 fn a_chosen_name_applies_wherever_the_type_occurs() {
     let header = module().with_name::<other::Point>("Point").c().unwrap();
     assert!(header.contains("    Point_2 first;\n    Point second;\n"), "{header}");

@@ -41,6 +41,8 @@ mod padding;
 mod python;
 mod recipe;
 mod reserved;
+#[cfg(test)]
+mod tests;
 
 use self::model::{Model, Root};
 use crate::datatype::MpiDatatype;

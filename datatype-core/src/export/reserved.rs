@@ -1,5 +1,15 @@
 //! The names that each language, its usual headers and our own generated code have taken.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+/// What the headers listed in tests.rs take under `_GNU_SOURCE`. Whole families such as `E*` and
+/// `M_*` are not reserved, since that would rename `Energy` and `M_Up` too.
+static LIBC_MACROS: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| include_str!("libc_macros.txt").split_whitespace().collect());
+static LIBC_GLOBALS: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| include_str!("libc_globals.txt").split_whitespace().collect());
+
 /// What one kind of name may look like in one language.
 pub(super) struct Rules {
     /// Whether a character other than an ASCII letter, digit or `_` may stay.
@@ -19,14 +29,24 @@ pub(super) const C_MEMBER: Rules = Rules {
             || (name.starts_with('_') && (second == '_' || second.is_ascii_uppercase()))
             || has_prefix(C_LIBRARY_PREFIXES, name)
     },
-    reserved: |name| lists(C_KEYWORDS, name) || lists(C_MACROS, name) || is_c_limit(name),
+    reserved: |name| {
+        lists(C_KEYWORDS, name)
+            || lists(C_MACROS, name)
+            || LIBC_MACROS.contains(name)
+            || is_c_limit(name)
+    },
     ignores_case: false,
     longest: usize::MAX,
 };
 
 pub(super) const C_GLOBAL: Rules = Rules {
     bad_start: |name| name.starts_with('_') || (C_MEMBER.bad_start)(name),
-    reserved: |name| (C_MEMBER.reserved)(name) || lists(C_GLOBALS, name) || name.ends_with("_t"),
+    reserved: |name| {
+        (C_MEMBER.reserved)(name)
+            || lists(C_GLOBALS, name)
+            || LIBC_GLOBALS.contains(name)
+            || name.ends_with("_t")
+    },
     ..C_MEMBER
 };
 
@@ -88,8 +108,9 @@ fn is_c_limit(name: &str) -> bool {
         && name.rsplit_once('_').is_some_and(|(_, last)| lists("MAX MIN WIDTH EPSILON", last))
 }
 
-const C_LIBRARY_PREFIXES: &str = "MPI_ PMPI_ MPIX_ PMPIX_ MPIO_ PMPIO_ MPIIMPL_ MPIR_ MPIU_ MPIF_ QMPI_ MPICH \
-    OMPI_ OPAL_ ROMIO_ HAVE_MPI PLATFORM_ THIS_FUNCTION_ THIS_SYMBOL_ mpi_datatype_ ompi_";
+const C_LIBRARY_PREFIXES: &str = "MPI_ PMPI_ MPIX_ PMPIX_ I_MPI_ MPIO_ PMPIO_ MPIIMPL_ MPIR_ \
+    MPIU_ MPIF_ QMPI_ QMPIX_ MPICH OMPI_ OPAL_ ROMIO_ HAVE_MPI PLATFORM_ THIS_FUNCTION_ \
+    THIS_SYMBOL_ mpi_datatype_ ompi_";
 
 /// Of C23, C++23 and GNU C.
 const C_KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool break case catch \
@@ -102,18 +123,12 @@ const C_KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool 
     typeof typeof_unqual union unsigned using virtual void volatile wchar_t while xor xor_eq \
     int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t";
 
-const C_MACROS: &str = "assert complex errno i386 imaginary linux math_errhandling noreturn \
-    offsetof stderr stdin stdout unix BIG_ENDIAN BUFSIZ BYTE_ORDER CHAR_BIT CLOCKS_PER_SEC DEBUG \
-    EDOM EILSEQ EINVAL EOF ERANGE EXIT_FAILURE EXIT_SUCCESS HUGE_VAL I INFINITY LITTLE_ENDIAN M_E \
-    M_PI MPICH NAN NDEBUG NO_TAGS_WITH_MODIFIERS NULL OPEN_MPI SEEK_CUR SEEK_END SEEK_SET \
-    HAVE_DOUBLE__COMPLEX HAVE_FLOAT__COMPLEX HAVE_LONG_DOUBLE__COMPLEX SIZEOF_VOID_P";
+/// Of compilers, build systems and `mpi.h`.
+const C_MACROS: &str = "assert i386 imaginary offsetof DEBUG MPICH NDEBUG NO_TAGS_WITH_MODIFIERS \
+    OPEN_MPI HAVE_DOUBLE__COMPLEX HAVE_FLOAT__COMPLEX HAVE_LONG_DOUBLE__COMPLEX SIZEOF_VOID_P";
 
-/// Our functions' variables, then what a numerical program's usual headers declare.
-const C_GLOBALS: &str = "counts datatype fields offsets parts types \
-    FILE MPI PMPI abort abs acos asin atan atan2 calloc cbrt ceil clock cos cosh div erf exit exp \
-    fabs floor free gamma hypot index j0 j1 jn log log10 log2 main malloc nan pow printf rand \
-    random read remove rename round signal sin sinh sqrt std system tan tanh time tm trunc write \
-    y0 y1 yn";
+/// Our functions' variables, then the program's and C++'s own names.
+const C_GLOBALS: &str = "counts datatype fields offsets parts types MPI PMPI main std";
 
 const ISO_C_BINDING: &str = "c_associated c_bool c_char c_double c_double_complex \
     c_f_pointer c_float c_float_complex c_funloc c_funptr c_int c_int8_t c_int16_t c_int32_t \
