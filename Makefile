@@ -1,15 +1,15 @@
-# MPI=openmpi or MPI=mpich chooses the library, and MPI_PREFIX=DIR an installation outside PATH.
+# MPI=openmpi, mpich or intel chooses the library, and MPI_PREFIX=DIR an installation outside PATH.
 # docs/testing.md describes every target and setting.
 
 CARGO := scripts/with-mpi cargo
 # Makes `cargo run` start its program on two ranks.
 ON_TWO_RANKS := --config "target.'cfg(all())'.runner = ['$(CURDIR)/scripts/mpiexec', '-n', '2']"
 
-.PHONY: demo test test-tcp test-large test-valgrind fuzz bench lint package check-rust-version
+.PHONY: demo test test-tcp test-large test-valgrind miri fuzz bench lint package check-rust-version
 
 demo:
 	@scripts/install mpi
-	$(CARGO) run $(ON_TWO_RANKS) --example particles
+	$(CARGO) run $(ON_TWO_RANKS) --package mpi-datatype-demo
 
 test:
 	@scripts/install mpi fortran python
@@ -32,6 +32,11 @@ test-valgrind:
 	$(TEST_UNDER_VALGRIND) --test examples
 	$(TEST_UNDER_VALGRIND) --test memory handles::
 	$(TEST_UNDER_VALGRIND) --test decoder
+
+# The unit tests of the modules that call no MPI.
+miri:
+	@scripts/install mpi miri
+	$(CARGO) +nightly miri test -p mpi-datatype --lib -- codec:: export:: geometry:: layout:: memory:: pack:: type_map::
 
 FUZZ_SECONDS := 600
 

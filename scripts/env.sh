@@ -1,6 +1,6 @@
 # Chooses an MPI installation. The other scripts source this file after setting $root.
 #
-#   MPI         openmpi or mpich; by default, the family of the mpiexec that is found
+#   MPI         openmpi, mpich or intel; by default, the family of the mpiexec that is found
 #   MPI_PREFIX  an installation outside PATH, such as a conda environment
 #   MPICC, MPICXX, MPIFORT, MPIEXEC   override single tools
 # shellcheck shell=bash
@@ -16,15 +16,16 @@ mpi_tool() {
     if command -v "$tool.${MPI:-}" >/dev/null; then echo "$tool.$MPI"; else echo "$tool"; fi
 }
 
-# Prints nothing for a launcher that is missing or of neither family.
+# Prints nothing for a launcher that is missing or of no known family.
 family_of_launcher() {
     case $("$1" --version 2>&1) in
         *"Open MPI"* | *OpenRTE* | *open-mpi*) echo openmpi ;;
+        *"Intel(R) MPI"*) echo intel ;;
         *HYDRA*) echo mpich ;;
     esac
 }
 
-# Fails unless the tool exists and the launcher is not of the other family. The mpi crate would
+# Fails unless the tool exists and the launcher is not of another family. The mpi crate would
 # silently build against another MPI, and every process would be rank 0 of 1. Sets $family.
 require_mpi() {
     command -v "$1" >/dev/null || fail "$1 was not found; run: MPI=$MPI scripts/install mpi"
@@ -40,20 +41,29 @@ case ${MPICC:-} in
 esac
 MPI=${MPI:-$(family_of_launcher "${MPIEXEC:-$(mpi_tool mpiexec)}")}
 case ${MPI:=openmpi} in
-    openmpi | mpich) ;;
-    *) fail "MPI is '$MPI'; it must be openmpi or mpich" ;;
+    openmpi | mpich | intel) ;;
+    *) fail "MPI is '$MPI'; it must be openmpi, mpich or intel" ;;
 esac
+
+# Cargo does not rebuild when the MPI changes, so each installation has a directory of its own.
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target/$MPI${MPI_PREFIX:+-$(basename "$MPI_PREFIX")}}
+
+# No system package holds Intel MPI, so scripts/install puts it here unless it is on PATH.
+own_intel=$root/target/impi
+if [ "$MPI" = intel ] && [ -z "${MPI_PREFIX:-}" ] &&
+    [ "$(family_of_launcher "${MPIEXEC:-mpiexec}")" != intel ]; then
+    MPI_PREFIX=$own_intel
+fi
 
 export MPI
 export MPICC=${MPICC:-$(mpi_tool mpicc)}
 export MPICXX=${MPICXX:-$(mpi_tool mpicxx)}
-export MPIFORT=${MPIFORT:-$(mpi_tool mpifort)}
+export MPIFORT=${MPIFORT:-$(mpi_tool "$([ "$MPI" = intel ] && echo mpif90 || echo mpifort)")}
 export MPIEXEC=${MPIEXEC:-$(mpi_tool mpiexec)}
-# Cargo does not rebuild when the MPI changes, so each installation has a directory of its own.
-export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target/$MPI${MPI_PREFIX:+-$(basename "$MPI_PREFIX")}}
 
 if [ -n "${MPI_PREFIX:-}" ]; then
     export MPI_PREFIX
+    [ "$MPI" != intel ] || export I_MPI_ROOT=$MPI_PREFIX
     # Without a run path, the system's MPI library would be loaded instead.
     export LD_RUN_PATH=$MPI_PREFIX/lib
     run_path="-Clink-arg=-Wl,-rpath,$MPI_PREFIX/lib"

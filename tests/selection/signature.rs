@@ -66,7 +66,7 @@ fn the_packed_route_keeps_the_signature() {
         assert_eq!(spy::last_send().start, cells.as_ptr().cast());
         assert_eq!(spy::last_send().datatype, cells_view.as_datatype().as_raw());
 
-        let is_mpich = mpi::environment::library_version().unwrap().contains("MPICH");
+        let is_mpich = launcher::mpi_family() != "openmpi";
         let expect = |names: &[&str], packed_bytes: Option<usize>| {
             let sent = spy::last_send();
             assert!(sent.start != cells.as_ptr().cast() && sent.start != numbers.as_ptr().cast());
@@ -89,8 +89,8 @@ fn the_packed_route_keeps_the_signature() {
         expect(&[cell.repeat(2), number.repeat(2)].concat(), Some(38));
 
         // Older releases of MPICH get a long message by its signature too.
-        let is_old =
-            mpi::environment::library_version().unwrap().split_whitespace().nth(2) < Some("5");
+        let is_old = launcher::mpi_family() == "intel"
+            || mpi::environment::library_version().unwrap().split_whitespace().nth(2) < Some("5");
         other.send_view(&[padded(1); 203]).unwrap();
         expect(&cell.repeat(203), (!is_old).then_some(203 * 11));
     });

@@ -121,7 +121,11 @@ fn run_as_rank(group: &Group, options: Options) -> Result<(), Box<dyn Error>> {
 /// Such as "Open MPI 4.1.4 TCP".
 fn configuration() -> Result<String, Box<dyn Error>> {
     let text = mpi::environment::library_version()?;
-    let family = if text.contains("Open MPI") { "Open MPI" } else { "MPICH" };
+    let family = match &text {
+        text if text.contains("Open MPI") => "Open MPI",
+        text if text.contains("Intel(R) MPI") => "Intel MPI",
+        _ => "MPICH",
+    };
     let version = text
         .split(|c: char| !c.is_ascii_digit() && c != '.')
         .find(|word| word.contains('.'))

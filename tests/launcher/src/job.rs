@@ -71,7 +71,7 @@ impl Job {
         self
     }
 
-    /// Uses loopback TCP under Open MPI. MPICH stays on shared memory.
+    /// Uses loopback TCP under Open MPI. The others stay on shared memory.
     pub fn over_tcp(self) -> Self {
         if is_open_mpi() { self.env("MPI_TRANSPORT", "tcp") } else { self }
     }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, thread};
 
+use mpi::ffi;
+
 /// Holds the number, within its test, of the job that this process is a rank of.
 pub(crate) const JOB_VARIABLE: &str = "LAUNCHER_JOB";
 
@@ -50,8 +52,21 @@ pub fn scratch_dir() -> PathBuf {
     DIRECTORY.with(|directory| directory.get_or_init(create).clone())
 }
 
+/// The MPI that this binary is linked to, as the scripts name it: `openmpi`, `mpich` or `intel`.
+pub fn mpi_family() -> &'static str {
+    let mut text = vec![0_u8; ffi::MPI_MAX_LIBRARY_VERSION_STRING as usize];
+    // The profiling name still tells the truth in a test that overrides the ordinary one.
+    // SAFETY: `text` has the room that MPI asks for, and the call is legal at any time.
+    unsafe { ffi::PMPI_Get_library_version(text.as_mut_ptr().cast(), &mut 0) };
+    match String::from_utf8_lossy(&text) {
+        version if version.contains("Open MPI") => "openmpi",
+        version if version.contains("Intel(R) MPI") => "intel",
+        _ => "mpich",
+    }
+}
+
 pub(crate) fn is_open_mpi() -> bool {
-    mpi::environment::library_version().is_ok_and(|version| version.contains("Open MPI"))
+    mpi_family() == "openmpi"
 }
 
 /// A command for `scripts/<name>`, set to the MPI and the target directory of this binary.
@@ -59,7 +74,7 @@ pub fn script(name: &str) -> Command {
     let mut command = Command::new(repository().join("scripts").join(name));
     command
         .current_dir(repository())
-        .env("MPI", if is_open_mpi() { "openmpi" } else { "mpich" })
+        .env("MPI", mpi_family())
         .env("CARGO_TARGET_DIR", profile_dir().parent().expect("profiles are in a directory"));
     command
 }

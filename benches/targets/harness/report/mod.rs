@@ -34,7 +34,7 @@ fn load() -> Result<Vec<Run>, Box<dyn Error>> {
             runs.push(Run::load(&path)?);
         }
     }
-    runs.sort_by_key(|run| (run.configuration.starts_with("MPICH"), run.configuration.clone()));
+    runs.sort_by_key(|run| (!run.configuration.starts_with("Open"), run.configuration.clone()));
     Ok(runs)
 }
 
