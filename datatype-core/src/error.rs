@@ -121,6 +121,16 @@ pub enum Error {
         fault: Fault,
     },
 
+    /// The bytes given to [`from_bytes`](crate::from_bytes) are not a value of the expected type.
+    #[error("cannot read `{expected}` from the bytes: {fault}")]
+    #[non_exhaustive]
+    Decode {
+        /// The type that was asked for.
+        expected: String,
+        /// What is wrong with the bytes.
+        fault: Fault,
+    },
+
     /// `verify` found that the ranks have different layouts for a type.
     #[error(
         "the ranks disagree on the layout of `{type_name}`: {}{reason}; build every program from \
@@ -208,8 +218,9 @@ pub enum Fault {
 
     /// The sender used another type.
     #[error(
-        "the sender used a different type (fingerprint {found:016x}, expected {expected:016x}); \
-         use the same definition on both ranks"
+        "the sender used a different type (fingerprint {found:016x}, expected {expected:016x}){}; \
+         use the same definition on both ranks",
+        which_matches(.sent)
     )]
     #[non_exhaustive]
     OtherType {
@@ -217,6 +228,8 @@ pub enum Fault {
         expected: u64,
         /// The fingerprint of the sender's type.
         found: u64,
+        /// A type with the sender's fingerprint, if it is a common one or this process has used it.
+        sent: Option<String>,
     },
 
     /// The message is shorter or longer than its contents or its target allow.
@@ -307,6 +320,10 @@ pub(crate) fn join_path(outer: &str, inner: &str) -> String {
 
 fn at(path: &str) -> String {
     if path.is_empty() { String::new() } else { format!("at `{path}`, ") }
+}
+
+fn which_matches(name: &Option<String>) -> String {
+    name.as_ref().map(|name| format!(", which matches `{name}`")).unwrap_or_default()
 }
 
 fn it_or_its(field: &str) -> String {

@@ -64,11 +64,11 @@ pub use mpi;
 pub use mpi_datatype_derive::{MpiDatatype, MpiMessage};
 
 pub use buffer::{SliceBuffer, as_buffer, as_buffer_mut};
-pub use codec::MpiMessage;
-pub use datatype::MpiDatatype;
+pub use codec::{MpiMessage, Sendable, SendsAs, from_bytes, to_bytes};
+pub use datatype::{MpiDatatype, MpiEquivalence};
 pub use error::{ArgumentKind, Error, Fault, Result};
 pub use geometry::{Block, Order, Shape};
-pub use layout::{Field, Layout};
+pub use layout::{Field, Layout, LayoutKind, Scalar, Variant};
 pub use message::{
     Flexible, MessageCommunicator, MessageDestination, MessageRequest, MessageRoot, MessageSource,
 };

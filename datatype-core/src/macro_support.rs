@@ -3,10 +3,11 @@
 pub use memoffset::offset_of;
 
 pub use crate::codec::{
-    Allocation, Decoder, Encoder, PodField, Schema, SerdeField, Shape, SkippedField, Step, in_field,
+    Allocation, BorrowingField, Decoder, Encoder, MessageField, NoImage, PodField, PointerField,
+    Schema, SerdeField, Shape, SkippedField, Step, With, failed_in, in_field, replace, validated,
 };
 pub use crate::datatype::{EquivalenceField, MessageKind, Pointer, Probe, Unrecognised};
-pub use crate::layout::{Variant, payload_start, place_fields, tag_of};
+pub use crate::layout::{Variant, payload_start, place_fields, tag_of, verdict};
 pub use crate::registry::datatype_or_panic;
 pub use crate::selection::FieldList;
 
@@ -25,10 +26,15 @@ macro_rules! impl_message_and_equivalence {
     (impl[$($generics:tt)*] $type:ty $(where $($bounds:tt)*)?) => {
         // SAFETY: the image is the datatype's layout.
         #[automatically_derived]
-        unsafe impl<$($generics)*> $crate::MpiMessage for $type $(where $($bounds)*)? {
+        unsafe impl<$($generics)*> $crate::Sendable for $type $(where $($bounds)*)? {
             const IMAGE: ::core::option::Option<&'static $crate::Layout> =
                 ::core::option::Option::Some(<Self as $crate::MpiDatatype>::LAYOUT);
+            type WithoutReferences = Self;
         }
+
+        // SAFETY: as above.
+        #[automatically_derived]
+        unsafe impl<$($generics)*> $crate::MpiMessage for $type $(where $($bounds)*)? {}
 
         // SAFETY: the registry's datatype covers every field of the type, and has its extent.
         #[automatically_derived]

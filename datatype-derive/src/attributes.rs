@@ -3,38 +3,40 @@
 use std::collections::HashSet;
 
 use quote::ToTokens;
-use syn::parse::Parser;
+use syn::parse::{Parse, Parser};
 use syn::punctuated::Punctuated;
-use syn::{Attribute, LitStr, Meta, Path, Token, WherePredicate, parse_quote};
+use syn::{Attribute, ExprPath, LitStr, Meta, Path, Token, WherePredicate, parse_quote};
 
 use crate::problems::Problems;
 
-const TYPE_OPTIONS: &str =
-    "a type takes `send_padding`, `rust_layout`, `crate = \"path\"` and `bound = \"T: Trait\"`";
-const FIELD_OPTIONS: &str = "a field takes `pod` or `equivalence` in an `MpiDatatype`, and `skip`, `serde` or `pod` in an `MpiMessage`";
+const TYPE_OPTIONS: &str = "a type takes `send_padding`, `rust_layout`, `validate = \"function\"`, `crate = \"path\"` and `bound = \"T: Trait\"`";
+const FIELD_OPTIONS: &str = "a field takes `pod` or `equivalence` in an `MpiDatatype`, and `skip`, `with = \"module\"`, `serde` or `pod` in an `MpiMessage`";
 
 /// Each flag keeps its tokens, for errors to point at.
 pub(crate) struct TypeOptions {
     pub(crate) send_padding: Option<Path>,
     pub(crate) rust_layout: Option<Path>,
+    pub(crate) validate: Option<ExprPath>,
     pub(crate) library: Path,
     /// Replaces the bounds that the derive would infer.
     pub(crate) bound: Option<Punctuated<WherePredicate, Token![,]>>,
 }
 
 /// How a field travels.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Route {
     Native,
     Pod,
     Equivalence,
     Serde,
     Skip,
+    /// Converted by this module. `None` if its path is wrong, which has been reported.
+    With(Option<Path>),
 }
 
 impl TypeOptions {
     pub(crate) fn parse(attributes: &[Attribute], problems: &mut Problems) -> Self {
         let (mut send_padding, mut rust_layout, mut library, mut bound) = (None, None, None, None);
+        let mut validate = None;
         let mut seen = HashSet::new();
         for option in options(attributes, problems) {
             let name = name(&option);
@@ -45,6 +47,11 @@ impl TypeOptions {
                     let example =
                         "a path in quotes, as in `#[mpi(crate = \"my_library::mpi_datatype\")]`";
                     library = problems.accept(quoted(&option, Path::parse_mod_style, example));
+                }
+                "validate" => {
+                    let example =
+                        "a function's path in quotes, as in `#[mpi(validate = \"Self::check\")]`";
+                    validate = problems.accept(quoted(&option, ExprPath::parse, example));
                 }
                 "bound" => {
                     let example = "bounds in quotes, as in `#[mpi(bound = \"T: MpiMessage\")]`";
@@ -61,7 +68,7 @@ impl TypeOptions {
             }
         }
         let library = library.unwrap_or_else(|| parse_quote!(::mpi_datatype));
-        Self { send_padding, rust_layout, library, bound }
+        Self { send_padding, rust_layout, validate, library, bound }
     }
 }
 
@@ -77,6 +84,10 @@ pub(crate) fn parse_route(
             "equivalence" => Route::Equivalence,
             "serde" => Route::Serde,
             "skip" => Route::Skip,
+            "with" => {
+                let example = "a module's path in quotes, as in `#[mpi(with = \"as_pair\")]`";
+                Route::With(problems.accept(quoted(&option, Path::parse, example)))
+            }
             other => {
                 problems.report(
                     option.path(),
@@ -90,6 +101,8 @@ pub(crate) fn parse_route(
                 &option,
                 "a field travels in one way; keep one `#[mpi(...)]` attribute on it",
             );
+        } else if matches!(route, Route::With(_)) {
+            chosen = (route, Some(option.path().clone()));
         } else {
             chosen = (route, Some(flag(&option, problems)));
         }

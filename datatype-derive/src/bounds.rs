@@ -2,7 +2,8 @@
 //!
 //! Bounds go on field types, not on parameters, so that `C::Value` can travel when `C` cannot.
 //! But a bound also defers any error to the type's first use. So it goes only on the parts of a
-//! field that depend on a type parameter, and never on a pointer.
+//! field that depend on a type parameter, and never on a pointer. The exception is a field of a
+//! message that may borrow: there the deferred error is wanted, since such a type can still be sent.
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -19,6 +20,7 @@ pub(crate) fn generic_parts<'a>(input: &Input<'_>, ty: &'a Type) -> Vec<&'a Type
         _ if !is_generic(input.generics, ty) => Vec::new(),
         Type::Array(array) => generic_parts(input, &array.elem),
         Type::Slice(slice) => generic_parts(input, &slice.elem),
+        Type::Reference(reference) => generic_parts(input, &reference.elem),
         Type::Tuple(tuple) => within(tuple.elems.iter().collect()),
         // A bound that mentions the type itself could only be proved by itself.
         Type::Path(path)
@@ -34,12 +36,12 @@ pub(crate) fn generic_parts<'a>(input: &Input<'_>, ty: &'a Type) -> Vec<&'a Type
 /// The type's own `where` clause, and then `#[mpi(bound)]` or else what each field `needs`.
 pub(crate) fn where_clause(
     input: &Input<'_>,
-    needs: fn(&Input<'_>, &Field<'_>) -> Vec<TokenStream>,
+    needs: impl Fn(&Field<'_>) -> Vec<TokenStream>,
 ) -> TokenStream {
     let own = input.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     let added: Vec<TokenStream> = match &input.options.bound {
         Some(given) => given.iter().map(ToTokens::to_token_stream).collect(),
-        None => input.fields().into_iter().flat_map(|field| needs(input, field)).collect(),
+        None => input.fields().into_iter().flat_map(needs).collect(),
     };
     quote!(where #(#own,)* #(#added,)*)
 }
@@ -94,9 +96,53 @@ fn is_recursive(name: &Ident, ty: &Type) -> bool {
 }
 
 fn spells_address(ty: &Type) -> bool {
-    contains(ty, &|ty| {
-        matches!(ty, Type::Ptr(_) | Type::Reference(_) | Type::BareFn(_) | Type::TraitObject(_))
-    })
+    spells_pointer(ty) || contains(ty, &|ty| matches!(ty, Type::Reference(_)))
+}
+
+/// Whether the spelling suggests an address inside. That proves nothing, and only chooses advice.
+pub(crate) fn may_hold_address(ty: &Type) -> bool {
+    const OWNERS: [&str; 11] = [
+        "Box", "Vec", "String", "VecDeque", "HashMap", "BTreeMap", "HashSet", "BTreeSet", "Rc",
+        "Arc", "NonNull",
+    ];
+    spells_address(ty)
+        || mentions(ty.to_token_stream(), &|ident| OWNERS.iter().any(|owner| ident == owner))
+}
+
+/// Whether a field of a message may hold a reference, so that the type is perhaps only for sending.
+pub(crate) fn may_borrow(input: &Input<'_>, ty: &Type) -> bool {
+    #[derive(Default)]
+    struct Search {
+        reference: bool,
+        lifetime: bool,
+    }
+
+    impl Visit<'_> for Search {
+        fn visit_type_reference(&mut self, _: &syn::TypeReference) {
+            self.reference = true;
+        }
+
+        fn visit_lifetime(&mut self, _: &syn::Lifetime) {
+            self.lifetime = true;
+        }
+
+        fn visit_path_segment(&mut self, segment: &syn::PathSegment) {
+            if segment.ident != "PhantomData" {
+                visit::visit_path_segment(self, segment);
+            }
+        }
+    }
+
+    let mut search = Search::default();
+    search.visit_type(ty);
+    // A lifetime may be that of a `Cow`, and then a bound that leads back here could not be proved.
+    search.reference
+        || (search.lifetime && input.options.bound.is_none() && !is_recursive(input.ident, ty))
+}
+
+/// Whether the spelling shows a raw pointer, function pointer or trait object.
+pub(crate) fn spells_pointer(ty: &Type) -> bool {
+    contains(ty, &|ty| matches!(ty, Type::Ptr(_) | Type::BareFn(_) | Type::TraitObject(_)))
 }
 
 fn contains(ty: &Type, wanted: &dyn Fn(&Type) -> bool) -> bool {

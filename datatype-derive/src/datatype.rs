@@ -6,14 +6,14 @@ use syn::spanned::Spanned;
 use syn::{Ident, Path, Type};
 
 use crate::attributes::Route;
-use crate::bounds::{generic_parts, is_generic, where_clause};
+use crate::bounds::{generic_parts, is_generic, may_hold_address, where_clause};
 use crate::input::{Body, Field, Input, Variant, array_element, ungrouped};
 use crate::repr::Order;
 
 pub(crate) fn expand(input: &Input<'_>) -> TokenStream {
     let (name, library) = (input.ident, &input.options.library);
     let (impl_generics, type_generics, _) = input.generics.split_for_impl();
-    let where_clause = where_clause(input, bounds);
+    let where_clause = where_clause(input, |field| bounds(input, field));
     let probes = input.fields().into_iter().flat_map(|field| hidden_part_probes(input, field));
     let layout = match (&input.body, &input.repr.order) {
         (Body::Struct(fields), _) => struct_layout(input, fields),
@@ -24,6 +24,7 @@ pub(crate) fn expand(input: &Input<'_>) -> TokenStream {
     };
     let proof = proof_of_fields(input);
     let padding = input.options.send_padding.as_ref().map(|_| quote!(.sending_padding()));
+    let rule = input.rule().map(|rule| quote!(.validated::<Self>(#rule)));
     let parameters = parameters(&quote!(#impl_generics));
     quote! {
         #[automatically_derived]
@@ -32,7 +33,7 @@ pub(crate) fn expand(input: &Input<'_>) -> TokenStream {
                 use #library::__private::Unrecognised as _;
                 #(#probes;)*
                 #proof
-                &#layout #padding
+                &#layout #padding #rule
             };
         }
 
@@ -143,7 +144,9 @@ fn field_layout(input: &Input<'_>, field: &Field<'_>) -> TokenStream {
         Route::Pod => quote!(<#ty as #library::__private::PodField>::LAYOUT),
         Route::Equivalence => opaque_layout(library, ty),
         // Refused already; a second error about the field's type would only distract.
-        Route::Serde | Route::Skip => quote!(<() as #library::MpiDatatype>::LAYOUT),
+        Route::Serde | Route::Skip | Route::With(_) => {
+            quote!(<() as #library::MpiDatatype>::LAYOUT)
+        }
     }
 }
 
@@ -151,6 +154,9 @@ fn field_layout(input: &Input<'_>, field: &Field<'_>) -> TokenStream {
 fn probe(library: &Path, ty: &Type) -> TokenStream {
     let kind = match array_element(ty) {
         Type::BareFn(_) => quote!(#library::__private::Pointer),
+        element if may_hold_address(element) => {
+            quote!(#library::__private::Probe::<#element>::KIND_AROUND_ADDRESS)
+        }
         element => quote!(#library::__private::Probe::<#element>::KIND),
     };
     // The compiler points at the method too, so it stands where the field's type does.
@@ -176,7 +182,7 @@ fn bounds(input: &Input<'_>, field: &Field<'_>) -> Vec<TokenStream> {
         Route::Equivalence => {
             (vec![array_element(field.ty)], quote!(#library::__private::EquivalenceField))
         }
-        Route::Serde | Route::Skip => return Vec::new(),
+        Route::Serde | Route::Skip | Route::With(_) => return Vec::new(),
     };
     parts
         .into_iter()
@@ -187,7 +193,7 @@ fn bounds(input: &Input<'_>, field: &Field<'_>) -> Vec<TokenStream> {
 
 /// A bound would hide the `Vec<T>` in `(T, Vec<T>)` from the field's own probe.
 fn hidden_part_probes(input: &Input<'_>, field: &Field<'_>) -> Vec<TokenStream> {
-    if field.route != Route::Native || !matches!(array_element(field.ty), Type::Tuple(_)) {
+    if !matches!(field.route, Route::Native) || !matches!(array_element(field.ty), Type::Tuple(_)) {
         return Vec::new();
     }
     generic_parts(input, field.ty)

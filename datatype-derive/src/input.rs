@@ -1,6 +1,9 @@
 //! The item under a derive, with its attributes parsed.
 
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Expr, Fields, Generics, Ident, Member, Path, Type};
 
 use crate::attributes::{Route, TypeOptions, parse_route, refuse_on_variant};
@@ -60,6 +63,14 @@ impl<'a> Input<'a> {
             Body::Enum(variants) => variants.iter().flat_map(|variant| &variant.fields).collect(),
             Body::Union => Vec::new(),
         }
+    }
+
+    /// `#[mpi(validate)]` as a closure whose error is text. The function's own may borrow the value.
+    pub(crate) fn rule(&self) -> Option<TokenStream> {
+        let (library, validate) = (&self.options.library, self.options.validate.as_ref()?);
+        let value = quote!(__value);
+        let outcome = quote_spanned!(validate.span()=> #validate(#value));
+        Some(quote!(|#value| #library::__private::verdict(#outcome)))
     }
 
     pub(crate) fn is_sized(&self) -> bool {

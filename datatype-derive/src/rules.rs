@@ -77,6 +77,10 @@ fn no_message_attribute(input: &Input<'_>, problems: &mut Problems) {
             Route::Serde => {
                 "a serde field has no fixed size; use `#[derive(MpiMessage)]` instead of `MpiDatatype`"
             }
+            Route::With(_) => {
+                "MPI reads an `MpiDatatype` where it lies, so no field can be converted; use \
+                 `#[derive(MpiMessage)]`, or `#[mpi(pod)]` if the field is `bytemuck::Pod`"
+            }
             _ => continue,
         };
         problems.report(&field.attribute, message);
@@ -89,7 +93,9 @@ fn opaque_is_not_sent_as_bytes(input: &Input<'_>, problems: &mut Problems) {
         (_, Some(_)) => "`send_padding` sends plain bytes",
         _ => return,
     };
-    for field in input.fields().into_iter().filter(|field| field.route == Route::Equivalence) {
+    for field in
+        input.fields().into_iter().filter(|field| matches!(field.route, Route::Equivalence))
+    {
         let message = format!(
             "{cause}, but only MPI knows which bytes of the field `{}` may travel; derive \
              `MpiDatatype` for its type and remove this attribute",
@@ -117,7 +123,9 @@ fn no_datatype_attribute(input: &Input<'_>, problems: &mut Problems) {
             "this is for `#[derive(MpiDatatype)]`; a message travels field by field, so remove it",
         );
     }
-    for field in input.fields().into_iter().filter(|field| field.route == Route::Equivalence) {
+    for field in
+        input.fields().into_iter().filter(|field| matches!(field.route, Route::Equivalence))
+    {
         let message = format!(
             "a message copies and checks its bytes, but only MPI knows those of the field `{}`; \
              derive `MpiDatatype` for its type and remove this attribute",

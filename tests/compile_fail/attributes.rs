@@ -15,6 +15,8 @@ struct Misspelt {
     d: u8,
     #[mpi]
     e: u8,
+    #[mpi(with = "module")]
+    f: u8,
 }
 
 #[derive(MpiDatatype)]

@@ -1,6 +1,8 @@
 //! `#[derive(MpiMessage)]`, its calls and `Flexible`, on real ranks.
 
 mod allocations;
+mod borrowed;
+mod bytes;
 mod calls;
 mod checks;
 mod collectives;
@@ -8,4 +10,6 @@ mod flexible;
 mod format;
 mod misuse;
 mod samples;
+mod std_types;
 mod types;
+mod validate;

@@ -1,6 +1,6 @@
 //! Messages with a length: sequences, text, maps and sets.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
 use std::hash::{BuildHasher, Hash};
 use std::mem;
 
@@ -9,7 +9,7 @@ use super::decoder::Decoder;
 use super::encoder::Encoder;
 use super::shape::{Form, Schema, Shape};
 use super::step::{Step, at_index, in_field};
-use super::value::MpiMessage;
+use super::value::{MpiMessage, Sendable, impl_message};
 use crate::error::Fault;
 use crate::layout::Layout;
 
@@ -18,7 +18,7 @@ use crate::layout::Layout;
 const MOST_ZERO_SIZED_ELEMENTS: usize = 1 << 28;
 
 /// The layout of `T` if a sequence of it travels as one block.
-const fn block_element<T: MpiMessage>() -> Option<&'static Layout> {
+const fn block_element<T: Sendable>() -> Option<&'static Layout> {
     if size_of::<T>() == 0 { None } else { T::IMAGE }
 }
 
@@ -49,7 +49,8 @@ fn decode_each<'b>(
     })
 }
 
-fn encode_sequence<'a, T: MpiMessage + 'a>(
+/// For images these are the bytes of a block that follows its length.
+pub(super) fn encode_sequence<'a, T: Sendable + 'a>(
     encoder: &mut Encoder<'a>,
     elements: impl ExactSizeIterator<Item = &'a T>,
 ) -> Step<()> {
@@ -63,34 +64,32 @@ fn encode_sequence<'a, T: MpiMessage + 'a>(
     encode_each(encoder, elements, T::encode)
 }
 
-// SAFETY: it claims no image.
-#[diagnostic::do_not_recommend]
-unsafe impl<T: MpiMessage> MpiMessage for [T] {
-    fn describe(schema: &mut Schema) -> Shape {
-        T::describe(schema).sequence(block_element::<T>())
-    }
-
-    #[inline]
-    fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-        if block_element::<T>().is_none() {
-            return encode_sequence(encoder, self.iter());
+impl_message! {
+    impl[T: Sendable] [T] {
+        fn describe(schema: &mut Schema) -> Shape {
+            T::describe(schema).sequence(block_element::<T::WithoutReferences>())
         }
-        encoder.block(self);
-        Ok(())
-    }
-}
 
-// SAFETY: it claims no image.
-#[diagnostic::do_not_recommend]
-unsafe impl MpiMessage for str {
-    fn describe(_: &mut Schema) -> Shape {
-        Shape::unbounded(Form::Text, &[]).in_block(u8::IMAGE)
-    }
+        #[inline]
+        fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
+            let Some(layout) = (const { block_element::<T>() }) else {
+                return encode_sequence(encoder, self.iter());
+            };
+            encoder.block(layout, self);
+            Ok(())
+        }
+    } receive[T: MpiMessage] {}
 
-    #[inline]
-    fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-        self.as_bytes().encode(encoder)
-    }
+    impl[] str {
+        fn describe(_: &mut Schema) -> Shape {
+            Shape::unbounded(Form::Text, &[]).in_block(u8::IMAGE)
+        }
+
+        #[inline]
+        fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
+            self.as_bytes().encode(encoder)
+        }
+    } receive[] {}
 }
 
 #[inline(always)]
@@ -140,6 +139,18 @@ fn take_vec<T: MpiMessage>(owner: &mut (impl Default + Into<Vec<T>>)) -> Option<
         .and_then(|_| Allocation::from_vec(mem::take(owner).into()))
 }
 
+fn fill_list<T: MpiMessage>(list: &mut LinkedList<T>, decoder: &mut Decoder<'_>) -> Step<()> {
+    Vec::decode(decoder).map(|elements| *list = elements.into_iter().collect())
+}
+
+fn describe_list<T: Sendable>(schema: &mut Schema) -> Shape {
+    <[T]>::describe(schema).copied()
+}
+
+fn encode_heap<'a, T: Sendable>(heap: &'a BinaryHeap<T>, encoder: &mut Encoder<'a>) -> Step<()> {
+    heap.as_slice().encode(encoder)
+}
+
 fn take_text(owner: &mut (impl Default + Into<String>)) -> Option<Allocation> {
     Allocation::from_vec(mem::take(owner).into().into_bytes())
 }
@@ -148,29 +159,29 @@ fn no_block<C>(_: &mut C) -> Option<Allocation> {
     None
 }
 
-fn encode_deque<'a, T: MpiMessage>(deque: &'a VecDeque<T>, encoder: &mut Encoder<'a>) -> Step<()> {
+fn encode_deque<'a, T: Sendable>(deque: &'a VecDeque<T>, encoder: &mut Encoder<'a>) -> Step<()> {
     match (deque.as_slices(), block_element::<T>()) {
         ((whole, []), _) => whole.encode(encoder),
         (_, None) => encode_sequence(encoder, deque.iter()),
-        ((front, back), Some(_)) => {
+        ((front, back), Some(layout)) => {
             encoder.length(deque.len());
-            encoder.image(front);
-            encoder.image(back);
+            encoder.image(layout, front);
+            encoder.image(layout, back);
             Ok(())
         }
     }
 }
 
-fn describe_map<K: MpiMessage, V: MpiMessage>(schema: &mut Schema) -> Shape {
+fn describe_map<K: Sendable, V: Sendable>(schema: &mut Schema) -> Shape {
     Shape::structure(&[("key", K::describe(schema)), ("value", V::describe(schema))])
         .many(Form::Map)
 }
 
-fn describe_set<T: MpiMessage>(schema: &mut Schema) -> Shape {
+fn describe_set<T: Sendable>(schema: &mut Schema) -> Shape {
     T::describe(schema).many(Form::Set)
 }
 
-fn encode_map<'a, K: MpiMessage + 'a, V: MpiMessage + 'a>(
+fn encode_map<'a, K: Sendable + 'a, V: Sendable + 'a>(
     map: impl IntoIterator<Item = (&'a K, &'a V), IntoIter: ExactSizeIterator>,
     encoder: &mut Encoder<'a>,
 ) -> Step<()> {
@@ -180,11 +191,11 @@ fn encode_map<'a, K: MpiMessage + 'a, V: MpiMessage + 'a>(
     })
 }
 
-fn encode_set<'a, T: MpiMessage + 'a>(
-    set: impl IntoIterator<Item = &'a T, IntoIter: ExactSizeIterator>,
+fn encode_all<'a, T: Sendable + 'a>(
+    all: impl IntoIterator<Item = &'a T, IntoIter: ExactSizeIterator>,
     encoder: &mut Encoder<'a>,
 ) -> Step<()> {
-    encode_sequence(encoder, set.into_iter())
+    encode_sequence(encoder, all.into_iter())
 }
 
 /// `insert` reads one entry, and says whether its key is new.
@@ -223,12 +234,12 @@ macro_rules! fill_set {
     };
 }
 
-/// Implements `MpiMessage` for collections that are decoded by filling an empty one.
+/// Implements the traits for collections that are decoded by filling an empty one.
 macro_rules! collections {
-    ($(impl[$($generics:tt)*] $type:ty: $describe:expr, $encode:expr, $fill:expr, $take:expr;)+) => {$(
-        // SAFETY: it claims no image.
-        #[diagnostic::do_not_recommend]
-        unsafe impl<$($generics)*> MpiMessage for $type {
+    ($(
+        impl $generics:tt $type:ty where $bounds:tt: $describe:expr, $encode:expr, $fill:expr, $take:expr;
+    )+) => {$(impl_message! {
+        impl $generics $type {
             fn describe(schema: &mut Schema) -> Shape {
                 $describe(schema)
             }
@@ -237,7 +248,7 @@ macro_rules! collections {
             fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
                 $encode(self, encoder)
             }
-
+        } receive $bounds {
             #[inline]
             fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
                 let mut collection = Self::default();
@@ -254,20 +265,29 @@ macro_rules! collections {
                 $take(self)
             }
         }
-    )+};
+    })+};
 }
 
 collections! {
-    impl[T: MpiMessage] Vec<T>: <[T]>::describe, <[T]>::encode, fill_vec, take_vec::<T>;
-    impl[T: MpiMessage] Box<[T]>: <[T]>::describe, <[T]>::encode, fill_as::<Self, Vec<T>>, take_vec::<T>;
-    impl[T: MpiMessage] VecDeque<T>: <[T]>::describe, encode_deque, fill_as::<Self, Vec<T>>, take_vec::<T>;
-    impl[] String: str::describe, str::encode, fill_string, take_text;
-    impl[] Box<str>: str::describe, str::encode, fill_as::<Self, String>, take_text;
-    impl[K: MpiMessage + Eq + Hash, V: MpiMessage, S: BuildHasher + Default] HashMap<K, V, S>:
+    impl[T: Sendable] Vec<T> where [T: MpiMessage]:
+        <[T]>::describe, <[T]>::encode, fill_vec, take_vec::<T>;
+    impl[T: Sendable] Box<[T]> where [T: MpiMessage]:
+        <[T]>::describe, <[T]>::encode, fill_as::<Self, Vec<T>>, take_vec::<T>;
+    impl[T: Sendable] VecDeque<T> where [T: MpiMessage]:
+        <[T]>::describe, encode_deque, fill_as::<Self, Vec<T>>, take_vec::<T>;
+    impl[T: Sendable] BinaryHeap<T> where [T: MpiMessage + Ord]:
+        <[T]>::describe, encode_heap, fill_as::<Self, Vec<T>>, take_vec::<T>;
+    impl[T: Sendable] LinkedList<T> where [T: MpiMessage]:
+        describe_list::<T>, encode_all, fill_list, no_block;
+    impl[] String where []: str::describe, str::encode, fill_string, take_text;
+    impl[] Box<str> where []: str::describe, str::encode, fill_as::<Self, String>, take_text;
+    impl[K: Sendable, V: Sendable, S] HashMap<K, V, S>
+        where [K: MpiMessage + Eq + Hash, V: MpiMessage, S: BuildHasher + Default]:
         describe_map::<K, V>, encode_map, fill_map!(), no_block;
-    impl[K: MpiMessage + Ord, V: MpiMessage] BTreeMap<K, V>:
+    impl[K: Sendable, V: Sendable] BTreeMap<K, V> where [K: MpiMessage + Ord, V: MpiMessage]:
         describe_map::<K, V>, encode_map, fill_map!(), no_block;
-    impl[T: MpiMessage + Eq + Hash, S: BuildHasher + Default] HashSet<T, S>:
-        describe_set::<T>, encode_set, fill_set!(), no_block;
-    impl[T: MpiMessage + Ord] BTreeSet<T>: describe_set::<T>, encode_set, fill_set!(), no_block;
+    impl[T: Sendable, S] HashSet<T, S> where [T: MpiMessage + Eq + Hash, S: BuildHasher + Default]:
+        describe_set::<T>, encode_all, fill_set!(), no_block;
+    impl[T: Sendable] BTreeSet<T> where [T: MpiMessage + Ord]:
+        describe_set::<T>, encode_all, fill_set!(), no_block;
 }

@@ -4,25 +4,45 @@ use super::allocation::Allocation;
 use super::decoder::Decoder;
 use super::encoder::Encoder;
 use super::shape::{Schema, Shape};
-use super::step::{Step, at_index, in_field};
-use super::value::MpiMessage;
+use super::step::{Step, at_index, failed_in, in_field, part};
+use super::value::{MpiMessage, Sendable, impl_message, replace};
 use crate::error::Fault;
 use crate::layout::{Field, Kind, Layout};
 
 /// `T`'s image. A type without one gets a stand-in, because the consts that choose whether to
 /// use it are evaluated either way.
-const fn image_layout<T: MpiMessage>() -> &'static Layout {
+const fn image_layout<T: Sendable>() -> &'static Layout {
     match T::IMAGE {
         Some(layout) => layout,
         None => const { &Layout::of::<T>(Kind::Bytes) },
     }
 }
 
-/// Implements `MpiMessage` for a type that has an image when all its parts do, and otherwise
+/// Writes the image of a tuple from its parts, of which some are behind references.
+fn assemble<'a, const N: usize>(
+    layout: &Layout,
+    encoder: &mut Encoder<'a>,
+    encode_part: impl Fn(usize, &mut Encoder<'a>) -> Step<()>,
+) -> Step<()> {
+    let fields = layout.fields();
+    let mut order: [usize; N] = std::array::from_fn(|index| index);
+    order.sort_unstable_by_key(|&index| fields[index].offset);
+    let mut end = 0;
+    for index in order.into_iter().filter(|&index| fields[index].layout.size > 0) {
+        encoder.pad(fields[index].offset - end);
+        encode_part(index, encoder)?;
+        end = fields[index].end();
+    }
+    encoder.pad(layout.size - end);
+    Ok(())
+}
+
+/// Implements the traits for a type that has an image when all its parts do, and otherwise
 /// travels part by part.
 macro_rules! image_or_parts {
     (
-        impl[$($generics:tt)*] $type:ty, if $has_image:expr => $image:expr;
+        impl[$($part:ident),+ $(; const $len:ident)?] $type:ty, without references $plain:ty,
+        image $image:expr;
         describe($schema:ident) $describe:block
         encode($this:ident, $encoder:ident) $encode:block
         decode($decoder:ident) $decode:block
@@ -31,24 +51,35 @@ macro_rules! image_or_parts {
     ) => {
         // SAFETY: `IMAGE` is set only when every part has an image, and places those parts.
         #[diagnostic::do_not_recommend]
-        unsafe impl<$($generics)*> MpiMessage for $type {
-            const IMAGE: Option<&'static Layout> = if $has_image { Some(const { &$image }) } else { None };
+        unsafe impl<$($part: Sendable),+ $(, const $len: usize)?> Sendable for $type {
+            const IMAGE: Option<&'static Layout> =
+                if $($part::IMAGE.is_some())&&+ { Some(const { &$image }) } else { None };
+
+            type WithoutReferences = $plain;
 
             fn describe($schema: &mut Schema) -> Shape {
-                Self::IMAGE.map_or_else(|| $describe, Shape::image)
+                Self::WithoutReferences::IMAGE.map_or_else(|| $describe, Shape::image)
             }
 
             #[inline]
             fn encode<'a>(&'a self, $encoder: &mut Encoder<'a>) -> Step<()> {
                 let $this = self;
-                if Self::IMAGE.is_some() { $encoder.image($this) } else $encode
+                if let Some(layout) = Self::IMAGE { $encoder.image(layout, $this) } else $encode
                 Ok(())
             }
+        }
 
+        // SAFETY: as above.
+        #[diagnostic::do_not_recommend]
+        unsafe impl<$($part: MpiMessage),+ $(, const $len: usize)?> MpiMessage for $type {
             #[inline]
             fn decode($decoder: &mut Decoder<'_>) -> Step<Self> {
-                // SAFETY: `IMAGE` describes `Self`.
-                if let Some(layout) = Self::IMAGE { unsafe { $decoder.image(layout) } } else $decode
+                match Self::IMAGE {
+                    // SAFETY: `IMAGE` describes `Self`.
+                    Some(layout) => unsafe { $decoder.image(layout) },
+                    // A closure, so that an unoptimised build makes no room here for the parts.
+                    None => (|$decoder: &mut Decoder<'_>| $decode)($decoder),
+                }
             }
 
             #[inline]
@@ -68,8 +99,8 @@ macro_rules! image_or_parts {
 }
 
 image_or_parts! {
-    impl[T: MpiMessage, const N: usize] [T; N],
-    if T::IMAGE.is_some() => Layout::array::<Self>(image_layout::<T>(), N);
+    impl[T; const N] [T; N], without references [T::WithoutReferences; N],
+    image Layout::array::<Self>(image_layout::<T>(), N);
     describe(schema) { T::describe(schema).array(N) }
     encode(this, encoder) {
         for (index, element) in this.iter().enumerate() {
@@ -79,7 +110,7 @@ image_or_parts! {
     decode(decoder) {
         let mut elements = Vec::with_capacity(N);
         for index in 0..N {
-            elements.push(at_index(index, T::decode(decoder))?);
+            at_index(index, T::decode(decoder).map(|element| elements.push(element)))?;
         }
         Ok(elements.try_into().unwrap_or_else(|_| unreachable!("N elements were pushed")))
     }
@@ -94,13 +125,21 @@ image_or_parts! {
 macro_rules! tuples {
     ($(($($index:tt $part:ident),+))+) => {$(
         image_or_parts! {
-            impl[$($part: MpiMessage),+] ($($part,)+),
-            if $($part::IMAGE.is_some())&&+ => Layout::structure::<Self>(const { &[$(
+            impl[$($part),+] ($($part,)+), without references ($($part::WithoutReferences,)+),
+            image Layout::structure::<Self>(const { &[$(
                 Field::new(stringify!($index), memoffset::offset_of_tuple!(Self, $index), image_layout::<$part>())
             ),+] });
             describe(schema) { Shape::structure(&[$((stringify!($index), $part::describe(schema))),+]) }
-            encode(this, encoder) { $(in_field(stringify!($index), this.$index.encode(encoder))?;)+ }
-            decode(decoder) { Ok(($(in_field(stringify!($index), $part::decode(decoder))?,)+)) }
+            encode(this, encoder) {
+                if let Some(layout) = Self::WithoutReferences::IMAGE {
+                    return assemble::<{ [$($index),+].len() }>(layout, encoder, |index, encoder| match index {
+                        $($index => this.$index.encode(encoder),)+
+                        _ => unreachable!("the layout has a field for each part"),
+                    });
+                }
+                $(in_field(stringify!($index), this.$index.encode(encoder))?;)+
+            }
+            decode(decoder) { Ok(($(part!(stringify!($index), $part::decode(decoder)),)+)) }
             decode_into { $(in_field(stringify!($index), this.$index.decode_into(decoder))?;)+ }
             take_block { None$(.or_else(|| this.$index.take_block()))+ }
         }
@@ -122,32 +161,101 @@ tuples! {
     (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J, 10 K, 11 L)
 }
 
-// SAFETY: it claims no image.
-#[diagnostic::do_not_recommend]
-unsafe impl<T: MpiMessage> MpiMessage for Box<T> {
-    fn describe(schema: &mut Schema) -> Shape {
-        T::describe(schema)
+impl_message! {
+    impl[T: Sendable] Box<T> {
+        fn describe(schema: &mut Schema) -> Shape {
+            T::describe(schema)
+        }
+
+        fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
+            encoder.nested(|encoder| T::encode(self, encoder))
+        }
+    } receive[T: MpiMessage] {
+        fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
+            // A function each, so that an unoptimised build makes no room on the stack for an image.
+            decoder.nested(|decoder| match T::IMAGE {
+                // SAFETY: `IMAGE` describes `T`.
+                Some(layout) => unsafe { decoder.boxed_image(layout) },
+                None => decode_boxed(decoder),
+            })
+        }
+
+        fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()> {
+            decoder.nested(|decoder| T::decode_into(self, decoder))
+        }
+
+        fn take_block(&mut self) -> Option<Allocation> {
+            T::take_block(self)
+        }
     }
 
-    fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-        encoder.nested(|encoder| T::encode(self, encoder))
+    impl[T: Sendable] Option<T> {
+        fn describe(schema: &mut Schema) -> Shape {
+            T::describe(schema).optional()
+        }
+
+        #[inline]
+        fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
+            encoder.copy(&[self.is_some().into()]);
+            self.as_ref().map_or(Ok(()), |value| value.encode(encoder))
+        }
+    } receive[T: MpiMessage] {
+        #[inline]
+        fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
+            if is_some(decoder)? { T::decode(decoder).map(Some) } else { Ok(None) }
+        }
+
+        #[inline]
+        fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()> {
+            match (is_some(decoder)?, &mut *self) {
+                (true, Some(value)) => value.decode_into(decoder)?,
+                (true, None) => T::decode(decoder).map(|value| *self = Some(value))?,
+                (false, _) => *self = None,
+            }
+            Ok(())
+        }
+
+        fn take_block(&mut self) -> Option<Allocation> {
+            self.as_mut()?.take_block()
+        }
     }
 
-    fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
-        // A function each, so that an unoptimised build makes no room on the stack for an image.
-        decoder.nested(|decoder| match T::IMAGE {
-            // SAFETY: `IMAGE` describes `T`.
-            Some(layout) => unsafe { decoder.boxed_image(layout) },
-            None => decode_boxed(decoder),
-        })
-    }
+    impl[T: Sendable, E: Sendable] Result<T, E> {
+        fn describe(schema: &mut Schema) -> Shape {
+            let variant = |payload| Shape::structure(&[("0", payload)]);
+            Shape::enumeration(&[
+                ("Ok", variant(T::describe(schema))),
+                ("Err", variant(E::describe(schema))),
+            ])
+        }
 
-    fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()> {
-        decoder.nested(|decoder| T::decode_into(self, decoder))
-    }
+        fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
+            encoder.variant(self.is_err().into());
+            match self {
+                Ok(value) => in_field("Ok.0", value.encode(encoder)),
+                Err(error) => in_field("Err.0", error.encode(encoder)),
+            }
+        }
+    } receive[T: MpiMessage, E: MpiMessage] {
+        fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
+            match decoder.variant()? {
+                0 => T::decode(decoder).map_or_else(|fault| failed_in("Ok.0", fault), |value| Ok(Ok(value))),
+                1 => E::decode(decoder).map_or_else(|fault| failed_in("Err.0", fault), |error| Ok(Err(error))),
+                other => Decoder::unknown_variant("Result", other),
+            }
+        }
 
-    fn take_block(&mut self) -> Option<Allocation> {
-        T::take_block(self)
+        fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()> {
+            match self {
+                Ok(value) if decoder.variant_is(0) => in_field("Ok.0", value.decode_into(decoder)),
+                Err(error) if decoder.variant_is(1) => in_field("Err.0", error.decode_into(decoder)),
+                _ => replace(self, decoder),
+            }
+        }
+
+        fn take_block(&mut self) -> Option<Allocation> {
+            self.as_mut().map_or_else(E::take_block, T::take_block)
+        }
     }
 }
 
@@ -160,78 +268,5 @@ fn is_some(decoder: &mut Decoder<'_>) -> Step<bool> {
     match decoder.array()? {
         [tag @ (0 | 1)] => Ok(tag == 1),
         [tag] => Err(Fault::invalid_value(format!("{tag} is not a valid `Option` tag")).into()),
-    }
-}
-
-// SAFETY: it claims no image.
-#[diagnostic::do_not_recommend]
-unsafe impl<T: MpiMessage> MpiMessage for Option<T> {
-    fn describe(schema: &mut Schema) -> Shape {
-        T::describe(schema).optional()
-    }
-
-    #[inline]
-    fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-        encoder.copy(&[self.is_some().into()]);
-        self.as_ref().map_or(Ok(()), |value| value.encode(encoder))
-    }
-
-    #[inline]
-    fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
-        if is_some(decoder)? { T::decode(decoder).map(Some) } else { Ok(None) }
-    }
-
-    #[inline]
-    fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()> {
-        match (is_some(decoder)?, &mut *self) {
-            (true, Some(value)) => value.decode_into(decoder)?,
-            (true, None) => *self = Some(T::decode(decoder)?),
-            (false, _) => *self = None,
-        }
-        Ok(())
-    }
-
-    fn take_block(&mut self) -> Option<Allocation> {
-        self.as_mut()?.take_block()
-    }
-}
-
-// SAFETY: it claims no image.
-#[diagnostic::do_not_recommend]
-unsafe impl<T: MpiMessage, E: MpiMessage> MpiMessage for Result<T, E> {
-    fn describe(schema: &mut Schema) -> Shape {
-        let variant = |payload| Shape::structure(&[("0", payload)]);
-        Shape::enumeration(&[
-            ("Ok", variant(T::describe(schema))),
-            ("Err", variant(E::describe(schema))),
-        ])
-    }
-
-    fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-        encoder.variant(self.is_err().into());
-        match self {
-            Ok(value) => in_field("Ok.0", value.encode(encoder)),
-            Err(error) => in_field("Err.0", error.encode(encoder)),
-        }
-    }
-
-    fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
-        match decoder.variant()? {
-            0 => in_field("Ok.0", T::decode(decoder)).map(Ok),
-            1 => in_field("Err.0", E::decode(decoder)).map(Err),
-            other => Decoder::unknown_variant("Result", other),
-        }
-    }
-
-    fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()> {
-        match self {
-            Ok(value) if decoder.variant_is(0) => in_field("Ok.0", value.decode_into(decoder)),
-            Err(error) if decoder.variant_is(1) => in_field("Err.0", error.decode_into(decoder)),
-            _ => Self::decode(decoder).map(|value| *self = value),
-        }
-    }
-
-    fn take_block(&mut self) -> Option<Allocation> {
-        self.as_mut().map_or_else(E::take_block, T::take_block)
     }
 }

@@ -10,6 +10,7 @@ use super::envelope;
 use super::landing::LEADING_BYTES;
 use super::nesting::Nesting;
 use super::step::Step;
+use crate::layout::Layout;
 use crate::memory::{Byte, Scratch};
 
 /// From this size on, describing a block to MPI is cheaper than copying it.
@@ -75,6 +76,11 @@ impl Drop for Encoded<'_> {
 pub struct Encoder<'a> {
     output: Encoded<'a>,
     nesting: Nesting,
+    /// What is being written will be gone before the message is sent, so no block may be borrowed.
+    copies: bool,
+    /// Padding is written as zeros. That of the leading block is left to `into_bytes`.
+    zeroes_padding: bool,
+    lead_element: Option<&'static Layout>,
 }
 
 impl<'a> Encoder<'a> {
@@ -86,7 +92,41 @@ impl<'a> Encoder<'a> {
             inserts: Vec::new(),
             borrowed: PhantomData,
         };
-        Self { output, nesting: Nesting::default() }
+        let nesting = Nesting::default();
+        Self { output, nesting, copies: false, zeroes_padding: false, lead_element: None }
+    }
+
+    /// The message that `write` produces, in one piece and with zeros for padding.
+    pub(super) fn into_bytes(
+        mut self,
+        fingerprint: u64,
+        write: impl FnOnce(&mut Self) -> Step<()>,
+    ) -> Step<Vec<u8>> {
+        self.zeroes_padding = true;
+        write(&mut self)?;
+        self.seal(fingerprint);
+        let mut bytes: Vec<Byte> = Vec::with_capacity(self.output.len());
+        if let Some(element) = self.lead_element {
+            // SAFETY: the leading block is a slice of that element.
+            unsafe { element.append_with_zero_padding(self.output.lead, &mut bytes) };
+        }
+        self.output.pieces().skip(1).for_each(|piece| bytes.extend_from_slice(piece));
+        let mut bytes = std::mem::ManuallyDrop::new(bytes);
+        // SAFETY: only padding could have been uninitialised.
+        Ok(unsafe { Vec::from_raw_parts(bytes.as_mut_ptr().cast(), bytes.len(), bytes.capacity()) })
+    }
+
+    /// Writes a value that does not outlive the call, by copying even its large blocks.
+    #[inline]
+    pub(crate) fn temporary<'t>(
+        &mut self,
+        write: impl FnOnce(&mut Encoder<'t>) -> Step<()>,
+    ) -> Step<()> {
+        let copied = std::mem::replace(&mut self.copies, true);
+        // SAFETY: while `copies` is set, the encoder keeps nothing that it is lent.
+        let written = write(unsafe { &mut *std::ptr::from_mut(self).cast::<Encoder<'t>>() });
+        self.copies = copied;
+        written
     }
 
     /// Ends the message.
@@ -118,11 +158,14 @@ impl<'a> Encoder<'a> {
         self.output.body.extend_from_slice(image_bytes(bytes));
     }
 
-    /// Writes the memory of a value whose type has an image, or of a slice of them.
+    /// Writes the memory of a value whose image is `layout`, or of a slice of them.
     #[inline(always)]
-    pub(super) fn image<T: ?Sized>(&mut self, value: &'a T) {
+    pub(super) fn image<T: ?Sized>(&mut self, layout: &Layout, value: &'a T) {
         let bytes = image_bytes(value);
-        if bytes.len() < IN_PLACE_BYTES {
+        if layout.has_padding && self.zeroes_padding {
+            // SAFETY: these are the bytes of such values.
+            unsafe { layout.append_with_zero_padding(bytes, &mut self.output.body) };
+        } else if bytes.len() < IN_PLACE_BYTES || self.copies {
             let body = &mut *self.output.body;
             body.reserve(bytes.len());
             // SAFETY: the room has just been reserved.
@@ -147,14 +190,20 @@ impl<'a> Encoder<'a> {
 
     /// Writes a length and that many images. The first large block leads the message.
     #[inline(always)]
-    pub(super) fn block<T>(&mut self, elements: &'a [T]) {
-        if size_of_val(elements) >= LEADING_BYTES && self.output.lead.is_empty() {
+    pub(super) fn block<T>(&mut self, layout: &'static Layout, elements: &'a [T]) {
+        if size_of_val(elements) >= LEADING_BYTES && self.output.lead.is_empty() && !self.copies {
             self.copy(&(elements.len() as u64 | LEADING).to_le_bytes());
             self.output.lead = image_bytes(elements);
+            self.lead_element = Some(layout);
         } else {
             self.length(elements.len());
-            self.image(elements);
+            self.image(layout, elements);
         }
+    }
+
+    /// Writes `len` bytes of padding.
+    pub(super) fn pad(&mut self, len: usize) {
+        self.output.body.extend(iter::repeat_n(Byte::new(0), len));
     }
 
     /// Writes one element of a collection. It takes at least a byte, so that a receiver can hold
@@ -172,7 +221,7 @@ impl<'a> Encoder<'a> {
 
     /// Writes the contents of a box or collection.
     #[inline]
-    pub(super) fn nested(&mut self, write: impl FnOnce(&mut Self) -> Step<()>) -> Step<()> {
+    pub(crate) fn nested(&mut self, write: impl FnOnce(&mut Self) -> Step<()>) -> Step<()> {
         self.nesting.descend()?;
         write(self)?;
         self.nesting.ascend();

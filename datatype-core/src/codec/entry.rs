@@ -7,9 +7,10 @@ use super::decoder::{Decoder, Lead};
 use super::encoder::{Encoded, Encoder};
 use super::envelope;
 use super::landing::{self, Landing};
+use super::names::remember;
 use super::shape::{Schema, Shape};
 use super::step::Step;
-use super::value::MpiMessage;
+use super::value::{MpiMessage, Sendable};
 use crate::error::{Error, Fault, Result};
 use crate::layout::short_name_of;
 use crate::memory::{Byte, Scratch};
@@ -31,7 +32,7 @@ impl<T: ?Sized> Clone for Codec<T> {
 
 impl<T: ?Sized> Copy for Codec<T> {}
 
-impl<T: MpiMessage + ?Sized> Codec<T> {
+impl<T: Sendable + ?Sized> Codec<T> {
     #[inline]
     pub(crate) fn new() -> Result<Self> {
         match SHAPES.get::<T>() {
@@ -43,6 +44,7 @@ impl<T: MpiMessage + ?Sized> Codec<T> {
     #[cold]
     fn describe() -> Result<Self> {
         let shape = SHAPES.insert::<T>(T::describe(&mut Schema::new()));
+        remember::<T>(shape.fingerprint);
         match &shape.opaque {
             None => Ok(Self { shape, message: PhantomData }),
             Some(field) => Err(Error::Opaque {
@@ -79,7 +81,7 @@ impl<T: MpiMessage + ?Sized> Codec<T> {
     }
 
     #[cold]
-    fn refusal(fault: Fault) -> Error {
+    pub(super) fn refusal(fault: Fault) -> Error {
         match fault {
             Fault::Length { path, reason } | Fault::InvalidValue { path, reason } => {
                 Error::Encode { type_name: short_name_of::<T>(), path, reason }

@@ -1,11 +1,105 @@
 //! How a field travels when an attribute says so. Each route is a trait, so that a field that
 //! does not suit it gets one error that says why.
 
+use super::allocation::Allocation;
 use super::decoder::Decoder;
 use super::encoder::Encoder;
 use super::shape::{Form, Schema, Shape};
 use super::step::Step;
-use crate::layout::{Kind, Layout};
+use super::value::{MpiMessage, Sendable};
+use crate::layout::{Kind, Layout, obeying};
+
+/// `MpiMessage` under other names, each with its own error. Bounds on types that differ only in a
+/// lifetime would be ambiguous, so each field that has a bound of its own has an `INDEX` of its own.
+macro_rules! native_routes {
+    ($($(#[$attribute:meta])+ $name:ident;)+) => {$(
+        $(#[$attribute])+
+        ///
+        /// # Safety
+        /// Only this crate implements it, since an impl is handed the decoder.
+        pub unsafe trait $name<const INDEX: usize = 0>: Sized {
+            /// As in `Sendable`.
+            fn describe(schema: &mut Schema) -> Shape;
+
+            /// As in `Sendable`.
+            fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()>;
+
+            /// As in `MpiMessage`.
+            fn decode(decoder: &mut Decoder<'_>) -> Step<Self>;
+
+            /// As in `MpiMessage`.
+            fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()>;
+
+            /// As in `MpiMessage`.
+            fn take_block(&mut self) -> Option<Allocation>;
+        }
+
+        // SAFETY: it only forwards.
+        #[diagnostic::do_not_recommend]
+        unsafe impl<T: MpiMessage, const INDEX: usize> $name<INDEX> for T {
+            fn describe(schema: &mut Schema) -> Shape {
+                <T as Sendable>::describe(schema)
+            }
+
+            #[inline(always)]
+            fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
+                Sendable::encode(self, encoder)
+            }
+
+            #[inline(always)]
+            fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
+                <T as MpiMessage>::decode(decoder)
+            }
+
+            #[inline(always)]
+            fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()> {
+                MpiMessage::decode_into(self, decoder)
+            }
+
+            #[inline(always)]
+            fn take_block(&mut self) -> Option<Allocation> {
+                MpiMessage::take_block(self)
+            }
+        }
+    )+};
+}
+
+native_routes! {
+    /// A field without an attribute.
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` cannot travel in an MPI message",
+        label = "this type, or one inside it, is not an `MpiMessage`",
+        note = "for a type of your own, add `#[derive(MpiMessage)]` or `#[derive(MpiDatatype)]` to it",
+        note = "for another crate's type, mark the field `#[mpi(with = \"module\")]` to convert it, `#[mpi(serde)]` or `#[mpi(pod)]`; to leave it out, `#[mpi(skip)]`",
+        note = "types of `glam`, `nalgebra`, `ndarray`, `num-complex`, `half`, `smallvec` and `uuid` need mpi-datatype's feature of that name; if it is on already, your version of the crate is older and has its own feature, such as `glam033`"
+    )]
+    MessageField;
+
+    /// The same, where the spelling shows a pointer. `PhantomData<*mut f64>` still travels.
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` cannot travel in an MPI message: it holds an address",
+        label = "an address means nothing on another rank",
+        note = "hold the data itself, in a `Vec`, `String` or `Box`, or a reference to it; or leave the field out with `#[mpi(skip)]`"
+    )]
+    PointerField;
+
+    /// The same, where the spelling shows a reference or a lifetime.
+    #[diagnostic::on_unimplemented(
+        message = "a field of type `{Self}` cannot be received",
+        label = "a type that borrows can only be sent",
+        note = "receive a type whose fields have the same names and the owned types, such as `Vec<T>` for `&[T]` and `String` for `&str`; a `Cow` travels both ways"
+    )]
+    BorrowingField;
+}
+
+/// `#[mpi(validate)]` on a message.
+#[inline]
+pub fn validated<T>(decoded: Step<T>, rule: fn(&T) -> Result<(), String>) -> Step<T> {
+    if let Ok(value) = &decoded {
+        obeying(value, rule)?;
+    }
+    decoded
+}
 
 /// `#[mpi(skip)]`.
 #[diagnostic::on_unimplemented(
@@ -46,7 +140,7 @@ pub unsafe trait PodField: Sized {
 
     /// As in `MpiMessage`.
     fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-        encoder.image(self);
+        encoder.image(Self::LAYOUT, self);
         Ok(())
     }
 

@@ -1,8 +1,11 @@
 //! Turns values into message bytes and back, without MPI. docs/formats.md gives the format.
 
 mod allocation;
+mod borrowed;
+mod bytes;
 mod collections;
 mod composites;
+mod conversion;
 mod copy;
 mod decoder;
 mod encoder;
@@ -10,18 +13,28 @@ mod entry;
 mod envelope;
 mod field_routes;
 mod landing;
+mod names;
 mod nesting;
 mod shape;
+mod shared;
+mod std_types;
 mod step;
 mod value;
 
 pub use allocation::Allocation;
+pub use borrowed::SendsAs;
+pub use bytes::{from_bytes, to_bytes};
+pub use conversion::With;
 pub use decoder::Decoder;
 pub(crate) use encoder::Encoded;
 pub use encoder::Encoder;
 pub(crate) use entry::{Codec, Fresh, Slot, Target};
-pub use field_routes::{PodField, SerdeField, SkippedField};
+pub use field_routes::{
+    BorrowingField, MessageField, PodField, PointerField, SerdeField, SkippedField, validated,
+};
 pub(crate) use landing::{LEADING_BYTES, Landing};
 pub use shape::{Schema, Shape};
-pub use step::{Step, in_field};
-pub use value::MpiMessage;
+pub(crate) use step::part;
+pub use step::{Step, failed_in, in_field};
+pub(crate) use value::impl_message;
+pub use value::{MpiMessage, NoImage, Sendable, replace};

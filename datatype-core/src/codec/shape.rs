@@ -21,6 +21,7 @@ pub(super) enum Form {
     Serde = 110,
     Ancestor = 111,
     BoxedImages = 112,
+    Named = 113,
 }
 
 /// A summary of a message type.
@@ -122,6 +123,17 @@ impl Shape {
     /// The same, now known to be a length and one block of `element`s, if there is one.
     pub(super) fn in_block(self, element: Option<&'static Layout>) -> Self {
         Self { bounded: element.map(|_| Bounded { inline: size_of::<u64>(), element }), ..self }
+    }
+
+    /// A type of `std` or another crate that travels as this shape, but must not pass for it.
+    pub(crate) fn named(self, name: &str) -> Self {
+        let hash = Fingerprint::new().word(Form::Named as u64).name(name).word(self.fingerprint);
+        Self { fingerprint: hash.finish(), is_image: false, ..self }
+    }
+
+    /// The same, from a sender that copies its blocks, so that none leads the message.
+    pub(super) fn copied(self) -> Self {
+        Self { bounded: self.bounded.filter(|bounded| bounded.element.is_none()), ..self }
     }
 
     pub(super) fn optional(self) -> Self {

@@ -1,4 +1,4 @@
-//! The trait of values that can be sent as a message.
+//! The traits of values that can be sent, and of those that can be received too.
 
 use super::allocation::Allocation;
 use super::decoder::Decoder;
@@ -7,30 +7,37 @@ use super::shape::{Schema, Shape};
 use super::step::Step;
 use crate::layout::Layout;
 
-/// A value that travels as one self-describing MPI message, whatever its length.
+/// A value that can be sent as a message: every [`MpiMessage`](trait@MpiMessage), and what borrows
+/// one.
 ///
-/// Derive it with [`#[derive(MpiMessage)]`](macro@crate::MpiMessage). It is implemented for
+/// A reference is sent as the value behind it, a `[T]` as a `Vec<T>` and a `str` as a `String`.
+/// That holds inside tuples, collections and derived types too, so nothing needs a copy to be sent.
 ///
-/// - every [`MpiDatatype`](trait@crate::MpiDatatype);
-/// - `Vec`, `VecDeque`, boxed slices, `String`, `Box<str>`, and the maps and sets of `std`;
-/// - `Option`, `Result`, `Box`, arrays and tuples of messages.
-///
-/// A `[T]` or `str` can be sent too, and arrives as a `Vec<T>` or `String`.
+/// ```
+/// let (step, heights) = (7u32, vec![0.5f32; 100]);
+/// let bytes = mpi_datatype::to_bytes(&(step, &heights[..2], "text"))?;
+/// let owned: (u32, Vec<f32>, String) = mpi_datatype::from_bytes(&bytes)?;
+/// assert_eq!(owned, (7, vec![0.5; 2], "text".to_owned()));
+/// # Ok::<(), mpi_datatype::Error>(())
+/// ```
 ///
 /// # Safety
 /// Its items are private to this crate and its macros; do not implement it by hand.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel in an MPI message",
-    label = "cannot be sent to another rank",
-    note = "a pointer, reference, `Rc` or trait object is an address, and an address means nothing on another rank: hold the data itself, in a `Vec`, `String` or `Box`",
+    label = "this type, or one inside it, cannot be sent to another rank",
     note = "for a type of your own, add `#[derive(MpiMessage)]` or `#[derive(MpiDatatype)]` to it",
-    note = "for another crate's type, mark the field `#[mpi(serde)]` or `#[mpi(pod)]`; to leave a field out, mark it `#[mpi(skip)]`"
+    note = "for another crate's type, turn on mpi-datatype's feature for that version of the crate, or hold it in a field with `#[mpi(with = \"module\")]` or `#[mpi(serde)]`"
 )]
-pub unsafe trait MpiMessage {
+pub unsafe trait Sendable {
     /// The layout of a type that travels as its image in memory, under the contract of
     /// `MpiDatatype`. The provided methods serve such a type; any other overrides them.
     #[doc(hidden)]
     const IMAGE: Option<&'static Layout> = None;
+
+    /// A type with the image that the owned form has, if it has one: `(u8, f64)` for `(u8, &f64)`.
+    #[doc(hidden)]
+    type WithoutReferences: Sendable;
 
     #[doc(hidden)]
     fn describe(_schema: &mut Schema) -> Shape {
@@ -40,10 +47,34 @@ pub unsafe trait MpiMessage {
     #[doc(hidden)]
     #[inline]
     fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-        encoder.image(self);
+        encoder.image(image_of::<Self>(), self);
         Ok(())
     }
+}
 
+/// A value that travels as one self-describing MPI message, whatever its length.
+///
+/// Derive it with [`#[derive(MpiMessage)]`](macro@crate::MpiMessage). It is implemented for
+///
+/// - every [`MpiDatatype`](trait@crate::MpiDatatype);
+/// - the collections of `std`, `String`, `PathBuf`, `OsString` and `CString`;
+/// - `Option`, `Result`, `Box`, `Rc`, `Arc`, `Cow`, `Cell`, `RefCell`, arrays and tuples of messages;
+/// - `Duration`, `SystemTime`, ranges, `Bound`, `ControlFlow`, `Ordering`, `Reverse`, and IP and
+///   socket addresses;
+/// - other crates' types, by the [features](crate#features).
+///
+/// A value that holds references is only [`Sendable`], and arrives as its owned form.
+///
+/// # Safety
+/// Its items are private to this crate and its macros; do not implement it by hand.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be received from an MPI message",
+    label = "this type, or one inside it, is not an `MpiMessage`",
+    note = "for a type of your own, add `#[derive(MpiMessage)]` or `#[derive(MpiDatatype)]` to it",
+    note = "for another crate's type, turn on mpi-datatype's feature for that version of the crate, or hold it in a field with `#[mpi(with = \"module\")]` or `#[mpi(serde)]`",
+    note = "a type that borrows can only be sent; receive its owned form, such as `Vec<T>` for `&[T]`"
+)]
+pub unsafe trait MpiMessage: Sendable {
     #[doc(hidden)]
     #[inline]
     fn decode(decoder: &mut Decoder<'_>) -> Step<Self>
@@ -61,8 +92,11 @@ pub unsafe trait MpiMessage {
     where
         Self: Sized,
     {
-        // SAFETY: `IMAGE` describes `Self`.
-        unsafe { decoder.image_into(image_of::<Self>(), self) }
+        match Self::IMAGE {
+            // SAFETY: `IMAGE` describes `Self`.
+            Some(layout) => unsafe { decoder.image_into(layout, self) },
+            None => replace(self, decoder),
+        }
     }
 
     /// Empties the value's one block of elements and hands over its memory, to receive into.
@@ -73,7 +107,48 @@ pub unsafe trait MpiMessage {
     }
 }
 
+/// Decodes a new value for `target`. Apart, so that an unoptimised build makes room for it on the
+/// stack only when it is called.
 #[inline]
-fn image_of<T: MpiMessage + ?Sized>() -> &'static Layout {
+pub fn replace<T: MpiMessage>(target: &mut T, decoder: &mut Decoder<'_>) -> Step<()> {
+    T::decode(decoder).map(|value| *target = value)
+}
+
+#[inline]
+fn image_of<T: Sendable + ?Sized>() -> &'static Layout {
     T::IMAGE.expect("a type without an image overrides the provided methods")
 }
+
+/// The `WithoutReferences` of every type whose owned form has no image.
+pub struct NoImage;
+
+/// Implements the traits for types that have no image, and so make no unsafe claim:
+/// `impl[generics] Type { sending } receive[bounds] { receiving }`, the last part if it is owned.
+macro_rules! impl_message {
+    ($(
+        impl[$($generics:tt)*] $type:ty { $($sending:tt)* }
+        $(receive $bounds:tt $receiving:tt)?
+    )+) => {$(
+        // SAFETY: it claims no image.
+        #[allow(unsafe_code)]
+        #[diagnostic::do_not_recommend]
+        unsafe impl<$($generics)*> $crate::codec::Sendable for $type {
+            type WithoutReferences = $crate::codec::NoImage;
+            $($sending)*
+        }
+
+        $crate::codec::impl_message!(@receive [$($generics)*] $type, $($bounds $receiving)?);
+    )+};
+    (@receive $generics:tt $type:ty,) => {};
+    (@receive [$($generics:tt)*] $type:ty, [$($bounds:tt)*] { $($receiving:tt)* }) => {
+        // SAFETY: it claims no image.
+        #[allow(unsafe_code)]
+        #[diagnostic::do_not_recommend]
+        unsafe impl<$($generics)*> $crate::codec::MpiMessage for $type where $($bounds)* {
+            $($receiving)*
+        }
+    };
+}
+pub(crate) use impl_message;
+
+impl_message!(impl[] NoImage {});

@@ -1,14 +1,15 @@
 //! The trait of fixed-size types.
 
+use mpi::datatype::Equivalence;
+
 use crate::codec::MpiMessage;
 use crate::layout::Layout;
 
 /// A fixed-size type that MPI can move as it lies in memory.
 ///
 /// Derive it with [`#[derive(MpiDatatype)]`](macro@crate::MpiDatatype). It is implemented for
-/// integers, `NonZero`, floats, `bool`, `char`, `Wrapping`, `PhantomData`, and
-/// arrays and tuples of datatypes. The features `num-complex`, `nalgebra` and `glam` add those
-/// crates' types.
+/// integers, `NonZero`, floats, `bool`, `char`, `Wrapping`, `Saturating`, `PhantomData`, and
+/// arrays and tuples of datatypes. The [features](crate#features) add other crates' types.
 ///
 /// # Safety
 /// Write an impl by hand only for a type that the derive cannot see into. `LAYOUT` must be built
@@ -41,30 +42,64 @@ use crate::layout::Layout;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel in an MPI datatype",
     label = "not an `MpiDatatype`",
-    note = "a pointer, reference, `Box`, `Vec` or `String` holds an address, and an address means nothing on another rank: use a fixed array `[T; N]`, a `Flexible<Header, T>`, or `#[derive(MpiMessage)]`",
-    note = "a type of your own needs `#[derive(MpiDatatype)]`; another crate's needs the feature `num-complex`, `nalgebra` or `glam`, a wrapper with an `#[mpi(pod)]` or `#[mpi(equivalence)]` field, or an impl by hand"
+    note = "a datatype has a fixed size and holds its data in itself; any other value travels with `#[derive(MpiMessage)]`",
+    note = "a type of your own needs `#[derive(MpiDatatype)]`; another crate's needs a wrapper with an `#[mpi(pod)]` or `#[mpi(equivalence)]` field, or an impl by hand",
+    note = "types of `glam`, `nalgebra`, `num-complex`, `half` and `uuid` need mpi-datatype's feature of that name; if it is on already, your version of the crate is older and has its own feature, such as `glam033`"
 )]
 pub unsafe trait MpiDatatype: MpiMessage + Sized {
     /// The type's fields, offsets and valid values. Print it to see them as a table.
     const LAYOUT: &'static Layout;
 }
 
+/// The one bound for generic code that uses both this crate's calls and the `mpi` crate's.
+///
+/// Every derived [`MpiDatatype`](trait@MpiDatatype) has it, and so do the plain numbers and `bool`.
+///
+/// ```
+/// use mpi_datatype::MpiEquivalence;
+/// use mpi_datatype::mpi::traits::*;
+/// use mpi_datatype::prelude::*;
+///
+/// fn share<T: MpiEquivalence>(root: &impl Root, items: &mut Vec<T>, last: &mut T) {
+///     root.broadcast_message(items).unwrap();
+///     root.broadcast_into(last);
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not both an `MpiDatatype` and the `mpi` crate's `Equivalence`",
+    label = "the `mpi` crate's calls do not take it",
+    note = "for a type of your own, add `#[derive(MpiDatatype)]` and `#[repr(C)]` to it",
+    note = "only the `mpi` crate could give its trait to arrays, tuples and other crates' types: ask for `MpiDatatype` alone, and pass slices to its calls as `as_buffer(&items)` or `as_buffer_mut(&mut items)`"
+)]
+pub trait MpiEquivalence: MpiDatatype + Equivalence {}
+
+#[diagnostic::do_not_recommend]
+impl<T: MpiDatatype + Equivalence> MpiEquivalence for T {}
+
 /// Implements `MpiDatatype` and `MpiMessage` for types of other crates:
 /// `impl[generics] Type = layout;`. Each use argues the contract of `MpiDatatype`.
 macro_rules! impl_datatype {
     ($(impl[$($generics:tt)*] $type:ty = $layout:expr;)+) => {$(
         // SAFETY: argued where the macro is used.
+        #[allow(unsafe_code)]
         #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> $crate::datatype::MpiDatatype for $type {
             const LAYOUT: &'static $crate::layout::Layout = &$layout;
         }
 
         // SAFETY: the image is the datatype's layout.
+        #[allow(unsafe_code)]
         #[diagnostic::do_not_recommend]
-        unsafe impl<$($generics)*> $crate::codec::MpiMessage for $type {
+        unsafe impl<$($generics)*> $crate::codec::Sendable for $type {
             const IMAGE: Option<&'static $crate::layout::Layout> =
                 Some(<Self as $crate::datatype::MpiDatatype>::LAYOUT);
+            type WithoutReferences = Self;
         }
+
+        // SAFETY: as above.
+        #[allow(unsafe_code)]
+        #[diagnostic::do_not_recommend]
+        unsafe impl<$($generics)*> $crate::codec::MpiMessage for $type {}
     )+};
 }
 pub(super) use impl_datatype;

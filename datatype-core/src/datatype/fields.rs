@@ -24,6 +24,8 @@ pub struct Probe<T: ?Sized>(PhantomData<T>);
 pub trait Unrecognised {
     /// The fallback.
     const KIND: Other = Other;
+    /// The fallback where the type's spelling shows an address inside it. Only the advice differs.
+    const KIND_AROUND_ADDRESS: AroundAddress = AroundAddress;
 }
 
 impl<T: ?Sized> Unrecognised for Probe<T> {}
@@ -33,12 +35,14 @@ macro_rules! recognise {
         impl<$($generics)*> Probe<$type> {
             /// Refused in a datatype.
             pub const KIND: $kind = $kind;
+            /// The same.
+            pub const KIND_AROUND_ADDRESS: $kind = $kind;
         }
     )+};
 }
 
-recognise!(Pointer: [T: ?Sized] *const T, [T: ?Sized] *mut T, [T: ?Sized] &T, [T: ?Sized] &mut T);
-recognise!(Pointer: [T: ?Sized] NonNull<T>, [T: ?Sized] Rc<T>, [T: ?Sized] Arc<T>);
+recognise!(Pointer: [T: ?Sized] *const T, [T: ?Sized] *mut T, [T: ?Sized] NonNull<T>);
+recognise!(Reference: [T: ?Sized] &T, [T: ?Sized] &mut T, [T: ?Sized] Rc<T>, [T: ?Sized] Arc<T>);
 recognise!(Heap: [T: ?Sized] Box<T>, [T] Vec<T>, [] String, [T] VecDeque<T>);
 recognise!(Heap: [K, V, S] HashMap<K, V, S>, [K, V] BTreeMap<K, V>, [T, S] HashSet<T, S>, [T] BTreeSet<T>);
 recognise!(Optional: [T] Option<T>);
@@ -48,7 +52,7 @@ recognise!(Optional: [T] Option<T>);
 /// A message accepts every kind but [`Pointer`], whose own method wins over this one.
 pub trait MessageKind: Sized {
     /// Always compiles.
-    fn message<T>(self) {}
+    fn message<T: ?Sized>(self) {}
 }
 
 impl<K> MessageKind for K {}
@@ -67,9 +71,9 @@ impl Other {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel in an MPI datatype",
     label = "this type, or one inside it, is not an `MpiDatatype`",
-    note = "if it holds a pointer, reference, `Box`, `Vec` or `String`: an address means nothing on another rank, so use a fixed array `[T; N]`, a `Flexible<Header, T>`, or `#[derive(MpiMessage)]`",
     note = "for a type of your own, add `#[derive(MpiDatatype)]` and `#[repr(C)]` to it",
-    note = "for another crate's type, turn on mpi-datatype's feature `num-complex`, `nalgebra` or `glam`; or mark the field `#[mpi(pod)]` if it is `bytemuck::Pod`, or `#[mpi(equivalence)]` if it is `mpi::traits::Equivalence`; or wrap it and implement `MpiDatatype` by hand"
+    note = "for another crate's type, mark the field `#[mpi(pod)]` if it is `bytemuck::Pod`, or `#[mpi(equivalence)]` if it is `mpi::traits::Equivalence`; or use `#[derive(MpiMessage)]`, which takes the plain types of `std`, and any other through `#[mpi(with = \"module\")]` or `#[mpi(serde)]`",
+    note = "types of `glam`, `nalgebra`, `num-complex`, `half` and `uuid` need mpi-datatype's feature of that name; if it is on already, your version of the crate is older and has its own feature, such as `glam033`"
 )]
 pub trait DatatypeField {
     const LAYOUT: &'static Layout;
@@ -80,7 +84,42 @@ impl<T: MpiDatatype> DatatypeField for T {
     const LAYOUT: &'static Layout = <T as MpiDatatype>::LAYOUT;
 }
 
-/// The kind of pointers and references. The derive names it for function pointers, which no impl
+/// The kind of a field such as `(u8, *mut f64)`. It may still travel: `PhantomData<*mut f64>` does.
+pub struct AroundAddress;
+
+impl AroundAddress {
+    /// The field's layout.
+    pub const fn layout<T: NoAddressInside>(self) -> &'static Layout {
+        T::LAYOUT
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot travel in an MPI datatype",
+    label = "it holds an address, and an address means nothing on another rank",
+    note = "if the length is fixed, store the data in the field: `[T; N]`",
+    note = "if it varies, use a `Vec<T>` with `#[derive(MpiMessage)]`, or send a `Flexible<Header, T>`"
+)]
+pub trait NoAddressInside {
+    const LAYOUT: &'static Layout;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: MpiDatatype> NoAddressInside for T {
+    const LAYOUT: &'static Layout = <T as MpiDatatype>::LAYOUT;
+}
+
+/// The kind of references, counted or not, which a message follows.
+pub struct Reference;
+
+impl Reference {
+    /// Never compiles.
+    pub const fn layout<T: NoAddress>(self) -> &'static Layout {
+        T::LAYOUT
+    }
+}
+
+/// The kind of raw pointers. The derive names it for function pointers, which no impl
 /// can list.
 pub struct Pointer;
 
@@ -91,7 +130,7 @@ impl Pointer {
     }
 
     /// Never compiles.
-    pub fn message<T: OwnedData>(self) {}
+    pub fn message<T: OwnedData + ?Sized>(self) {}
 }
 
 #[diagnostic::on_unimplemented(
@@ -107,7 +146,7 @@ pub trait NoAddress {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel in an MPI message: it holds an address",
     label = "an address means nothing on another rank",
-    note = "hold the data itself, in a `Vec`, `String` or `Box`, or leave the field out with `#[mpi(skip)]`"
+    note = "hold the data itself, in a `Vec`, `String` or `Box`, or a reference to it; or leave the field out with `#[mpi(skip)]`"
 )]
 pub trait OwnedData {}
 
@@ -158,7 +197,7 @@ pub trait NoOption {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel as `#[mpi(equivalence)]`",
     label = "does not implement `mpi::traits::Equivalence`",
-    note = "remove the attribute if the type is an `MpiDatatype`; a pointer cannot travel either way, since an address means nothing on another rank"
+    note = "remove the attribute if the type is an `MpiDatatype`; otherwise derive `MpiDatatype` for it"
 )]
 pub unsafe trait EquivalenceField: Sized {
     /// Opaque.

@@ -5,5 +5,5 @@ mod fields;
 mod foreign;
 mod std_types;
 
-pub use contract::MpiDatatype;
+pub use contract::{MpiDatatype, MpiEquivalence};
 pub use fields::{EquivalenceField, MessageKind, Pointer, Probe, Unrecognised};

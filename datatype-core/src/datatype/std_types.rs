@@ -1,10 +1,10 @@
 //! `MpiDatatype` for the standard library's types.
 
 use std::marker::PhantomData;
-use std::num::{NonZero, Wrapping};
+use std::num::{NonZero, Saturating, Wrapping};
 
 use super::contract::{MpiDatatype, impl_datatype};
-use crate::codec::MpiMessage;
+use crate::codec::Sendable;
 use crate::layout::{Kind, Layout, Scalar};
 
 macro_rules! integers {
@@ -19,7 +19,7 @@ macro_rules! integers {
 
 integers!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
 
-// SAFETY: the scalars are described as themselves, `Wrapping` is `repr(transparent)`, and the
+// SAFETY: the scalars are described as themselves, the wrappers are `repr(transparent)`, and the
 // rest have no bytes.
 impl_datatype! {
     impl[] f32 = Layout::of::<Self>(Kind::Scalar(Scalar::F32));
@@ -27,6 +27,7 @@ impl_datatype! {
     impl[] bool = Layout::of::<Self>(Kind::Scalar(Scalar::Bool));
     impl[] char = Layout::of::<Self>(Kind::Scalar(Scalar::Char));
     impl[T: MpiDatatype] Wrapping<T> = Layout::same_as::<Self>(T::LAYOUT);
+    impl[T: MpiDatatype] Saturating<T> = Layout::same_as::<Self>(T::LAYOUT);
     impl[] () = Layout::structure::<Self>(&[]);
     impl[T: ?Sized] PhantomData<T> = Layout::structure::<Self>(&[]);
 }

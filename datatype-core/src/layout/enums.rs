@@ -40,6 +40,7 @@ pub const unsafe fn tag_of<T, Tag: Copy>(value: T) -> Tag {
 
 impl Variant {
     /// The variant `name`, whose tag is `base` (sign-extended) plus `steps`.
+    #[doc(hidden)]
     pub const fn new(
         name: &'static str,
         tag: &Layout,

@@ -2,6 +2,7 @@
 
 use super::tree::{Field, Kind, Layout};
 use super::validity::{Column, find_variant, read_bits};
+use crate::memory::Scratch;
 
 impl Layout {
     /// Whether `count` packed values, `stride` bytes apart, are all values of this type.
@@ -21,6 +22,14 @@ impl Layout {
             match self.kind {
                 _ if !self.has_invalid_values => true,
                 _ if self.dense => column.is_valid(self),
+                _ if self.rule.is_some() => {
+                    let mut value = Scratch::new(self.size);
+                    let value = value.as_mut_ptr().cast();
+                    (0..count).all(|row| {
+                        self.unpack(column.row(row), value);
+                        Column::one(value).is_valid(self)
+                    })
+                }
                 Kind::Struct { fields, .. } => Field::accept_packed(fields, start, stride, count),
                 Kind::Array { element, len } => (0..count)
                     .all(|row| element.accepts_packed(column.row(row), element.wire_size, len)),
@@ -31,6 +40,37 @@ impl Layout {
                         .is_some_and(|variant| Column::one(moved).has_valid(variant.fields))
                 }),
                 _ => true,
+            }
+        }
+    }
+
+    /// Gives one packed value the offsets that it has in memory.
+    ///
+    /// # Safety
+    /// `wire` is readable for `self.wire_size` bytes and `memory` writable for `self.size`. They
+    /// are disjoint, and need not be aligned. The type has no opaque field.
+    pub(crate) unsafe fn unpack(&self, mut wire: *const u8, memory: *mut u8) {
+        // SAFETY: each part lies within the value, and their wire sizes add up to the value's.
+        unsafe {
+            match self.kind {
+                Kind::Struct { fields, .. } if !self.dense => {
+                    for Field { offset, layout, .. } in fields {
+                        layout.unpack(wire, memory.add(*offset));
+                        wire = wire.add(layout.wire_size);
+                    }
+                }
+                Kind::Array { element, len } if !self.dense => (0..len).for_each(|index| {
+                    element.unpack(
+                        wire.add(index * element.wire_size),
+                        memory.add(index * element.size),
+                    );
+                }),
+                Kind::Enum { tag, payload, .. } if !self.dense => {
+                    wire.copy_to_nonoverlapping(memory, tag.size());
+                    wire.add(tag.size())
+                        .copy_to_nonoverlapping(memory.add(payload.offset), payload.len);
+                }
+                _ => wire.copy_to_nonoverlapping(memory, self.size),
             }
         }
     }

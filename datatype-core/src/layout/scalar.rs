@@ -1,8 +1,12 @@
 //! The leaves of a layout.
 
-/// A number, `bool` or `char`. The discriminants are part of the fingerprint.
+/// A number, `bool` or `char` in a [`Layout`](crate::Layout). `usize` and `isize` are the integers
+/// of their size, and a complex number is named for the bits of each part.
+// The discriminants are part of the fingerprint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Scalar {
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each is named for its type")]
+pub enum Scalar {
     I8 = 1,
     I16 = 2,
     I32 = 3,
@@ -17,9 +21,7 @@ pub(crate) enum Scalar {
     F64 = 12,
     Bool = 13,
     Char = 14,
-    #[cfg_attr(not(feature = "num-complex"), allow(dead_code))]
     Complex32 = 15,
-    #[cfg_attr(not(feature = "num-complex"), allow(dead_code))]
     Complex64 = 16,
 }
 
@@ -40,7 +42,8 @@ impl Scalar {
         }
     }
 
-    pub(crate) const fn size(self) -> usize {
+    /// The bytes that it takes.
+    pub const fn size(self) -> usize {
         match self {
             Self::I8 | Self::U8 | Self::Bool => 1,
             Self::I16 | Self::U16 => 2,

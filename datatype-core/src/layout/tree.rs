@@ -7,6 +7,7 @@ use mpi::datatype::UncommittedDatatypeRef;
 
 use super::fingerprint::Fingerprint;
 use super::name::short_name;
+use super::rule::Rule;
 use super::scalar::Scalar;
 use crate::error::{Error, Result, join_path};
 
@@ -29,8 +30,12 @@ pub struct Layout {
     pub(crate) dense: bool,
     /// Set when the type is dense and travels as a run of this one scalar.
     pub(crate) uniform: Option<Scalar>,
-    /// Some bit patterns are no value of the type.
+    /// Some bit patterns are no value of the type, or break a rule of it or of a part.
     pub(crate) has_invalid_values: bool,
+    /// The type's own `#[mpi(validate)]`.
+    pub(super) rule: Option<Rule>,
+    /// Some value has a byte that belongs to no field.
+    pub(crate) has_padding: bool,
     /// Holds an `#[mpi(equivalence)]` field at some depth.
     pub(crate) has_opaque: bool,
 }
@@ -152,6 +157,18 @@ impl Layout {
     }
 
     #[doc(hidden)]
+    pub const fn validated<T>(mut self, validate: fn(&T) -> Result<(), String>) -> Self {
+        assert!(size_of::<T>() == self.size, "the rule is for another type");
+        assert!(
+            !self.has_opaque,
+            "`#[mpi(validate)]` needs a type's bytes, but only MPI knows those of an `#[mpi(equivalence)]` field; derive `MpiDatatype` for that field's type"
+        );
+        self.rule = Some(Rule::new(validate));
+        self.has_invalid_values = true;
+        self
+    }
+
+    #[doc(hidden)]
     pub const fn sending_padding(mut self) -> Self {
         self.send_padding = true;
         self.wire_size = self.size;
@@ -174,6 +191,8 @@ impl Layout {
             dense: true,
             uniform: None,
             has_invalid_values: false,
+            rule: None,
+            has_padding: false,
             has_opaque: false,
         }
         .summarised()
@@ -195,6 +214,7 @@ impl Layout {
                 self.dense = element.dense || len == 0;
                 self.uniform = element.uniform;
                 self.has_invalid_values = element.has_invalid_values && len > 0;
+                self.has_padding = element.has_padding && len > 0;
                 self.has_opaque = element.has_opaque;
             }
             Kind::Struct { fields, .. } => self.summarise_struct(fields),
@@ -207,7 +227,7 @@ impl Layout {
                 self.has_invalid_values = true;
                 let mut index = 0;
                 while index < variants.len() {
-                    self.absorb(variants[index].fields);
+                    self.absorb(tag.size(), variants[index].fields);
                     index += 1;
                 }
             }
@@ -222,7 +242,7 @@ impl Layout {
     }
 
     const fn summarise_struct(&mut self, mut fields: &[Field]) {
-        self.absorb(fields);
+        self.absorb(0, fields);
         self.wire_size = 0;
         while let [field, rest @ ..] = fields {
             if field.layout.size > 0 {
@@ -239,13 +259,16 @@ impl Layout {
         self.dense &= self.wire_size == self.size;
     }
 
-    const fn absorb(&mut self, mut fields: &[Field]) {
+    const fn absorb(&mut self, mut covered: usize, mut fields: &[Field]) {
         while let [field, rest @ ..] = fields {
             assert!(field.end() <= self.size, "a field ends outside its type");
             self.has_invalid_values |= field.layout.has_invalid_values;
+            self.has_padding |= field.layout.has_padding;
             self.has_opaque |= field.layout.has_opaque;
+            covered += field.layout.size;
             fields = rest;
         }
+        self.has_padding |= covered != self.size;
     }
 
     /// The plain number that this type is, or transparently wraps.

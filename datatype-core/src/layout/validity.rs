@@ -1,5 +1,6 @@
 //! Checks that received bytes are values of their type, before any value is made of them.
 
+use super::rule::fickle_rule;
 use super::scalar::Scalar;
 use super::tree::{Field, Kind, Layout, Variant};
 use crate::error::Fault;
@@ -41,7 +42,7 @@ impl Layout {
         if !self.has_invalid_values {
             return Ok(());
         }
-        let batch = BATCH_BYTES.div_ceil(self.size);
+        let batch = BATCH_BYTES.div_ceil(self.size.max(1));
         let all = Column { start: values, stride: self.size, count };
         for first in (0..count).step_by(batch) {
             let column = Column { start: all.row(first), count: batch.min(count - first), ..all };
@@ -76,6 +77,11 @@ impl Layout {
             Fault::invalid_value(format!("{number} is not a valid `{}`", self.name()))
         };
         match self.kind {
+            // SAFETY: the caller's promise.
+            _ if unsafe { Column::one(value).has_valid_parts(self) } => {
+                // SAFETY: valid parts make a value of the rule's type.
+                self.rule.and_then(|rule| unsafe { rule.check(value) }.err()).map(|fault| *fault)
+            }
             Kind::Scalar(scalar) | Kind::NonZero(scalar) => Some(not_a_value(scalar)),
             // SAFETY: the elements make up the value.
             Kind::Array { element, len } => unsafe { element.validate_all(value, len) }.err(),
@@ -91,7 +97,7 @@ impl Layout {
             }
             Kind::Bytes | Kind::Opaque(_) => None,
         }
-        .expect("an invalid value has an invalid part")
+        .unwrap_or_else(fickle_rule)
     }
 }
 
@@ -110,7 +116,23 @@ impl Column {
 
     /// # Safety
     /// Each row meets the terms of [`Layout::validate`] for `layout`.
+    #[inline]
     pub(super) unsafe fn is_valid(self, layout: &Layout) -> bool {
+        // SAFETY: the caller's promise. A rule sees only rows whose parts are valid, and those are
+        // values of its type.
+        unsafe {
+            self.has_valid_parts(layout)
+                && layout.rule.is_none_or(|rule| {
+                    (0..self.count).all(|index| rule.check(self.row(index)).is_ok())
+                })
+        }
+    }
+
+    /// Checks all but the type's own rule.
+    ///
+    /// # Safety
+    /// As [`is_valid`](Self::is_valid).
+    unsafe fn has_valid_parts(self, layout: &Layout) -> bool {
         // SAFETY: each arm reads only the scalars that `layout` places in a row, and a variant's
         // fields only once the tag has named it.
         unsafe {

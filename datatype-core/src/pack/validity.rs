@@ -3,9 +3,8 @@
 use std::mem::MaybeUninit;
 
 use super::element::Element;
-use super::mover::copy_by_layout;
 use crate::error::Fault;
-use crate::layout::Field;
+use crate::layout::{Field, fickle_rule};
 
 /// Elements are checked one field at a time, in batches that stay in cache between fields.
 const BATCH_BYTES: usize = 16 << 10;
@@ -44,12 +43,12 @@ impl Element {
             let value = scratch.as_mut_ptr().cast();
             // SAFETY: the member comes next on the wire, and the scratch space has its size.
             let checked = unsafe {
-                copy_by_layout::<false>(layout, value, wire.cast_mut());
+                layout.unpack(wire, value);
                 layout.validate(value)
             };
             wire = wire.wrapping_add(layout.wire_size);
             checked.err().map(|fault| fault.in_field(name))
         });
-        fault.expect("an invalid element has an invalid member")
+        fault.unwrap_or_else(fickle_rule)
     }
 }
