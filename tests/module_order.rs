@@ -24,7 +24,22 @@ fn children(directory: &Path) -> BTreeMap<String, PathBuf> {
 }
 
 fn imports(code: &str, prefix: &str, module: &str) -> bool {
-    code.contains(&format!("{prefix}::{module}::"))
+    code.split(&format!("{prefix}::")).skip(1).any(|rest| {
+        let list = if rest.starts_with('{') { rest.split(';').next().unwrap() } else { "" };
+        let mut words = list.split(|c: char| !c.is_alphanumeric() && c != '_');
+        rest.split(|c: char| !c.is_alphanumeric() && c != '_').next() == Some(module)
+            || words.any(|word| word == module)
+    })
+}
+
+#[test]
+fn an_import_is_seen_however_it_is_written() {
+    for code in
+        ["mpi::ffi::X", "use mpi::ffi;", "use mpi::{Rank, ffi};", "use mpi::{a::{b},\nffi::X};"]
+    {
+        assert!(imports(code, "mpi", "ffi"), "{code}");
+    }
+    assert!(!imports("use mpi::{Rank, traffic};\nuse crate::ffi::X;", "mpi", "ffi"));
 }
 
 #[test]
@@ -44,7 +59,7 @@ fn modules_import_only_from_those_above_them() {
         for below in &order[place + 1..] {
             assert!(!imports(&code, "crate", below), "`{module}` imports `{below}`");
         }
-        assert!(*module == "raw" || !code.contains("mpi::ffi"), "`{module}` uses `mpi::ffi`");
+        assert!(*module == "ffi" || !imports(&code, "mpi", "ffi"), "`{module}` uses `mpi::ffi`");
     }
 }
 

@@ -1,12 +1,10 @@
 //! Slices of datatypes as buffers of the `mpi` crate.
 
-use std::ffi::c_void;
-
 use mpi::Count;
-use mpi::datatype::{AsDatatype, Buffer, BufferMut, Collection, DatatypeRef, Pointer, PointerMut};
+use mpi::datatype::DatatypeRef;
 
 use crate::datatype::MpiDatatype;
-use crate::raw::{buffer_address, predefined};
+use crate::ffi::{impl_buffer, predefined};
 use crate::registry::datatype_or_panic;
 
 /// A slice of any [`MpiDatatype`], as a buffer for the `mpi` crate's calls. See [`as_buffer`].
@@ -45,18 +43,8 @@ pub fn as_buffer_mut<T: MpiDatatype>(elements: &mut [T]) -> &mut SliceBuffer<T> 
     unsafe { &mut *(std::ptr::from_mut(elements) as *mut SliceBuffer<T>) }
 }
 
-// SAFETY: with `count`, the datatype spans exactly the slice.
-unsafe impl<T: MpiDatatype> AsDatatype for SliceBuffer<T> {
-    type Out = DatatypeRef<'static>;
-
-    fn as_datatype(&self) -> Self::Out {
-        const { T::LAYOUT.plain_numbers() }.map_or_else(datatype_or_panic::<T>, predefined)
-    }
-}
-
-// SAFETY: as above.
-unsafe impl<T: MpiDatatype> Collection for SliceBuffer<T> {
-    fn count(&self) -> Count {
+impl<T: MpiDatatype> SliceBuffer<T> {
+    fn checked_count(&self) -> Count {
         let len = self.0.len();
         let numbers = const { T::LAYOUT.plain_numbers() };
         let count = numbers.map_or(len, |scalar| size_of_val(self) / scalar.size());
@@ -69,21 +57,11 @@ unsafe impl<T: MpiDatatype> Collection for SliceBuffer<T> {
     }
 }
 
-// SAFETY: it is the start of the slice.
-unsafe impl<T: MpiDatatype> Pointer for SliceBuffer<T> {
-    fn pointer(&self) -> *const c_void {
-        buffer_address(self.0.as_ptr().cast())
-    }
+// SAFETY: with its count, the datatype spans exactly the slice.
+impl_buffer! {
+    unsafe impl[T: MpiDatatype] SliceBuffer<T>, |buffer|
+    datatype: DatatypeRef<'static> = const { T::LAYOUT.plain_numbers() }.map_or_else(datatype_or_panic::<T>, predefined);
+    count = buffer.checked_count();
+    pointer = buffer.0.as_ptr();
+    pointer_mut = buffer.0.as_mut_ptr();
 }
-
-// SAFETY: it is the start of the slice.
-unsafe impl<T: MpiDatatype> PointerMut for SliceBuffer<T> {
-    fn pointer_mut(&mut self) -> *mut c_void {
-        buffer_address(self.0.as_mut_ptr().cast())
-    }
-}
-
-// SAFETY: the impls above describe the slice.
-unsafe impl<T: MpiDatatype> Buffer for SliceBuffer<T> {}
-// SAFETY: as above. Like every plain MPI call, a receive trusts the sender to use the same type.
-unsafe impl<T: MpiDatatype> BufferMut for SliceBuffer<T> {}

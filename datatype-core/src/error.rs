@@ -1,8 +1,8 @@
 //! The one error type.
 
+use std::any::Any;
 use std::fmt;
 
-use mpi::point_to_point::Status;
 use mpi::{Rank, Tag};
 
 const LONGEST_PATH: usize = 200;
@@ -188,6 +188,8 @@ pub enum ArgumentKind {
     RanksDiffer,
     /// A collective was started inside another, where the other ranks cannot join it.
     NestedCollective,
+    /// An environment variable holds a setting that is not understood.
+    Setting,
 }
 
 /// What is wrong with a received message.
@@ -254,16 +256,6 @@ pub enum Fault {
 }
 
 impl Error {
-    #[cold]
-    pub(crate) fn receive(expected: String, status: Status, fault: Fault) -> Self {
-        Self::Receive {
-            expected,
-            source_rank: status.source_rank(),
-            tag: Some(status.tag()),
-            fault,
-        }
-    }
-
     /// What is wrong with the argument, if this is an [`InvalidArgument`](Self::InvalidArgument).
     pub fn argument_kind(&self) -> Option<ArgumentKind> {
         if let Self::InvalidArgument { kind, .. } = self { Some(*kind) } else { None }
@@ -284,6 +276,12 @@ impl ArgumentKind {
 }
 
 impl Fault {
+    /// The error for a message from `source_rank`. A collective has no tag.
+    #[cold]
+    pub(crate) fn blame(self, expected: String, source_rank: Rank, tag: Option<Tag>) -> Error {
+        Error::Receive { expected, source_rank, tag, fault: self }
+    }
+
     pub(crate) fn length(reason: impl Into<String>) -> Self {
         Self::Length { path: String::new(), reason: reason.into() }
     }
@@ -316,6 +314,11 @@ impl Fault {
 pub(crate) fn join_path(outer: &str, inner: &str) -> String {
     let dot = if outer.is_empty() || inner.is_empty() || inner.starts_with('[') { "" } else { "." };
     format!("{outer}{dot}{inner}")
+}
+
+pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = || panic.downcast_ref().map(String::as_str);
+    panic.downcast_ref().copied().or_else(formatted).unwrap_or("(no message)")
 }
 
 fn at(path: &str) -> String {

@@ -37,24 +37,39 @@
 //! | `ndarray` | arrays of any strides as views |
 //! | `serde` | `#[mpi(serde)]` |
 
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
 mod buffer;
+#[allow(unsafe_code)]
 mod codec;
+mod collective;
+#[allow(unsafe_code)]
 mod datatype;
 mod error;
 pub mod export;
+#[allow(unsafe_code)]
+mod ffi;
+mod flexible;
 mod geometry;
+#[allow(unsafe_code)]
 mod layout;
+#[allow(unsafe_code)]
 mod memory;
 mod message;
+#[allow(unsafe_code)]
 mod option;
+#[allow(unsafe_code)]
 mod pack;
 pub mod prelude;
-mod raw;
 mod reduce;
 mod registry;
-mod selection;
+mod run;
+mod transfer;
+mod tuning;
 mod type_map;
 mod verify;
+mod view;
 
 #[doc(hidden)]
 #[path = "macro_support.rs"]
@@ -67,19 +82,22 @@ pub use buffer::{SliceBuffer, as_buffer, as_buffer_mut};
 pub use codec::{MpiMessage, Sendable, SendsAs, from_bytes, to_bytes};
 pub use datatype::{MpiDatatype, MpiEquivalence};
 pub use error::{ArgumentKind, Error, Fault, Result};
+pub use ffi::SharedDatatype;
+pub use flexible::Flexible;
 pub use geometry::{Block, Order, Shape};
 pub use layout::{Field, Layout, LayoutKind, Scalar, Variant};
 pub use message::{
-    Flexible, MessageCommunicator, MessageDestination, MessageRequest, MessageRoot, MessageSource,
+    MessageCommunicator, MessageDestination, MessageRequest, MessageRoot, MessageSource,
 };
 pub use option::MpiOption;
-pub use raw::SharedDatatype;
 pub use reduce::{ReduceCommunicator, ReduceRoot, Reducible};
 pub use registry::{RegisteredType, datatype_of, registered_types};
-#[cfg(feature = "ndarray")]
-pub use selection::AsMpiView;
-pub use selection::{
-    AnyView, AnyViewMut, DynView, DynViewMut, Route, Selection, View, ViewCommunicator,
-    ViewDestination, ViewMut, ViewRequest, ViewSource, split_views,
-};
+pub use run::{run, run_with_threading};
+pub use transfer::{RequestScope, Route, scope};
 pub use verify::VerifyCommunicator;
+#[cfg(feature = "ndarray")]
+pub use view::AsMpiView;
+pub use view::{
+    AnyView, AnyViewMut, DynView, DynViewMut, Selection, View, ViewCommunicator, ViewDestination,
+    ViewMut, ViewRequest, ViewSource, split_views,
+};

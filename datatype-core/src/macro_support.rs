@@ -9,7 +9,7 @@ pub use crate::codec::{
 pub use crate::datatype::{EquivalenceField, MessageKind, Pointer, Probe, Unrecognised};
 pub use crate::layout::{Variant, payload_start, place_fields, tag_of, verdict};
 pub use crate::registry::datatype_or_panic;
-pub use crate::selection::FieldList;
+pub use crate::view::FieldList;
 
 /// Stands for a value in code that is only type-checked.
 pub fn never<T>() -> T {

@@ -5,16 +5,14 @@ pub use mpi_datatype_derive::{MpiDatatype, MpiMessage};
 pub use crate::buffer::{as_buffer, as_buffer_mut};
 pub use crate::codec::MpiMessage;
 pub use crate::datatype::MpiDatatype;
+pub use crate::flexible::Flexible;
 pub use crate::geometry::{Order, Shape};
-pub use crate::message::{
-    Flexible, MessageCommunicator, MessageDestination, MessageRoot, MessageSource,
-};
+pub use crate::message::{MessageCommunicator, MessageDestination, MessageRoot, MessageSource};
 pub use crate::option::MpiOption;
 pub use crate::reduce::{ReduceCommunicator, ReduceRoot};
 pub use crate::select_fields;
-#[cfg(feature = "ndarray")]
-pub use crate::selection::AsMpiView;
-pub use crate::selection::{
-    Route, Selection, ViewCommunicator, ViewDestination, ViewSource, split_views,
-};
+pub use crate::transfer::Route;
 pub use crate::verify::VerifyCommunicator;
+#[cfg(feature = "ndarray")]
+pub use crate::view::AsMpiView;
+pub use crate::view::{Selection, ViewCommunicator, ViewDestination, ViewSource, split_views};

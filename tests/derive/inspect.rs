@@ -22,13 +22,13 @@ pub fn size_and_extent<T: MpiDatatype>() -> (usize, usize) {
     (size as usize, extent as usize)
 }
 
-/// The type as MPI decodes it: `offset:count*item` for each block of the resized struct.
+/// The type as MPI decodes it: `offset:count*item` for each block of the struct, and its extent.
 pub fn signature<T: MpiDatatype>() -> String {
     decode(datatype_of::<T>().unwrap().as_raw())
 }
 
 fn decode(mut datatype: ffi::MPI_Datatype) -> String {
-    let (mut ints, mut addresses, mut types, mut combiner) = (0, 0, 0, 0);
+    let (mut ints, mut addresses, mut types, mut combiner, mut extent) = (0, 0, 0, 0, 0);
     // SAFETY: the type is live, and each buffer has the size that MPI asked for.
     unsafe {
         ffi::MPI_Type_get_envelope(datatype, &mut ints, &mut addresses, &mut types, &mut combiner);
@@ -37,6 +37,7 @@ fn decode(mut datatype: ffi::MPI_Datatype) -> String {
             ffi::MPI_Type_get_name(datatype, name.as_mut_ptr().cast(), &mut len);
             return String::from_utf8_lossy(&name[4..len as usize]).to_lowercase();
         }
+        ffi::MPI_Type_get_extent(datatype, &mut 0, &mut extent);
         let mut counts = vec![0; ints as usize];
         let mut offsets = vec![0; addresses as usize];
         let mut items = vec![datatype; types as usize];
@@ -58,12 +59,12 @@ fn decode(mut datatype: ffi::MPI_Datatype) -> String {
             }
         }
         if ints == 0 {
-            return format!("{}/{}", names[0], offsets[1]);
+            return format!("{}/{extent}", names[0].rsplit_once('/').unwrap().0);
         }
         let blocks: Vec<String> = (0..names.len())
             .map(|at| format!("{}:{}*{}", offsets[at], counts[at + 1], names[at]))
             .collect();
-        format!("{{{}}}", blocks.join(" "))
+        format!("{{{}}}/{extent}", blocks.join(" "))
     }
 }
 

@@ -5,7 +5,7 @@ use super::entry::{Codec, Fresh};
 use super::value::{MpiMessage, Sendable};
 use crate::error::{Error, Result};
 use crate::layout::short_name_of;
-use crate::memory::Byte;
+use crate::memory::Written;
 
 /// The bytes that `send_message` would send, with zeros for padding. MPI need not be running.
 ///
@@ -36,7 +36,8 @@ pub fn to_bytes<M: Sendable + ?Sized>(value: &M) -> Result<Vec<u8>> {
 /// [`Error::Decode`] if the bytes are not a valid value of the type.
 pub fn from_bytes<M: MpiMessage>(bytes: &[u8]) -> Result<M> {
     let codec = Codec::<M>::new()?;
-    // SAFETY: every byte is initialised, and none is written.
-    unsafe { codec.decode(&*(std::ptr::from_ref(bytes) as *const [Byte]), Fresh) }
+    let (message, written) = Written::initialised(bytes);
+    codec
+        .decode(message, written, Fresh)
         .map_err(|fault| Error::Decode { expected: short_name_of::<M>(), fault: *fault })
 }

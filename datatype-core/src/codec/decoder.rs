@@ -8,7 +8,7 @@ use super::nesting::Nesting;
 use super::step::Step;
 use crate::error::Fault;
 use crate::layout::Layout;
-use crate::memory::Byte;
+use crate::memory::{Byte, Written};
 
 /// Set in a block's length when its elements lead the message, rather than follow the length.
 pub(super) const LEADING: u64 = 1 << 63;
@@ -37,16 +37,14 @@ impl Lead<'_> {
 pub struct Decoder<'b> {
     lead: Lead<'b>,
     body: &'b [Byte],
+    written: Written,
     nesting: Nesting,
 }
 
 impl<'b> Decoder<'b> {
-    /// # Safety
-    /// Each byte was written by MPI, which leaves it initialised whatever the sender held; or the
-    /// bytes are an encoding of the type to be read, whose padding is never looked at.
     #[inline]
-    pub(super) unsafe fn new(lead: Lead<'b>, body: &'b [Byte]) -> Self {
-        Self { lead, body, nesting: Nesting::default() }
+    pub(super) fn new(lead: Lead<'b>, body: &'b [Byte], written: Written) -> Self {
+        Self { lead, body, written, nesting: Nesting::default() }
     }
 
     #[inline]
@@ -68,9 +66,7 @@ impl<'b> Decoder<'b> {
     /// Takes bytes where the format has no padding.
     #[inline]
     pub(super) fn plain(&mut self, len: usize) -> Step<&'b [u8]> {
-        // SAFETY: by the terms of `new`, only padding may be uninitialised.
-        self.take(len)
-            .map(|bytes| unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), len) })
+        self.take(len).map(|bytes| self.written.plain(bytes))
     }
 
     #[inline]
@@ -143,7 +139,7 @@ impl<'b> Decoder<'b> {
     #[inline]
     fn checked(&mut self, layout: &Layout) -> Step<*const u8> {
         let value = self.take(layout.size)?.as_ptr().cast();
-        // SAFETY: there are `layout.size` bytes, initialised by the terms of `new`.
+        // SAFETY: there are `layout.size` bytes, which are `Written`.
         unsafe { layout.validate(value) }?;
         Ok(value)
     }
@@ -207,7 +203,7 @@ impl<'b> Decoder<'b> {
             return Err(impossible_length(word, self.body.len()));
         }
         let block = self.take(word as usize * size_of::<T>())?;
-        // SAFETY: the caller's promise, and the terms of `new`.
+        // SAFETY: the caller's promise, and the bytes are `Written`.
         unsafe { copy_block(layout, block, target) }
     }
 
@@ -251,8 +247,8 @@ unsafe fn replace_unaligned<T>(target: *mut T, value: *const T) {
 /// Replaces the elements of `target` with those in `block`, if they are valid.
 ///
 /// # Safety
-/// `layout` is the image of `T`, which is not zero-sized. `block` holds whole images, on the terms
-/// of [`Decoder::new`].
+/// `layout` is the image of `T`, which is not zero-sized. `block` holds whole images, which
+/// are [`Written`].
 #[inline(always)]
 unsafe fn copy_block<T>(layout: &Layout, block: &[Byte], target: &mut Vec<T>) -> Step<()> {
     let len = block.len() / size_of::<T>();

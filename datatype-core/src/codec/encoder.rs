@@ -7,14 +7,11 @@ use std::marker::PhantomData;
 use super::copy::copy_bytes;
 use super::decoder::LEADING;
 use super::envelope;
-use super::landing::LEADING_BYTES;
 use super::nesting::Nesting;
 use super::step::Step;
 use crate::layout::Layout;
-use crate::memory::{Byte, Scratch};
-
-/// From this size on, describing a block to MPI is cheaper than copying it.
-const IN_PLACE_BYTES: usize = 32 << 10;
+use crate::memory::{Byte, Scratch, Written};
+use crate::tuning::Threshold;
 
 /// A block that belongs after the first `position` bytes of the body.
 type Insert = (usize, *const [Byte]);
@@ -24,6 +21,7 @@ thread_local! {
 }
 
 /// The bytes of a message, in pieces that borrow from the value.
+#[derive(Default)]
 pub(crate) struct Encoded<'a> {
     lead: &'a [Byte],
     body: Scratch,
@@ -48,6 +46,11 @@ impl Encoded<'_> {
     pub(crate) fn len(&self) -> usize {
         let inserted: usize = self.inserts.iter().map(|(_, block)| block.len()).sum();
         self.lead.len() + self.body.len() + inserted
+    }
+
+    pub(super) fn written(&self) -> Written {
+        // SAFETY: this is an encoding, and a decoder checks by its envelope that it is of its type.
+        unsafe { Written::new() }
     }
 
     /// The pieces in order. Some may be empty.
@@ -131,9 +134,9 @@ impl<'a> Encoder<'a> {
 
     /// Ends the message.
     #[inline(always)]
-    pub(super) fn seal(&mut self, fingerprint: u64) -> &Encoded<'a> {
+    pub(super) fn seal(&mut self, fingerprint: u64) -> &mut Encoded<'a> {
         self.copy(&envelope::seal(fingerprint, self.output.lead.len()));
-        &self.output
+        &mut self.output
     }
 
     #[inline]
@@ -165,7 +168,7 @@ impl<'a> Encoder<'a> {
         if layout.has_padding && self.zeroes_padding {
             // SAFETY: these are the bytes of such values.
             unsafe { layout.append_with_zero_padding(bytes, &mut self.output.body) };
-        } else if bytes.len() < IN_PLACE_BYTES || self.copies {
+        } else if bytes.len() < Threshold::BorrowedBytes.get().max(1) || self.copies {
             let body = &mut *self.output.body;
             body.reserve(bytes.len());
             // SAFETY: the room has just been reserved.
@@ -191,7 +194,10 @@ impl<'a> Encoder<'a> {
     /// Writes a length and that many images. The first large block leads the message.
     #[inline(always)]
     pub(super) fn block<T>(&mut self, layout: &'static Layout, elements: &'a [T]) {
-        if size_of_val(elements) >= LEADING_BYTES && self.output.lead.is_empty() && !self.copies {
+        if size_of_val(elements) >= Threshold::LeadingBytes.get().max(1)
+            && self.output.lead.is_empty()
+            && !self.copies
+        {
             self.copy(&(elements.len() as u64 | LEADING).to_le_bytes());
             self.output.lead = image_bytes(elements);
             self.lead_element = Some(layout);

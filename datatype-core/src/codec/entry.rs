@@ -13,7 +13,7 @@ use super::step::Step;
 use super::value::{MpiMessage, Sendable};
 use crate::error::{Error, Fault, Result};
 use crate::layout::short_name_of;
-use crate::memory::{Byte, Scratch};
+use crate::memory::{Byte, Scratch, Written};
 use crate::type_map::TypeMap;
 
 static SHAPES: TypeMap<Shape> = TypeMap::new();
@@ -73,7 +73,7 @@ impl<T: Sendable + ?Sized> Codec<T> {
     pub(crate) fn with_encoded(
         &self,
         value: &T,
-        then: impl FnOnce(&Encoded<'_>) -> Result<()>,
+        then: impl FnOnce(&mut Encoded<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut encoder = Encoder::new();
         value.encode(&mut encoder).map_err(|fault| Self::refusal(*fault))?;
@@ -103,47 +103,39 @@ impl<T: MpiMessage> Codec<T> {
         Landing::new(self.shape, len, || target.take_block())
     }
 
-    /// # Safety
-    /// A whole message has been written to the landing's pieces, on the terms of [`Decoder::new`].
     #[inline]
-    pub(crate) unsafe fn decode_landed<G: Target<T>>(
+    pub(crate) fn decode_landed<G: Target<T>>(
         &self,
         landing: &mut Landing,
+        written: Written,
         target: G,
     ) -> Step<G::Output> {
-        // SAFETY: the caller's promise.
-        target.fill_from_all(unsafe { landing.open(self.shape.fingerprint) }?)
+        target.fill_from_all(landing.open(self.shape.fingerprint, written)?)
     }
 
     /// Decodes a message that a rank sends to itself, from where its pieces lie.
-    ///
-    /// # Safety
-    /// `encoded` is the encoding of a `T`.
-    pub(crate) unsafe fn decode_own<G: Target<T>>(
+    pub(crate) fn decode_own<G: Target<T>>(
         &self,
         encoded: &Encoded<'_>,
         target: G,
     ) -> Step<G::Output> {
-        // SAFETY: the caller's promise meets the terms of `Decoder::new`.
-        unsafe {
-            let Some((lead, body)) = encoded.lead_and_body() else {
-                return self.decode(&Scratch::joining(encoded.pieces()), target);
-            };
-            let body = &body[..body.len() - envelope::LEN];
-            target.fill_from_all(Decoder::new(Lead::Staged(lead), body))
-        }
+        let written = encoded.written();
+        let Some((lead, body)) = encoded.lead_and_body() else {
+            return self.decode(&Scratch::joining(encoded.pieces()), written, target);
+        };
+        envelope::check(body, encoded.len(), self.shape.fingerprint, written)?;
+        let body = &body[..body.len() - envelope::LEN];
+        target.fill_from_all(Decoder::new(Lead::Staged(lead), body, written))
     }
 
-    /// # Safety
-    /// `message` meets the terms of [`Decoder::new`].
     #[inline(always)]
-    pub(crate) unsafe fn decode<G: Target<T>>(
+    pub(crate) fn decode<G: Target<T>>(
         &self,
         message: &[Byte],
+        written: Written,
         target: G,
     ) -> Step<G::Output> {
-        // SAFETY: the caller's promise.
-        target.fill_from_all(unsafe { envelope::open(message, self.shape.fingerprint) }?)
+        target.fill_from_all(envelope::open(message, self.shape.fingerprint, written)?)
     }
 }
 
@@ -152,6 +144,11 @@ pub(crate) trait Target<T>: Sized {
     type Output;
     fn take_block(&mut self) -> Option<Allocation>;
     fn fill(self, decoder: &mut Decoder<'_>) -> Step<Self::Output>;
+
+    /// The outcome without a message, if there can be one.
+    fn unchanged(self) -> Option<Self::Output> {
+        None
+    }
 
     #[inline(always)]
     fn fill_from_all(self, mut decoder: Decoder<'_>) -> Step<Self::Output> {
@@ -186,6 +183,10 @@ impl<T: MpiMessage> Target<T> for &mut T {
     #[inline]
     fn fill(self, decoder: &mut Decoder<'_>) -> Step<()> {
         self.decode_into(decoder)
+    }
+
+    fn unchanged(self) -> Option<()> {
+        Some(())
     }
 }
 

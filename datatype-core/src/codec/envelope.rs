@@ -7,7 +7,7 @@ use super::decoder::{Decoder, Lead};
 use super::names::other_type;
 use super::step::Step;
 use crate::error::Fault;
-use crate::memory::Byte;
+use crate::memory::{Byte, Written};
 
 pub(super) const LEN: usize = 16;
 const MAGIC: u8 = 0xd7;
@@ -22,16 +22,13 @@ pub(super) fn seal(fingerprint: u64, lead: usize) -> [u8; LEN] {
 
 /// Checks the envelope of a message of `len` bytes that ends in `tail`, and returns the length
 /// of its leading block.
-///
-/// # Safety
-/// `tail` meets the terms of [`Decoder::new`].
 #[inline]
-pub(super) unsafe fn check(tail: &[Byte], len: usize, expected: u64) -> Step<usize> {
+pub(super) fn check(tail: &[Byte], len: usize, expected: u64, written: Written) -> Step<usize> {
     let Some(envelope) = tail.last_chunk::<LEN>() else {
         return Err(Fault::Foreign { bytes: len }.into());
     };
-    // SAFETY: an envelope holds no padding, so the caller vouches for its bytes.
-    let envelope = u128::from_le_bytes(unsafe { envelope.as_ptr().cast::<[u8; LEN]>().read() });
+    let envelope =
+        u128::from_le_bytes(written.plain(envelope).try_into().expect("it has 16 bytes"));
     let (found, lead) = (envelope as u64, (envelope >> 64) as u64 & (u64::MAX >> 16));
     let mark = ((envelope >> 112) as u8, (envelope >> 120) as u8);
     if mark == (MAGIC, VERSION) && found == expected && lead <= (len - LEN) as u64 {
@@ -54,15 +51,9 @@ fn explain(mark: (u8, u8), [expected, found]: [u64; 2], lead: u64, len: usize) -
 }
 
 /// A decoder for a message that lies in one piece.
-///
-/// # Safety
-/// `message` meets the terms of [`Decoder::new`].
 #[inline(always)]
-pub(super) unsafe fn open(message: &[Byte], expected: u64) -> Step<Decoder<'_>> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let lead = check(message, message.len(), expected)?;
-        let (lead, body) = message[..message.len() - LEN].split_at(lead);
-        Ok(Decoder::new(Lead::Staged(lead), body))
-    }
+pub(super) fn open(message: &[Byte], expected: u64, written: Written) -> Step<Decoder<'_>> {
+    let lead = check(message, message.len(), expected, written)?;
+    let (lead, body) = message[..message.len() - LEN].split_at(lead);
+    Ok(Decoder::new(Lead::Staged(lead), body, written))
 }

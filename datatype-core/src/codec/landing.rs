@@ -8,11 +8,8 @@ use super::envelope;
 use super::shape::{Bounded, Shape};
 use super::step::Step;
 use crate::layout::Layout;
-use crate::memory::{Byte, Scratch};
-
-/// A smaller block is cheaper to copy than to receive in place. Senders put every block of this
-/// size first.
-pub(crate) const LEADING_BYTES: usize = 4 << 10;
+use crate::memory::{Byte, Scratch, Written};
+use crate::tuning::Threshold;
 
 /// Room for one message.
 ///
@@ -41,7 +38,7 @@ impl Head {
 pub(super) fn seam(shape: &Shape, len: usize) -> Option<(usize, &'static Layout)> {
     let Bounded { inline, element } = shape.bounded?;
     let head = len.checked_sub(inline)?.checked_sub(envelope::LEN)?;
-    element.filter(|_| head >= LEADING_BYTES).map(|element| (head, element))
+    element.filter(|_| head >= Threshold::LeadingBytes.get().max(1)).map(|element| (head, element))
 }
 
 impl Landing {
@@ -78,39 +75,34 @@ impl Landing {
         }
     }
 
-    /// # Safety
-    /// The pieces have been filled, on the terms of [`Decoder::new`].
     #[inline]
-    pub(super) unsafe fn open(&mut self, fingerprint: u64) -> Step<Decoder<'_>> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self.head.take() {
-                None => envelope::open(&self.tail, fingerprint),
-                Some(head) => self.open_in_place(head, fingerprint),
-            }
+    pub(super) fn open(&mut self, fingerprint: u64, written: Written) -> Step<Decoder<'_>> {
+        match self.head.take() {
+            None => envelope::open(&self.tail, fingerprint, written),
+            Some(head) => self.open_in_place(head, fingerprint, written),
         }
     }
 
-    /// # Safety
-    /// As [`open`](Self::open).
-    unsafe fn open_in_place(&mut self, mut head: Head, fingerprint: u64) -> Step<Decoder<'_>> {
+    fn open_in_place(
+        &mut self,
+        mut head: Head,
+        fingerprint: u64,
+        written: Written,
+    ) -> Step<Decoder<'_>> {
         if let Some(spare) = head.spare(&self.tail) {
             self.tail.copy_from_slice(spare);
         }
-        // SAFETY: the caller's promise, here and below; bytes are only moved in between.
-        let lead = unsafe { envelope::check(&self.tail, head.len + self.tail.len(), fingerprint) }?;
+        let lead = envelope::check(&self.tail, head.len + self.tail.len(), fingerprint, written)?;
         if !(head.len..=head.allocation.capacity()).contains(&lead) {
             self.tail = Scratch::joining(
                 [&head.allocation.bytes()[..head.len], &self.tail[..]].into_iter(),
             );
-            // SAFETY: as above.
-            return unsafe { envelope::open(&self.tail, fingerprint) };
+            return envelope::open(&self.tail, fingerprint, written);
         }
         // A short variant of an enum leaves room in the tail for the end of the block.
         let (end_of_block, body) =
             self.tail[..self.tail.len() - envelope::LEN].split_at(lead - head.len);
         head.allocation.bytes()[head.len..lead].copy_from_slice(end_of_block);
-        // SAFETY: as above.
-        Ok(unsafe { Decoder::new(Lead::InPlace(head.allocation, lead), body) })
+        Ok(Decoder::new(Lead::InPlace(head.allocation, lead), body, written))
     }
 }

@@ -32,7 +32,7 @@ pub(crate) use entry::{Codec, Fresh, Slot, Target};
 pub use field_routes::{
     BorrowingField, MessageField, PodField, PointerField, SerdeField, SkippedField, validated,
 };
-pub(crate) use landing::{LEADING_BYTES, Landing};
+pub(crate) use landing::Landing;
 pub use shape::{Schema, Shape};
 pub(crate) use step::part;
 pub use step::{Step, failed_in, in_field};

@@ -21,5 +21,5 @@ pub use rule::verdict;
 pub(crate) use rule::{fickle_rule, obeying};
 pub use scalar::Scalar;
 pub(crate) use signature::{Block, Item};
+pub(crate) use tree::Kind;
 pub use tree::{Field, Layout, Variant};
-pub(crate) use tree::{Kind, LendDatatype};

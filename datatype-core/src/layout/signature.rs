@@ -23,6 +23,15 @@ pub(crate) enum Item {
     Nested(&'static Layout),
 }
 
+impl Block {
+    pub(crate) fn wire_size(&self) -> usize {
+        match self.item {
+            Item::Scalar(scalar) => self.count * scalar.size(),
+            Item::Nested(nested) => self.count * nested.wire_size,
+        }
+    }
+}
+
 impl Layout {
     /// The blocks that travel, in wire order. An opaque type is its own single item.
     pub(crate) fn blocks(&'static self) -> Vec<Block> {

@@ -2,4 +2,4 @@
 
 mod scratch;
 
-pub(crate) use scratch::{Byte, KEPT_BYTES, Scratch};
+pub(crate) use scratch::{Byte, Scratch, Written};

@@ -1,14 +1,43 @@
-//! Reused byte buffers for encoding, staging and packing.
+//! Reused byte buffers for encoding, staging and packing, and the token that they are filled.
 
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
+use crate::error::{ArgumentKind, Result};
+use crate::tuning::Threshold;
+
 /// A byte that may be padding.
 pub(crate) type Byte = MaybeUninit<u8>;
 
-/// What one thread keeps between calls, at most.
-pub(crate) const KEPT_BYTES: usize = 128 << 20;
+/// Stands for "the buffer that goes with this token holds a whole message". A finished receive
+/// makes one: what MPI has written counts as initialised, whatever the sender held. So does an
+/// encoding, in which only the padding of its own type is not.
+#[derive(Clone, Copy)]
+pub(crate) struct Written(());
+
+impl Written {
+    /// # Safety
+    /// The token is used only with bytes that are filled in one of those two ways.
+    #[inline]
+    pub(crate) unsafe fn new() -> Self {
+        Self(())
+    }
+
+    pub(crate) fn initialised(bytes: &[u8]) -> (&[Byte], Self) {
+        // SAFETY: a `MaybeUninit<u8>` has the layout of a `u8`, and nothing is written through it.
+        (unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }, Self(()))
+    }
+
+    /// Bytes of that buffer where its format has no padding.
+    #[inline]
+    pub(crate) fn plain(self, bytes: &[Byte]) -> &[u8] {
+        // SAFETY: by the terms of `new`, only padding may be uninitialised.
+        unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }
+    }
+}
+
+/// How many buffers one thread keeps between calls, at most.
 const KEPT_BUFFERS: usize = 64;
 
 struct Pool {
@@ -33,7 +62,8 @@ impl Pool {
 
     #[inline]
     fn keep(&mut self, buffer: Vec<Byte>) {
-        if self.buffers.len() < KEPT_BUFFERS && self.bytes + buffer.capacity() <= KEPT_BYTES {
+        let room = Threshold::KeptBytes.get().saturating_sub(self.bytes);
+        if self.buffers.len() < KEPT_BUFFERS && (1..=room).contains(&buffer.capacity()) {
             self.bytes += buffer.capacity();
             self.buffers.push(buffer);
         }
@@ -41,16 +71,41 @@ impl Pool {
 }
 
 /// A buffer that returns to this thread's pool when dropped. It promises no alignment.
+#[derive(Default)]
 pub(crate) struct Scratch(Vec<Byte>);
 
 impl Scratch {
     /// A buffer of `len` uninitialised bytes.
     #[inline(always)]
     pub(crate) fn new(len: usize) -> Self {
-        let pooled = POOL.try_with(|pool| pool.borrow_mut().take(len)).ok().flatten();
-        let mut buffer = pooled
-            .filter(|buffer| buffer.capacity() >= len)
-            .unwrap_or_else(|| Vec::with_capacity(len.max(256)));
+        Self::kept(len).unwrap_or_else(|| Self::with_len(Vec::with_capacity(len.max(256)), len))
+    }
+
+    /// As [`new`](Self::new), for a size that no memory of the user's vouches for.
+    #[inline]
+    pub(crate) fn try_new(len: usize) -> Result<Self> {
+        Self::kept(len).map_or_else(|| Self::try_allocate(len), Ok)
+    }
+
+    #[cold]
+    fn try_allocate(len: usize) -> Result<Self> {
+        let mut buffer = Vec::new();
+        buffer.try_reserve_exact(len.max(256)).map(|()| Self::with_len(buffer, len)).map_err(|_| {
+            ArgumentKind::TooLarge.error(format!(
+                "there is no memory for a buffer of {len} bytes; move the data in parts"
+            ))
+        })
+    }
+
+    #[inline(always)]
+    fn kept(len: usize) -> Option<Self> {
+        let buffer = POOL.try_with(|pool| pool.borrow_mut().take(len)).ok()??;
+        (buffer.capacity() >= len).then(|| Self::with_len(buffer, len))
+    }
+
+    #[inline(always)]
+    fn with_len(mut buffer: Vec<Byte>, len: usize) -> Self {
+        assert!(len <= buffer.capacity());
         // SAFETY: the capacity suffices, and a `MaybeUninit` needs no initialising.
         unsafe { buffer.set_len(len) };
         Self(buffer)
@@ -103,7 +158,8 @@ mod tests {
 
     #[test]
     fn the_pool_is_bounded() {
-        drop((0..10).map(|_| Scratch::new(KEPT_BYTES / 4)).collect::<Vec<_>>());
-        POOL.with_borrow(|pool| assert_eq!((pool.buffers.len(), pool.bytes), (4, KEPT_BYTES)));
+        let kept = Threshold::KeptBytes.get();
+        drop((0..10).map(|_| Scratch::new(kept / 4)).collect::<Vec<_>>());
+        POOL.with_borrow(|pool| assert_eq!((pool.buffers.len(), pool.bytes), (4, kept)));
     }
 }

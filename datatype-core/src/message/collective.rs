@@ -1,16 +1,14 @@
 //! The collectives' public faces.
 
-use std::slice;
-
 use mpi::Rank;
 use mpi::collective::Root;
 use mpi::topology::Communicator;
 
-use super::{broadcast, dense, sparse};
 use crate::codec::MpiMessage;
+use crate::collective::Collective;
 use crate::error::{ArgumentKind, Result};
+use crate::ffi::Flow;
 use crate::layout::short_name_of;
-use crate::raw::{Group, Pattern};
 
 /// Rooted collectives on variable-length values, for every [`Root`].
 ///
@@ -35,32 +33,35 @@ use crate::raw::{Group, Pattern};
 pub trait MessageRoot: Root {
     /// Gives every rank the root's `value`, reusing the allocations of the one it had.
     fn broadcast_message<M: MpiMessage>(&self, value: &mut M) -> Result<()> {
-        broadcast::broadcast(Group::of::<M>(self.as_communicator())?, self.root_rank(), value)
+        Collective::begin::<M>(self.as_communicator())?.broadcast_message(self.root_rank(), value)
     }
 
     /// Gives the root every rank's `value`, in rank order. The other ranks get `None`.
     fn gather_messages<M: MpiMessage>(&self, value: &M) -> Result<Option<Vec<M>>> {
-        let (group, root) = (Group::of::<M>(self.as_communicator())?, self.root_rank());
-        let all = dense::exchange(group, Pattern::Gather(root), Ok(slice::from_ref(value)))?;
-        Ok((group.rank == root).then_some(all))
+        let (collective, root) =
+            (Collective::begin::<M>(self.as_communicator())?, self.root_rank());
+        let mut all = Vec::new();
+        collective.exchange("gather_messages", Flow::Gather(root), Ok([value]), &mut all)?;
+        Ok((collective.rank == root).then_some(all))
     }
 
     /// Gives rank `r` the root's `parts[r]`. The other ranks' `parts` are ignored: pass `None`.
     fn scatter_messages<M: MpiMessage>(&self, parts: Option<&[M]>) -> Result<M> {
-        let (group, root) = (Group::of::<M>(self.as_communicator())?, self.root_rank());
+        let (collective, root) =
+            (Collective::begin::<M>(self.as_communicator())?, self.root_rank());
         let parts = match parts {
-            _ if group.rank != root => Ok(&[][..]),
-            Some(parts) => one_per_rank(group, "scatter_messages", parts),
+            _ if collective.rank != root => Ok(&[][..]),
+            Some(parts) => one_per_rank(&collective, "scatter_messages", parts),
             None => Err(ArgumentKind::Length.error(format!(
                 "`scatter_messages` was given `None` on its root, rank {root}; pass `Some` of one \
                  `{}` for each of the {} ranks",
                 short_name_of::<M>(),
-                group.size
+                collective.size
             ))),
         };
-        Ok(dense::exchange(group, Pattern::Scatter(root), parts)?
-            .pop()
-            .expect("each rank gets one part"))
+        let mut own = Vec::new();
+        collective.exchange("scatter_messages", Flow::Scatter(root), parts, &mut own)?;
+        Ok(own.pop().expect("each rank gets one part"))
     }
 }
 
@@ -88,13 +89,20 @@ impl<R: Root + ?Sized> MessageRoot for R {}
 pub trait MessageCommunicator: Communicator {
     /// Gives every rank every rank's `value`, in rank order.
     fn all_gather_messages<M: MpiMessage>(&self, value: &M) -> Result<Vec<M>> {
-        dense::exchange(Group::of::<M>(self)?, Pattern::AllGather, Ok(slice::from_ref(value)))
+        let mut all = Vec::new();
+        Collective::begin::<M>(self)?.exchange(
+            "all_gather_messages",
+            Flow::AllGather,
+            Ok([value]),
+            &mut all,
+        )?;
+        Ok(all)
     }
 
     /// Sends `parts[r]` to rank `r`, and returns what each rank sent here, in rank order.
     fn all_to_all_messages<M: MpiMessage>(&self, parts: &[M]) -> Result<Vec<M>> {
-        let group = Group::of::<M>(self)?;
-        dense::exchange(group, Pattern::AllToAll, one_per_rank(group, "all_to_all_messages", parts))
+        let mut all = Vec::new();
+        self.all_to_all_messages_into(parts, &mut all).map(|()| all)
     }
 
     /// As [`all_to_all_messages`](Self::all_to_all_messages), reusing the allocations of `target`
@@ -104,33 +112,33 @@ pub trait MessageCommunicator: Communicator {
         parts: &[M],
         target: &mut Vec<M>,
     ) -> Result<()> {
-        let group = Group::of::<M>(self)?;
-        let parts = one_per_rank(group, "all_to_all_messages_into", parts);
-        dense::exchange_into(group, Pattern::AllToAll, parts, target)
+        let collective = Collective::begin::<M>(self)?;
+        let parts = one_per_rank(&collective, "all_to_all_messages", parts);
+        collective.exchange("all_to_all_messages", Flow::AllToAll, parts, target)
     }
 
     /// Sends each message to its rank, and returns those sent here, with their senders.
     ///
     /// No rank needs to know who will write to it. The result is sorted by sender; one sender's
-    /// messages keep their order. The work grows with the number of messages, plus one small
-    /// reduction. The first call on a communicator duplicates it, so that this traffic can match
+    /// messages keep their order. The work grows with the number of messages, plus two small
+    /// reductions. The first call on a communicator duplicates it, so that this traffic can match
     /// no other receive.
     fn exchange_messages<M: MpiMessage>(&self, messages: &[(Rank, M)]) -> Result<Vec<(Rank, M)>> {
-        sparse::exchange(Group::of::<M>(self)?, messages)
+        Collective::begin::<M>(self)?.exchange_sparsely("exchange_messages", messages)
     }
 }
 
 impl<C: Communicator + ?Sized> MessageCommunicator for C {}
 
-fn one_per_rank<'a, M>(group: Group<'_>, call: &str, parts: &'a [M]) -> Result<&'a [M]> {
-    if parts.len() == group.size {
+fn one_per_rank<'a, M>(collective: &Collective<'_>, call: &str, parts: &'a [M]) -> Result<&'a [M]> {
+    if parts.len() == collective.size {
         return Ok(parts);
     }
     Err(ArgumentKind::Length.error(format!(
         "`{call}` was given {} parts on rank {}; pass one `{}` for each of the {} ranks",
         parts.len(),
-        group.rank,
+        collective.rank,
         short_name_of::<M>(),
-        group.size
+        collective.size
     )))
 }

@@ -3,13 +3,12 @@
 use mpi::Tag;
 use mpi::point_to_point::{Source, Status};
 
-use super::flexible::Flexible;
-use super::transport::{Arrived, blame, nobody_sent};
-use crate::codec::{Codec, Fresh, LEADING_BYTES, MpiMessage, Target};
+use crate::codec::{Codec, Fresh, MpiMessage, Target};
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
-use crate::memory::Byte;
-use crate::raw::{Arrival, Incoming, Peer};
+use crate::ffi::Peer;
+use crate::flexible::Flexible;
+use crate::transfer::receive_message;
 
 /// Receives of variable-length values, for every [`Source`].
 ///
@@ -119,56 +118,27 @@ impl<'c, M: MpiMessage> Receiver<'c, M> {
 
     #[inline]
     pub(super) fn wait(&self) -> Result<(M, Status)> {
-        self.wait_for(Fresh, |incoming, _| Ok(self.take(incoming)?.0))
+        Ok(self.take::<true, _>(Fresh)?.expect("it has waited"))
     }
 
     #[inline]
     pub(super) fn wait_into(&self, target: &mut M) -> Result<Status> {
-        Ok(self.wait_for(target, |incoming, target| self.take_into(incoming, target).map(drop))?.1)
+        Ok(self.take::<true, _>(target)?.expect("it has waited").1)
     }
 
     fn poll(&self) -> Result<Option<(M, Status)>> {
-        self.peer.try_probe()?.map(|incoming| self.take(incoming)).transpose()
+        self.take::<false, _>(Fresh)
     }
 
     fn poll_into(&self, target: &mut M) -> Result<Option<Status>> {
-        self.peer.try_probe()?.map(|incoming| self.take_into(incoming, target)).transpose()
+        Ok(self.take::<false, _>(target)?.map(|((), status)| status))
     }
 
-    #[inline(never)]
-    fn take(&self, incoming: Incoming) -> Result<(M, Status)> {
-        if incoming.is_from_nobody() { Err(nobody_sent::<M>()) } else { self.fill(incoming, Fresh) }
-    }
-
-    #[inline(never)]
-    fn take_into(&self, incoming: Incoming, target: &mut M) -> Result<Status> {
-        if incoming.is_from_nobody() {
-            Ok(incoming.status)
-        } else {
-            Ok(self.fill(incoming, target)?.1)
-        }
-    }
-
-    fn fill<G: Target<M>>(&self, incoming: Incoming, mut target: G) -> Result<(G::Output, Status)> {
-        let arrived = Arrived::receive(self.peer.session, self.codec, incoming, &mut target)?;
-        let status = arrived.status;
-        Ok((arrived.decode(target, Some(status.tag()))?, status))
-    }
-
-    /// A message too short to land in place is staged on the stack. `take` deals with any other.
     #[inline(always)]
-    fn wait_for<G: Target<M>>(
+    fn take<const BLOCK: bool, G: Target<M>>(
         &self,
         target: G,
-        take: impl FnOnce(Incoming, G) -> Result<G::Output>,
-    ) -> Result<(G::Output, Status)> {
-        let mut buffer = [const { Byte::uninit() }; LEADING_BYTES];
-        self.peer.receive_if_short(&mut buffer, |arrival| match arrival {
-            Arrival::Received { bytes, source, tag } => {
-                // SAFETY: MPI has written the bytes.
-                blame::<M, _>(source, Some(tag), unsafe { self.codec.decode(bytes, target) })
-            }
-            Arrival::Matched(incoming) => take(incoming, target),
-        })
+    ) -> Result<Option<(G::Output, Status)>> {
+        self.peer.probe::<BLOCK, _>(|message| receive_message(message, self.codec, target))
     }
 }

@@ -4,13 +4,13 @@ use std::fmt;
 
 use mpi::Tag;
 use mpi::point_to_point::{Destination, Source, Status};
-use mpi::request::{self, Scope, StaticScope};
+use mpi::request::{Scope, StaticScope};
 
 use super::receive::Receiver;
-use super::transport::Outgoing;
-use crate::codec::{Codec, Encoded, MpiMessage};
+use crate::codec::{Codec, MpiMessage};
 use crate::error::Result;
-use crate::raw::{Peer, Pending, Region, Session};
+use crate::ffi::Peer;
+use crate::transfer::{self, Payload, Pending};
 
 /// Sends of variable-length values, for every [`Destination`].
 ///
@@ -41,13 +41,7 @@ pub trait MessageDestination: Destination {
     /// As [`send_message`](Self::send_message), with a tag.
     fn send_message_with_tag<M: MpiMessage + ?Sized>(&self, value: &M, tag: Tag) -> Result<()> {
         let peer = Peer::destination::<M>(self, tag)?;
-        // SAFETY: each region is in `encoded` or in the `Outgoing`, which outlive the send.
-        Codec::new()?.with_encoded(value, |encoded| unsafe {
-            match encoded.whole() {
-                Some(whole) => peer.send(&Region::bytes(peer.session, whole)?),
-                None => peer.send(&Outgoing::new(peer.session, encoded)?.region),
-            }
-        })
+        Codec::new()?.with_encoded(value, |encoded| transfer::send_encoded(peer, encoded))
     }
 
     /// Starts to send `value`, which stays borrowed until `scope` ends.
@@ -67,12 +61,8 @@ pub trait MessageDestination: Destination {
         tag: Tag,
     ) -> Result<MessageRequest<'a, S>> {
         let peer = Peer::destination::<M>(self, tag)?;
-        let encoded = Codec::new()?.encode(value)?;
-        let outgoing = Outgoing::new(peer.session, &encoded)?;
-        // SAFETY: the region is in `value`, which the scope keeps borrowed, and on the heap of
-        // `encoded` or `outgoing`, which the request keeps.
-        let request = unsafe { peer.start_send(&outgoing.region) }?;
-        Ok(MessageRequest(Pending::new(scope, request, (encoded, outgoing))))
+        Pending::send(scope, peer, Payload::Encoded(Codec::new()?.encode(value)?), false)
+            .map(MessageRequest)
     }
 
     /// Sends `value` here while receiving from `source`, so that a ring of ranks cannot deadlock.
@@ -130,17 +120,16 @@ pub trait MessageDestination: Destination {
 
 impl<D: Destination + ?Sized> MessageDestination for D {}
 
-fn while_sending<'c, R, V>(
+fn while_sending<'c, M: MpiMessage + ?Sized, R, V>(
     destination: &(impl Destination + ?Sized),
-    value: &(impl MpiMessage + ?Sized),
+    value: &M,
     tag: Tag,
     receiver: Receiver<'c, R>,
     receive: impl FnOnce(&Receiver<'c, R>) -> Result<V>,
 ) -> Result<V> {
-    request::scope(|scope| {
-        let sending = destination.immediate_send_message_with_tag(scope, value, tag)?;
-        let received = receive(&receiver);
-        sending.wait().and(received)
+    let peer = Peer::destination::<M>(destination, tag)?;
+    transfer::while_sending(peer, Payload::Encoded(Codec::new()?.encode(value)?), || {
+        receive(&receiver)
     })
 }
 
@@ -149,22 +138,22 @@ fn while_sending<'c, R, V>(
 /// Dropping it waits for the send. Forgetting it aborts the program when its scope ends, as with
 /// the `mpi` crate's requests.
 #[must_use = "dropping a request waits for it at once"]
-pub struct MessageRequest<'a, S: Scope<'a> = StaticScope>(Pending<'a, S, (Encoded<'a>, Outgoing)>);
+pub struct MessageRequest<'a, S: Scope<'a> = StaticScope>(Pending<'a, S>);
 
 impl<'a, S: Scope<'a>> MessageRequest<'a, S> {
     /// Waits until the message has been sent.
     pub fn wait(mut self) -> Result<Status> {
-        self.0.request.wait(Session::enter::<Self>()?)
+        self.0.wait()
     }
 
     /// The status if the message has been sent. It does not wait.
     pub fn test(&mut self) -> Result<Option<Status>> {
-        self.0.request.test(Session::enter::<Self>()?)
+        self.0.test()
     }
 }
 
 impl<'a, S: Scope<'a>> fmt::Debug for MessageRequest<'a, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MessageRequest").field("bytes", &self.0.kept.0.len()).finish()
+        f.debug_tuple("MessageRequest").field(&self.0).finish()
     }
 }

@@ -6,7 +6,7 @@ use mpi::topology::Communicator;
 use super::operand::Reducible;
 use super::run::Reduction;
 use crate::error::Result;
-use crate::raw::Reach;
+use crate::ffi::Reach;
 
 const REACHED: &str = "every rank gets a result";
 

@@ -1,11 +1,19 @@
 //! One reduction: the ranks agree, MPI combines, and the result is checked.
 
+use std::slice;
+
 use mpi::topology::Communicator;
 
 use super::operand::Reducible;
+use crate::collective::{Collective, Terms};
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Error, Fault, Result};
-use crate::raw::{Group, Operation, Reach, Terms};
+use crate::ffi::{Operation, Reach};
+use crate::memory::{Byte, Written};
+
+/// Longer operands are reduced in rounds. That bounds MPI's temporary buffers, and keeps its
+/// counts and byte sizes within an `int`.
+const ROUND_BYTES: usize = 16 << 20;
 
 /// MPI's buffers are copied to aligned memory in batches that stay in cache.
 const BATCH_BYTES: usize = 4 << 10;
@@ -25,18 +33,17 @@ impl Reduction {
         operand: &V,
         combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
     ) -> Result<Option<V::Output>> {
-        let group = Group::of::<V::Element>(comm)?;
-        Ok(self.run_on_slice(group, operand.elements(), combine)?.map(V::output))
+        let collective = Collective::begin::<V::Element>(comm)?;
+        Ok(self.run_on_slice(&collective, operand.elements(), combine)?.map(V::output))
     }
 
     fn run_on_slice<T: MpiDatatype>(
         self,
-        group: Group<'_>,
+        collective: &Collective<'_>,
         values: &[T],
         mut combine: impl FnMut(&T, &T) -> T,
     ) -> Result<Option<Vec<T>>> {
         let Self { call, reach, commutative } = self;
-        group.refuse_reentry()?;
         let (operand, len) = (values.as_ptr().cast(), values.len());
         let root = if let Reach::Root(root) = reach { root } else { 0 };
         let terms = Terms { call, fingerprint: T::LAYOUT.fingerprint, root, len };
@@ -47,30 +54,37 @@ impl Reduction {
                 let checked = unsafe { T::LAYOUT.validate_all(operand, len) };
                 checked.map_err(|fault| invalid::<T>("operand", fault))
             })
-            .and_then(|()| Operation::new(group, size_of::<T>(), commutative));
-        let (operation, _) = group.agree::<T, _>(terms, local, |_| 0)?;
+            .and_then(|()| Operation::new(**collective, size_of::<T>(), commutative));
+        let operation = collective.agree::<T, _>(terms, local)?;
 
-        let off_root = matches!(reach, Reach::Root(root) if root != group.rank);
+        let off_root = matches!(reach, Reach::Root(root) if root != collective.rank);
         let mut result = Vec::<T>::with_capacity(if off_root { 0 } else { len });
         let mut copies = Vec::new();
-        // SAFETY: the ranks have agreed, and `result` has the room. MPI calls back with whole
-        // elements. Where the reduction reaches, it has filled `result`, which is checked first.
+        let mut combine = |left: &[Byte], right: &mut [Byte], written| {
+            combine_all(left, right, written, &mut copies, &mut combine)
+                .map_err(|fault| invalid::<T>("partial result", fault))
+        };
+        // SAFETY: any memory is bytes that may be padding; that of a datatype does not change.
+        let (from, to) = unsafe {
+            let room = if off_root { 0 } else { size_of_val(values) };
+            (
+                slice::from_raw_parts(operand.cast(), size_of_val(values)),
+                slice::from_raw_parts_mut(result.as_mut_ptr().cast(), room),
+            )
+        };
+        let round = ROUND_BYTES.next_multiple_of(size_of::<T>().max(1));
+        let mut rooms = to.chunks_mut(round);
+        for operands in from.chunks(round) {
+            operation.run(reach, operands, rooms.next().unwrap_or_default(), &mut combine)?;
+        }
+        if !reach.includes(collective.rank) {
+            return Ok(None);
+        }
+        // SAFETY: where the reduction reaches, it has filled `result`, which is checked first.
         unsafe {
-            operation.run(
-                reach,
-                operand,
-                result.as_mut_ptr().cast(),
-                len,
-                &mut |left, right, count| {
-                    combine_all(left.cast(), right.cast(), count, &mut copies, &mut combine)
-                        .map_err(|fault| invalid::<T>("partial result", fault).to_string())
-                },
-            )?;
-            if !reach.includes(group.rank) {
-                return Ok(None);
-            }
-            let checked = T::LAYOUT.validate_all(result.as_ptr().cast(), len);
-            checked.map_err(|fault| invalid::<T>("result", fault))?;
+            T::LAYOUT
+                .validate_all(result.as_ptr().cast(), len)
+                .map_err(|fault| invalid::<T>("result", fault))?;
             result.set_len(len);
         }
         Ok(Some(result))
@@ -81,17 +95,15 @@ impl Reduction {
 ///
 /// The closure borrows bitwise copies, which are never dropped, and its result moves into MPI.
 /// `copies` only lends its capacity.
-///
-/// # Safety
-/// Both hold `count` images of `T`, which is not zero-sized, and `right` is writable. Neither
-/// need be aligned.
-unsafe fn combine_all<T: MpiDatatype>(
-    left: *const T,
-    right: *mut T,
-    count: usize,
+fn combine_all<T: MpiDatatype>(
+    left: &[Byte],
+    right: &mut [Byte],
+    _: Written,
     copies: &mut Vec<T>,
     combine: &mut impl FnMut(&T, &T) -> T,
 ) -> Result<(), Fault> {
+    let count = left.len().min(right.len()) / size_of::<T>();
+    let (left, right) = (left.as_ptr().cast::<T>(), right.as_mut_ptr().cast::<T>());
     let batch = BATCH_BYTES.div_ceil(size_of::<T>());
     copies.reserve_exact(2 * batch.min(count));
     for first in (0..count).step_by(batch) {

@@ -5,29 +5,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mpi::datatype::DatatypeRef;
 
-use super::build::build;
+use super::builder::{Builder, Placement};
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
-use crate::layout::{Kind, Layout, Scalar};
-use crate::raw::{Committed, Session, is_finalized, predefined, type_size};
+use crate::ffi::{Committed, Permit, is_finalized, predefined, type_size};
+use crate::layout::{Field, Kind, Layout, Scalar};
 use crate::type_map::TypeMap;
 
-enum Entry {
-    Predefined(Scalar),
-    Committed(Committed),
-}
-
-impl Entry {
-    #[inline]
-    fn datatype(&'static self) -> DatatypeRef<'static> {
-        match self {
-            Self::Predefined(scalar) => predefined(*scalar),
-            Self::Committed(committed) => committed.as_ref(),
-        }
-    }
-}
-
-static ENTRIES: TypeMap<Entry> = TypeMap::new();
+static ENTRIES: TypeMap<Committed> = TypeMap::new();
 
 /// A type whose datatype has been committed. See [`registered_types`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,7 +46,7 @@ pub struct RegisteredType {
 #[inline]
 pub fn datatype_of<T: MpiDatatype>() -> Result<DatatypeRef<'static>> {
     match ENTRIES.get::<T>() {
-        Some(entry) if !is_finalized() => Ok(entry.datatype()),
+        Some(entry) if !is_finalized() => Ok(entry.get()),
         _ => register::<T>(),
     }
 }
@@ -89,32 +74,34 @@ fn listed() -> MutexGuard<'static, Vec<RegisteredType>> {
 
 #[cold]
 fn register<T: MpiDatatype>() -> Result<DatatypeRef<'static>> {
-    register_as(Session::enter::<T>()?, typeid::of::<T>(), T::LAYOUT)
+    register_as(Permit::new::<T>()?, typeid::of::<T>(), T::LAYOUT)
 }
 
 fn register_as(
-    session: Session,
+    permit: Permit,
     id: TypeId,
     layout: &'static Layout,
 ) -> Result<DatatypeRef<'static>> {
     // A bare `bool` keeps the handle that the `mpi` crate gives it.
     let bare_bool = matches!(layout.kind, Kind::Scalar(Scalar::Bool)) && layout.name() == "bool";
     if let Some(scalar) = layout.plain_number().or(bare_bool.then_some(Scalar::Bool)) {
-        return Ok(ENTRIES.insert_at(id, Entry::Predefined(scalar)).datatype());
+        return Ok(ENTRIES.insert_at(id, Committed::permanent(predefined(scalar))).get());
     }
+    let whole = [Field::new("", 0, layout)];
+    let build = || Builder::new(permit, Placement::InMemory, &whole).element(layout.size);
     // An opaque field's `Equivalence` impl may take locks and call back in, so it runs outside ours.
-    let early = layout.has_opaque.then(|| build(session, layout)).transpose()?;
+    let early = layout.has_opaque.then(build).transpose()?;
     // One thread at a time, so that each type is committed once.
     let mut listed = listed();
     if let Some(entry) = ENTRIES.get_at(id) {
-        return Ok(entry.datatype());
+        return Ok(entry.get());
     }
-    let committed = early.map_or_else(|| build(session, layout), Ok)?.commit(session)?;
+    let committed = early.map_or_else(build, Ok)?.commit(permit)?;
     listed.push(RegisteredType {
         name: layout.name(),
         size: layout.size,
-        wire_size: type_size(session, committed.as_ref().into())?,
+        wire_size: type_size(permit, committed.get().into())?,
         fingerprint: layout.fingerprint,
     });
-    Ok(ENTRIES.insert_at(id, Entry::Committed(committed)).datatype())
+    Ok(ENTRIES.insert_at(id, committed).get())
 }

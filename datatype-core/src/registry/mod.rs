@@ -1,7 +1,10 @@
-//! Commits each type's datatype once, and finds it again.
+//! Builds datatypes, commits each type's once, and finds it again.
 
-mod build;
+mod builder;
+mod element_type;
 mod lookup;
+mod shaped;
 
-pub(crate) use build::build;
+pub(crate) use element_type::{ElementType, WORD};
 pub use lookup::{RegisteredType, datatype_of, datatype_or_panic, registered_types};
+pub(crate) use shaped::shaped_datatype;

@@ -4,11 +4,11 @@ use mpi::Rank;
 use mpi::topology::Communicator;
 
 use super::difference::{Difference, Outline, first_difference};
+use crate::collective::{Collective, Terms};
 use crate::datatype::MpiDatatype;
 use crate::error::{Error, Result};
+use crate::ffi::Flow;
 use crate::layout::Layout;
-use crate::message::{MessageCommunicator, MessageRoot};
-use crate::raw::{Group, Terms};
 
 /// An error lists no more runs of ranks than this in its text.
 const MOST_LISTED_RUNS: usize = 8;
@@ -40,12 +40,8 @@ pub trait VerifyCommunicator: Communicator {
     fn verify<T: MpiDatatype>(&self) -> Result<()> {
         let terms = Terms { call: "verify", fingerprint: T::LAYOUT.fingerprint, root: 0, len: 0 };
         let local = T::LAYOUT.refuse_opaque("verified");
-        let group = Group::of::<T>(self)?;
-        let count = |_: Option<&()>, ballot| {
-            let most = group.max(ballot)?;
-            if Group::only_types_differ(&most) { Err(explain(self, T::LAYOUT)?) } else { Ok(most) }
-        };
-        group.agree_by::<T, _>(terms, local, |()| 0, count).map(drop)
+        let collective = Collective::begin::<T>(self)?;
+        collective.agree_or_explain(terms, local, 0, &|| explain(&collective, T::LAYOUT)).map(drop)
     }
 }
 
@@ -53,8 +49,9 @@ impl<C: Communicator + ?Sized> VerifyCommunicator for C {}
 
 /// Collective. Compares rank 0 with the lowest rank that differs from it.
 #[cold]
-fn explain(comm: &(impl Communicator + ?Sized), layout: &'static Layout) -> Result<Error> {
-    let fingerprints: Vec<u64> = comm.all_gather_messages(&layout.fingerprint)?;
+fn explain(collective: &Collective<'_>, layout: &'static Layout) -> Result<Error> {
+    let mut fingerprints = Vec::new();
+    collective.exchange("verify", Flow::AllGather, Ok([&layout.fingerprint]), &mut fingerprints)?;
     let ranks_where = |wanted: &dyn Fn(u64) -> bool| -> Vec<Rank> {
         (0..)
             .zip(&fingerprints)
@@ -66,11 +63,11 @@ fn explain(comm: &(impl Communicator + ?Sized), layout: &'static Layout) -> Resu
     let compared = [0, ranks[0]];
 
     let mut type_name = layout.name();
-    comm.process_at_rank(0).broadcast_message(&mut type_name)?;
+    collective.broadcast_message(0, &mut type_name)?;
     let Difference { path, descriptions } = first_difference(layout, |own: Vec<Outline>| {
         let mut levels = [own.clone(), own];
         for (rank, level) in compared.into_iter().zip(&mut levels) {
-            comm.process_at_rank(rank).broadcast_message(level)?;
+            collective.broadcast_message(rank, level)?;
         }
         Ok(levels)
     })?;
@@ -104,7 +101,6 @@ fn subject(ranks: &[Rank]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::subject;
 
     #[test]
     fn ranks_are_listed_in_a_bounded_number_of_runs() {

@@ -1,0 +1,333 @@
+//! MPI's collectives.
+//!
+//! Like the `mpi` crate's, each trusts the ranks to make the same call with sizes that match. The
+//! agreement in `collective` sees to that.
+
+use std::ffi::c_int;
+use std::marker::PhantomData;
+
+use mpi::ffi::{self, MPI_Comm};
+use mpi::raw::AsRaw;
+use mpi::topology::Communicator;
+use mpi::{Rank, Tag};
+
+use super::datatype::{int_count, predefined};
+use super::outcome::{call, output};
+use super::permit::Permit;
+use super::point_to_point::Peer;
+use super::quirks::BALLOT_WORDS;
+use super::region::{Readable, Region, Writable};
+use super::request::Request;
+use crate::error::{ArgumentKind, Result};
+use crate::layout::Scalar;
+use crate::memory::{Byte, Written};
+
+/// A live intracommunicator.
+#[derive(Clone, Copy)]
+pub(crate) struct Comm<'c> {
+    pub(crate) permit: Permit,
+    pub(super) raw: MPI_Comm,
+    pub(crate) rank: Rank,
+    pub(crate) size: usize,
+    _comm: PhantomData<&'c ()>,
+}
+
+/// Tells live communicators apart.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct CommId(usize);
+
+impl CommId {
+    pub(super) fn of(comm: MPI_Comm) -> Self {
+        Self(comm.0 as usize)
+    }
+}
+
+/// Who sends to whom.
+#[derive(Clone, Copy)]
+pub(crate) enum Flow {
+    Gather(Rank),
+    Scatter(Rank),
+    AllGather,
+    AllToAll,
+}
+
+impl Flow {
+    /// 0 if there is none.
+    pub(crate) fn root(self) -> Rank {
+        if let Self::Gather(root) | Self::Scatter(root) = self { root } else { 0 }
+    }
+
+    /// Which of `sender`'s outgoing shares goes to `receiver`, if any.
+    pub(crate) fn share(self, sender: usize, receiver: usize) -> Option<usize> {
+        match self {
+            Self::Gather(root) => (receiver == root as usize).then_some(0),
+            Self::Scatter(root) => (sender == root as usize).then_some(receiver),
+            Self::AllGather => Some(0),
+            Self::AllToAll => Some(receiver),
+        }
+    }
+
+    /// Who sends a rank's incoming share `index`.
+    pub(crate) fn sender(self, index: usize) -> usize {
+        if let Self::Scatter(root) = self { root as usize } else { index }
+    }
+}
+
+impl<'c> Comm<'c> {
+    /// `T` is the type to name if MPI cannot be used.
+    pub(crate) fn of<T: ?Sized>(comm: &'c (impl Communicator + ?Sized)) -> Result<Self> {
+        let permit = Permit::new::<T>()?;
+        if comm.test_inter() {
+            return Err(ArgumentKind::Communicator.error(
+                "this collective needs an intracommunicator; `merge` the intercommunicator first",
+            ));
+        }
+        Ok(Self::new(permit, comm.as_raw(), comm.rank(), comm.size() as usize))
+    }
+
+    pub(super) fn new(permit: Permit, raw: MPI_Comm, rank: Rank, size: usize) -> Self {
+        Self { permit, raw, rank, size, _comm: PhantomData }
+    }
+
+    pub(crate) fn id(self) -> CommId {
+        CommId::of(self.raw)
+    }
+
+    /// No rank is any rank.
+    pub(crate) fn peer(self, rank: Option<Rank>, tag: Tag) -> Peer<'c> {
+        // SAFETY: a constant.
+        let rank = rank.unwrap_or(unsafe { ffi::RSMPI_ANY_SOURCE });
+        Peer { permit: self.permit, comm: self.raw, rank, tag, _comm: PhantomData }
+    }
+
+    /// How many shares this rank sends, and how many it receives.
+    pub(crate) fn shares(self, flow: Flow) -> (usize, usize) {
+        let on = |root| if self.rank == root { self.size } else { 0 };
+        match flow {
+            Flow::Gather(root) => (1, on(root)),
+            Flow::Scatter(root) => (on(root), 1),
+            Flow::AllGather => (1, self.size),
+            Flow::AllToAll => (self.size, self.size),
+        }
+    }
+
+    /// How many ranks are in `other` too.
+    pub(super) fn ranks_in_common(self, other: MPI_Comm) -> Result<c_int> {
+        // SAFETY: both communicators are live, and each call writes its result.
+        unsafe {
+            let mine = output(|new| call!(MPI_Comm_group(self.raw, new)))?;
+            let theirs = output(|new| call!(MPI_Comm_group(other, new)))?;
+            let both = output(|new| call!(MPI_Group_intersection(mine, theirs, new)))?;
+            let size = output(|size| call!(MPI_Group_size(both, size)));
+            [mine, theirs, both]
+                .iter_mut()
+                .try_for_each(|group| call!(MPI_Group_free(group)))
+                .and(size)
+        }
+    }
+
+    /// The greatest of each word. Signed, because some MPIs misorder unsigned ones.
+    pub(crate) fn max<const N: usize>(self, words: [i64; N]) -> Result<[i64; N]> {
+        const { assert!(N <= BALLOT_WORDS) };
+        let (mut most, word) = (words, predefined(Scalar::I64).as_raw());
+        let (from, to) = (words.as_ptr().cast(), most.as_mut_ptr().cast());
+        // SAFETY: both arrays hold `N` words.
+        unsafe { call!(MPI_Allreduce(from, to, N as c_int, word, ffi::RSMPI_MAX, self.raw)) }?;
+        Ok(most)
+    }
+
+    /// As [`max`](Self::max), which it does not match, but calls `meanwhile` until all have joined.
+    pub(crate) fn max_polling<const N: usize>(
+        self,
+        words: [i64; N],
+        mut meanwhile: impl FnMut() -> Result<()>,
+    ) -> Result<[i64; N]> {
+        let (mut most, word) = (words, predefined(Scalar::I64).as_raw());
+        let (from, to) = (words.as_ptr().cast(), most.as_mut_ptr().cast());
+        // SAFETY: both arrays hold `N` words, and outlive the request.
+        let mut request = unsafe {
+            Request::start(|new| {
+                call!(MPI_Iallreduce(from, to, N as c_int, word, ffi::RSMPI_MAX, self.raw, new))
+            })
+        }?;
+        while request.complete(self.permit, false)?.is_none() {
+            meanwhile()?;
+        }
+        Ok(most)
+    }
+
+    /// The root's side of a broadcast.
+    pub(crate) fn broadcast(
+        self,
+        &Region { start, count, datatype, .. }: &Readable<'_>,
+    ) -> Result<()> {
+        // SAFETY: the root only reads.
+        unsafe { call!(MPI_Bcast(start, count, datatype, self.rank, self.raw)) }
+    }
+
+    pub(crate) fn receive_broadcast(self, root: Rank, to: Writable<'_>) -> Result<Written> {
+        // SAFETY: the region borrows its memory, and the root sends as much.
+        unsafe {
+            call!(MPI_Bcast(to.start, to.count, to.datatype, root, self.raw))
+                .map(|()| Written::new())
+        }
+    }
+
+    /// Moves shares that have one size on all ranks.
+    pub(crate) fn move_equal(
+        self,
+        flow: Flow,
+        from: &Readable<'_>,
+        to: Writable<'_>,
+    ) -> Result<Written> {
+        assert_eq!((from.shares, to.shares), self.shares(flow));
+        macro_rules! with_both {
+            ($function:ident $(, $root:ident)?) => {
+                call!($function(from.start, from.count, from.datatype, to.start, to.count, to.datatype, $($root,)? self.raw))
+            };
+        }
+        // SAFETY: each region borrows as many shares as the call uses on this rank.
+        unsafe {
+            match flow {
+                Flow::Gather(root) => with_both!(MPI_Gather, root),
+                Flow::Scatter(root) => with_both!(MPI_Scatter, root),
+                Flow::AllGather => with_both!(MPI_Allgather),
+                Flow::AllToAll => with_both!(MPI_Alltoall),
+            }
+            .map(|()| Written::new())
+        }
+    }
+
+    /// An all-to-all of equal shares by `MPI_Alltoallv`, without this rank's own unless `with_own`.
+    pub(crate) fn swap_shares(
+        self,
+        from: &Readable<'_>,
+        to: Writable<'_>,
+        with_own: bool,
+    ) -> Result<Written> {
+        assert_eq!((from.shares, to.shares), (self.size, self.size));
+        let partition = |share: c_int| -> (Vec<c_int>, Vec<c_int>) {
+            let count = |rank| if with_own || rank != self.rank { share } else { 0 };
+            (0..self.size as c_int).map(|rank| (count(rank), rank * share)).unzip()
+        };
+        let (sent, received) = (partition(from.count), partition(to.count));
+        let [sent, sent_from, received, received_at] =
+            [&sent.0, &sent.1, &received.0, &received.1].map(|list| list.as_ptr());
+        // SAFETY: the four lists have an entry for each rank, within the borrowed shares.
+        unsafe {
+            call!(MPI_Alltoallv(
+                from.start,
+                sent,
+                sent_from,
+                from.datatype,
+                to.start,
+                received,
+                received_at,
+                to.datatype,
+                self.raw
+            ))
+            .map(|()| Written::new())
+        }
+    }
+
+    /// Moves shares of the given sizes, which lie side by side and add up to less than 2 GiB.
+    pub(crate) fn move_uneven(
+        self,
+        flow: Flow,
+        (from, from_sizes): (&[Byte], &[usize]),
+        (to, to_sizes): (&mut [Byte], &[usize]),
+    ) -> Result<Written> {
+        let (sends, receives) = self.shares(flow);
+        let mut table = Vec::with_capacity(2 * (sends + receives));
+        for (sizes, shares, bytes) in
+            [(from_sizes, sends, from.len()), (to_sizes, receives, to.len())]
+        {
+            assert_eq!((sizes.len(), sizes.iter().sum()), (shares, bytes));
+            let counts = int_count(bytes).map(|_| sizes.iter().map(|&size| size as c_int))?;
+            table.extend(counts.clone());
+            table.extend(counts.scan(0, |end, count| Some(std::mem::replace(end, *end + count))));
+        }
+        let [sent, sent_from, received, received_at] =
+            [0, sends, 2 * sends, 2 * sends + receives].map(|at| table[at..].as_ptr());
+        let (from, to) = (Readable::bytes(self.permit, from)?, Writable::bytes(self.permit, to)?);
+        let (byte, comm) = (from.datatype, self.raw);
+        // SAFETY: the lists divide the regions. MPI reads those of a rooted call only on the root.
+        unsafe {
+            match flow {
+                Flow::Gather(root) => call!(MPI_Gatherv(
+                    from.start,
+                    from.count,
+                    byte,
+                    to.start,
+                    received,
+                    received_at,
+                    byte,
+                    root,
+                    comm
+                )),
+                Flow::Scatter(root) => call!(MPI_Scatterv(
+                    from.start, sent, sent_from, byte, to.start, to.count, byte, root, comm
+                )),
+                Flow::AllGather => call!(MPI_Allgatherv(
+                    from.start,
+                    from.count,
+                    byte,
+                    to.start,
+                    received,
+                    received_at,
+                    byte,
+                    comm
+                )),
+                Flow::AllToAll => call!(MPI_Alltoallv(
+                    from.start,
+                    sent,
+                    sent_from,
+                    byte,
+                    to.start,
+                    received,
+                    received_at,
+                    byte,
+                    comm
+                )),
+            }
+            .map(|()| Written::new())
+        }
+    }
+
+    /// `MPI_Alltoallw`, of a region in [pieces](Region::pieces) or nothing for each rank.
+    pub(crate) fn move_pieces(
+        self,
+        from: &[Option<&Readable<'_>>],
+        to: Vec<Option<Writable<'_>>>,
+    ) -> Result<Written> {
+        fn lists<const WRITABLE: bool>(
+            region: Option<&Region<'_, WRITABLE>>,
+        ) -> (c_int, ffi::MPI_Datatype) {
+            assert!(region.is_none_or(|region| region.start == Region::<WRITABLE>::anchor()));
+            region.map_or((0, predefined(Scalar::U8).as_raw()), |region| {
+                (region.count, region.datatype)
+            })
+        }
+        assert_eq!((from.len(), to.len()), (self.size, self.size));
+        let sent: (Vec<_>, Vec<_>) = from.iter().map(|region| lists(*region)).unzip();
+        let received: (Vec<_>, Vec<_>) = to.iter().map(|region| lists(region.as_ref())).unzip();
+        let (from, to, zeros) = (Readable::anchor(), Writable::anchor(), vec![0; self.size]);
+        let [sent_counts, received_counts, starts] =
+            [&sent.0, &received.0, &zeros].map(|list| list.as_ptr());
+        // SAFETY: each list has an entry for every rank, and the regions borrow their memory.
+        unsafe {
+            call!(MPI_Alltoallw(
+                from,
+                sent_counts,
+                starts,
+                sent.1.as_ptr(),
+                to,
+                received_counts,
+                starts,
+                received.1.as_ptr(),
+                self.raw
+            ))
+            .map(|()| Written::new())
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Checked wrappers of single MPI calls, and owned handles: the only user of `mpi::ffi`.
+
+mod buffer;
+mod communicator;
+mod datatype;
+mod handle;
+mod large_counts;
+mod library;
+mod operation;
+mod outcome;
+mod permit;
+mod point_to_point;
+mod private_comm;
+mod quirks;
+mod region;
+mod request;
+mod state;
+
+pub(crate) use buffer::impl_buffer;
+pub(crate) use communicator::{Comm, CommId, Flow};
+pub use datatype::SharedDatatype;
+pub(crate) use datatype::{Committed, Datatype, TypeRef, packed_datatype, predefined};
+pub(crate) use datatype::{true_bounds, type_size};
+pub(crate) use large_counts::Member;
+pub(crate) use library::{Library, all_share_memory};
+pub(crate) use operation::{Operation, Reach};
+pub(crate) use outcome::abort;
+pub(crate) use permit::Permit;
+pub(crate) use point_to_point::{Matched, Peer};
+pub(crate) use quirks::{Quirk, buffer_address};
+pub(crate) use region::{Items, Readable, Region, Writable};
+pub(crate) use request::{Arrival, Request};
+pub(crate) use state::{is_finalized, threads_may_overlap};

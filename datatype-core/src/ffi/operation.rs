@@ -1,0 +1,177 @@
+//! Closures as MPI user operations.
+//!
+//! MPI passes a user operation no context but the datatype of the call. So each reduction commits
+//! a datatype of its own, and the operation finds its closure by that handle.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{c_int, c_void};
+use std::panic::{self, AssertUnwindSafe};
+use std::{iter, ptr, slice};
+
+use mpi::Rank;
+use mpi::ffi::{MPI_Comm, MPI_Datatype, MPI_Op};
+use mpi::raw::AsRaw;
+
+use super::communicator::Comm;
+use super::datatype::{Committed, Datatype, int_count, predefined};
+use super::handle::{Handle, Owned};
+use super::large_counts::Member;
+use super::outcome::{abort, call};
+use super::permit::IS_REDUCING;
+use crate::error::{Result, panic_message};
+use crate::layout::Scalar;
+use crate::memory::{Byte, Written};
+
+/// Whose values are combined, and who gets the result.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach {
+    All,
+    Root(Rank),
+    InclusivePrefix,
+    ExclusivePrefix,
+}
+
+impl Reach {
+    pub(crate) fn includes(self, rank: Rank) -> bool {
+        match self {
+            Self::All | Self::InclusivePrefix => true,
+            Self::Root(root) => rank == root,
+            Self::ExclusivePrefix => rank > 0,
+        }
+    }
+}
+
+/// Sets each right element to its combination with the left one. Both sides hold whole elements, at
+/// any alignment. An error says why the job must end.
+pub(crate) type Combine<'f> = dyn FnMut(&[Byte], &mut [Byte], Written) -> Result<()> + 'f;
+
+/// A user operation for one reduction.
+pub(crate) struct Operation<'c> {
+    comm: Comm<'c>,
+    handle: Owned<MPI_Op>,
+    /// Plain bytes, padding included: MPI cuts the trailing padding of a struct datatype off its
+    /// temporary buffers, and moves pieces more slowly than a block.
+    element: Committed,
+    element_size: usize,
+}
+
+impl<'c> Operation<'c> {
+    pub(crate) fn new(comm: Comm<'c>, element_size: usize, commutative: bool) -> Result<Self> {
+        let bytes = Member::new(0, element_size, predefined(Scalar::U8));
+        let element = Datatype::structure(comm.permit, &[bytes])?.commit(comm.permit)?;
+        // SAFETY: there is a permit, and the call writes a new operation.
+        let handle = unsafe {
+            Owned::create(Handle::Operation, |new| {
+                call!(MPI_Op_create(Some(dispatch), commutative.into(), new))
+            })
+        }?;
+        Ok(Self { comm, handle, element, element_size })
+    }
+
+    /// Collective, on the terms of [`Comm`]. Fills `result`, which is as long as `operand` except
+    /// off the root of a [`Reach::Root`], on the ranks that `reach` includes.
+    pub(crate) fn run(
+        &self,
+        reach: Reach,
+        operand: &[Byte],
+        result: &mut [Byte],
+        combine: &mut Combine<'_>,
+    ) -> Result<()> {
+        let (datatype, op, comm) = (self.element.get().as_raw(), self.handle.raw, self.comm.raw);
+        let (element_size, count) =
+            (self.element_size, int_count(operand.len() / self.element_size)?);
+        let off_root = matches!(reach, Reach::Root(root) if root != self.comm.rank);
+        assert!(off_root || result.len() == operand.len());
+        let from = operand.as_ptr().cast();
+        let to = if off_root { ptr::null_mut() } else { result.as_mut_ptr().cast() };
+        let (combine, outer) = (RefCell::new(combine), INNERMOST.get());
+        let frame = Frame { datatype, element_size, comm, combine, outer };
+        INNERMOST.set((&raw const frame).cast());
+        IS_REDUCING.set(true);
+        // SAFETY: both sides hold `count` elements. Nothing unwinds from here to the end, so the
+        // frame is unlinked before it goes.
+        let outcome = unsafe {
+            match reach {
+                Reach::All => call!(MPI_Allreduce(from, to, count, datatype, op, comm)),
+                Reach::Root(root) => call!(MPI_Reduce(from, to, count, datatype, op, root, comm)),
+                Reach::InclusivePrefix => call!(MPI_Scan(from, to, count, datatype, op, comm)),
+                Reach::ExclusivePrefix => call!(MPI_Exscan(from, to, count, datatype, op, comm)),
+            }
+        };
+        INNERMOST.set(outer);
+        IS_REDUCING.set(!outer.is_null());
+        outcome
+    }
+}
+
+impl Comm<'_> {
+    /// `None` outside any reduction's closure. Inside, whether such a reduction has another rank
+    /// of this communicator too.
+    #[inline]
+    pub(crate) fn overlaps_reduction(self) -> Option<bool> {
+        let overlaps = |frame: &Frame<'_>| self.ranks_in_common(frame.comm) != Ok(1);
+        IS_REDUCING.get().then(|| with_frame(overlaps, |_| ()).is_some())
+    }
+}
+
+/// A reduction that this thread is inside.
+struct Frame<'f> {
+    datatype: MPI_Datatype,
+    element_size: usize,
+    comm: MPI_Comm,
+    combine: RefCell<&'f mut Combine<'f>>,
+    outer: *const Frame<'static>,
+}
+
+thread_local! {
+    static INNERMOST: Cell<*const Frame<'static>> = const { Cell::new(ptr::null()) };
+}
+
+fn with_frame<R>(
+    wanted: impl Fn(&Frame<'_>) -> bool,
+    then: impl FnOnce(&Frame<'_>) -> R,
+) -> Option<R> {
+    // SAFETY: a frame is linked only while its `run` is further up this thread's stack. The
+    // closures work for any lifetime, so they cannot keep it.
+    let frame = |link: *const Frame<'static>| unsafe { link.as_ref() };
+    iter::successors(frame(INNERMOST.get()), |inner| frame(inner.outer))
+        .find(|frame| wanted(frame))
+        .map(then)
+}
+
+/// The standard does not say which thread runs an operation. The closure need not be `Send`, so
+/// it is only ever looked for among this thread's own.
+unsafe extern "C" fn dispatch(
+    left: *mut c_void,
+    right: *mut c_void,
+    count: *mut c_int,
+    datatype: *mut MPI_Datatype,
+) {
+    // SAFETY: MPI passes a count, and the datatype that was given to the reduction.
+    let (count, datatype) = unsafe { (*count as usize, *datatype) };
+    let combine = |frame: &Frame<'_>| {
+        let bytes = count * frame.element_size;
+        // SAFETY: MPI passes two separate runs of `count` elements, and lets us change the right.
+        unsafe {
+            let right = slice::from_raw_parts_mut(right.cast(), bytes);
+            frame.combine.borrow_mut()(
+                slice::from_raw_parts(left.cast(), bytes),
+                right,
+                Written::new(),
+            )
+        }
+    };
+    if count == 0 {
+        return;
+    }
+    let combine = AssertUnwindSafe(|| with_frame(|frame| frame.datatype == datatype, combine));
+    match panic::catch_unwind(combine) {
+        Ok(Some(Ok(()))) => {}
+        Ok(Some(Err(error))) => abort(&error.to_string()),
+        Ok(None) => abort(
+            "MPI ran a reduction's closure on another thread than its caller's; configure MPI not \
+             to run blocking collectives as non-blocking ones",
+        ),
+        Err(panic) => abort(&format!("a reduction's closure panicked: {}", panic_message(&*panic))),
+    }
+}

@@ -1,0 +1,111 @@
+//! From layouts to an MPI datatype.
+
+use std::collections::HashMap;
+use std::ptr;
+
+use crate::error::{ArgumentKind, Result};
+use crate::ffi::{Datatype, Member, Permit, TypeRef, predefined, true_bounds, type_size};
+use crate::layout::{Block, Field, Item, Kind, Layout};
+
+/// Where a datatype puts the blocks of a signature.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Placement {
+    InMemory,
+    /// Each right after the last.
+    OnWire,
+}
+
+pub(super) struct Builder<'f> {
+    permit: Permit,
+    placement: Placement,
+    fields: &'f [Field],
+    /// By address, so that a type that is used in many places is built once.
+    nested: HashMap<*const Layout, Datatype>,
+}
+
+impl<'f> Builder<'f> {
+    /// For elements that are made of `fields`.
+    pub(super) fn new(permit: Permit, placement: Placement, fields: &'f [Field]) -> Self {
+        Self { permit, placement, fields, nested: HashMap::new() }
+    }
+
+    /// One element, which takes `size` bytes in memory.
+    pub(super) fn element(&mut self, size: usize) -> Result<Datatype> {
+        for field in self.fields.iter().filter(|field| field.layout.sends_opaque_as_bytes()) {
+            field
+                .layout
+                .refuse_opaque("sent as plain bytes, as `send_padding` and enum payloads are")?;
+        }
+        self.structure(&self.blocks(), size)
+    }
+
+    pub(super) fn blocks(&self) -> Vec<Block> {
+        let shifted = |field: &Field| {
+            let start = field.offset;
+            field
+                .layout
+                .blocks()
+                .into_iter()
+                .map(move |block| Block { offset: start + block.offset, ..block })
+        };
+        self.fields.iter().flat_map(shifted).collect()
+    }
+
+    /// MPI's own guess at the extent is wrong for packed and over-aligned types, and on the wire.
+    pub(super) fn structure(&mut self, blocks: &[Block], size: usize) -> Result<Datatype> {
+        for block in blocks {
+            if let Item::Nested(layout) = block.item
+                && !self.nested.contains_key(&ptr::from_ref(layout))
+            {
+                let datatype = self.build_nested(layout)?;
+                self.nested.insert(layout, datatype);
+            }
+        }
+        let (mut members, mut end) = (Vec::new(), 0);
+        let place = |in_memory, on_wire| {
+            if self.placement == Placement::OnWire { on_wire } else { in_memory }
+        };
+        for block in blocks {
+            let item = match block.item {
+                Item::Scalar(scalar) => predefined(scalar).into(),
+                Item::Nested(layout) => self.nested[&ptr::from_ref(layout)].as_ref(),
+            };
+            members.push(Member::new(place(block.offset, end), block.count, item));
+            end += block.wire_size();
+        }
+        Datatype::structure(self.permit, &members)?.with_extent(self.permit, place(size, end))
+    }
+
+    fn build_nested(&mut self, layout: &'static Layout) -> Result<Datatype> {
+        let Kind::Opaque(lend) = layout.kind else {
+            return self.structure(&layout.blocks(), layout.size);
+        };
+        let mut built = None;
+        lend(&mut |datatype| built = Some(self.opaque(layout, datatype)));
+        built.expect("the datatype is always lent")
+    }
+
+    fn opaque(&self, layout: &Layout, datatype: TypeRef<'_>) -> Result<Datatype> {
+        let (reach, sent) =
+            (true_bounds(self.permit, datatype)?, type_size(self.permit, datatype)?);
+        if sent == 0
+            || (sent <= layout.size && reach.start >= 0 && reach.end as usize <= layout.size)
+        {
+            return Datatype::structure(self.permit, &[Member::new(0, 1, datatype)])?
+                .with_extent(self.permit, layout.size);
+        }
+        let holder = |field: &Field| {
+            Some((
+                field.layout.path_to_opaque(&|inner| ptr::eq(inner, layout))?,
+                field.layout.name(),
+            ))
+        };
+        let (path, holder) = self.fields.iter().find_map(holder).unwrap_or_default();
+        Err(ArgumentKind::Type.error(format!(
+            "the `#[mpi(equivalence)]` field `{path}` of `{holder}` has {} bytes, but the datatype of \
+             `{}` moves {sent} bytes at offsets {reach:?}; correct its `Equivalence` impl",
+            layout.size,
+            layout.name(),
+        )))
+    }
+}

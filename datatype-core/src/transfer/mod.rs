@@ -1,0 +1,27 @@
+//! The one path from borrowed memory to MPI and back: what moves, by which route, and the requests
+//! that wait for it.
+
+mod incoming;
+mod outgoing;
+#[allow(unsafe_code)]
+mod raw_view;
+#[allow(unsafe_code)]
+mod request;
+mod route;
+mod scope;
+mod selection;
+#[allow(unsafe_code)]
+mod views;
+mod wire_type;
+
+pub(crate) use incoming::{Incoming, Landed, nobody_sent, receive_message};
+pub(crate) use outgoing::{Outgoing, Payload, send, send_encoded};
+pub(crate) use raw_view::RawView;
+pub use request::RequestScope;
+pub(crate) use request::{PATIENCE, Pending, give_up_sends_on_panic};
+pub use route::Route;
+pub use scope::scope;
+pub(crate) use scope::while_sending;
+pub(crate) use selection::CompiledSelection;
+pub use views::{Views, ViewsMut};
+pub(crate) use wire_type::{as_one_item, lowest_address};

@@ -1,0 +1,60 @@
+//! Scopes for requests: one that survives `?`, and one around a single send.
+
+use std::fmt::Display;
+
+use super::outgoing::Payload;
+use super::request::{Pending, RequestScope};
+use crate::error::{Error, Result};
+use crate::ffi::Peer;
+
+/// Lends a scope for non-blocking calls, as [`mpi::request::scope`] does, but one that a closure
+/// can leave with `?`.
+///
+/// A request of this crate that is dropped unfinished goes on in the scope. If `body` succeeds, the
+/// scope waits for all of them, and fails if one does. If `body` fails or panics, the scope cancels
+/// the receives, which may never have a sender.
+///
+/// ```
+/// use mpi_datatype::mpi::traits::*;
+/// use mpi_datatype::prelude::*;
+///
+/// mpi_datatype::run(|world| {
+///     let (this, mut got) = (world.this_process(), [0; 3]);
+///     mpi_datatype::scope(|scope| {
+///         let receive = this.immediate_receive_view(scope, &mut got)?;
+///         this.send_view(&[1, 2, 3])?;
+///         receive.wait()
+///     })?;
+///     assert_eq!(got, [1, 2, 3]);
+///     Ok(())
+/// });
+/// ```
+///
+/// # Aborts
+/// MPI cannot take back a send. After a failure, a send that its receiver has not taken within ten
+/// seconds ends the job, with the failure's text. So does a forgotten request, at once.
+pub fn scope<'a, T, E: From<Error> + Display>(
+    body: impl FnOnce(&RequestScope<'a>) -> Result<T, E>,
+) -> Result<T, E> {
+    let scope = RequestScope::new();
+    let outcome = body(&scope).and_then(|value| {
+        let mut dropped = scope.dropped.borrow_mut();
+        dropped.iter_mut().try_for_each(|transfer| transfer.advance(true).transpose().map(drop))?;
+        Ok(value)
+    });
+    outcome.inspect_err(|error| scope.give_up(error))
+}
+
+/// Sends while `receive` runs, so that ranks in a ring do not wait for each other.
+#[inline]
+pub(crate) fn while_sending<V>(
+    peer: Peer<'_>,
+    payload: Payload<'_>,
+    receive: impl FnOnce() -> Result<V>,
+) -> Result<V> {
+    mpi::request::scope(|scope| {
+        let mut sending = Pending::send(scope, peer, payload, false)?;
+        let received = receive();
+        sending.wait().and(received)
+    })
+}

@@ -1,0 +1,77 @@
+//! What the view calls take: views, and whole slices.
+
+use super::typed::{View, ViewMut};
+use crate::datatype::MpiDatatype;
+use crate::error::Result;
+use crate::transfer::{Views, ViewsMut};
+
+/// What [`send_view`](crate::ViewDestination::send_view) can send: any view, and any slice, `Vec`
+/// or array of an [`MpiDatatype`](trait@MpiDatatype). The trait is sealed.
+pub trait AnyView: Lend {}
+
+impl<V: Lend + ?Sized> AnyView for V {}
+
+/// What [`receive_view`](crate::ViewSource::receive_view) can fill: any writing view, and any
+/// slice, `Vec` or array of an [`MpiDatatype`](trait@MpiDatatype). The trait is sealed.
+pub trait AnyViewMut: LendMut {}
+
+impl<V: LendMut + ?Sized> AnyViewMut for V {}
+
+/// Lends views that can be read for as long as they are borrowed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a view, nor a slice of an `MpiDatatype`",
+    note = "make a view with `selection.view(&data)?`, or send a single value with `send_message`"
+)]
+pub trait Lend {
+    fn lend(&self) -> Result<Views<'_>>;
+}
+
+/// Lends views that can be written for as long as they are borrowed, and that never overlap.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a writing view, nor a slice of an `MpiDatatype`",
+    note = "make a writing view with `selection.view_mut(&mut data)?`"
+)]
+pub trait LendMut {
+    fn lend_mut(&mut self) -> Result<ViewsMut<'_>>;
+}
+
+macro_rules! lend_as_slice {
+    ($([$($generics:tt)*] $type:ty),*) => {$(
+        impl<T: MpiDatatype, $($generics)*> Lend for $type {
+            #[inline]
+            fn lend(&self) -> Result<Views<'_>> {
+                View::whole(&self[..])?.into_views()
+            }
+        }
+
+        impl<T: MpiDatatype, $($generics)*> LendMut for $type {
+            #[inline]
+            fn lend_mut(&mut self) -> Result<ViewsMut<'_>> {
+                ViewMut::whole(&mut self[..])?.into_views()
+            }
+        }
+    )*};
+}
+
+lend_as_slice!([] [T], [] Vec<T>, [const N: usize] [T; N]);
+
+impl<T> Lend for View<'_, T> {
+    #[inline]
+    fn lend(&self) -> Result<Views<'_>> {
+        self.into_views()
+    }
+}
+
+impl<T> Lend for ViewMut<'_, T> {
+    #[inline]
+    fn lend(&self) -> Result<Views<'_>> {
+        Views::one(self.raw(), self.route)
+    }
+}
+
+impl<T> LendMut for ViewMut<'_, T> {
+    #[inline]
+    fn lend_mut(&mut self) -> Result<ViewsMut<'_>> {
+        self.reborrow().into_views()
+    }
+}

@@ -1,0 +1,189 @@
+//! The reusable description of part of a slice.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::typed::{View, ViewMut};
+use crate::datatype::MpiDatatype;
+use crate::error::Result;
+use crate::ffi::Permit;
+use crate::geometry::{Order, Shape};
+use crate::pack::Element;
+use crate::registry::ElementType;
+use crate::transfer::CompiledSelection;
+
+/// Some of the elements of a slice of `T`, or some of their fields, in a fixed order.
+///
+/// Build it once and [`view`](Self::view) many slices with it. Counts, offsets and strides are in
+/// elements, and indices start at 0. A selection may be empty, and a slice may be longer than its
+/// selection needs. [`select_fields!`](crate::select_fields) makes a selection of fields.
+///
+/// It commits its MPI datatype when it is built. That is freed when the last clone is dropped or
+/// MPI is finalized, whichever is first.
+///
+/// ```no_run
+/// use mpi::traits::*;
+/// use mpi_datatype::prelude::*;
+///
+/// # fn main() -> mpi_datatype::Result<()> {
+/// let universe = mpi::initialize().unwrap();
+/// let world = universe.world();
+/// let mut matrix = vec![0.0; 100 * 100];
+/// let block = Selection::<f64>::subarray(&[100, 100], &[4, 10], &[19, 29], Order::ColumnMajor)?;
+/// world.process_at_rank(0).broadcast_into(&mut block.view_mut(&mut matrix)?);
+/// # Ok(()) }
+/// ```
+///
+/// **Scatter, gather and all-to-all need a [`tiled`](Self::tiled) selection** on the side that is
+/// divided among the ranks.
+///
+/// # Errors
+/// Every constructor fails if an index would be negative or overflow, and if MPI is not running
+/// or may not be called from this thread.
+pub struct Selection<T> {
+    pub(super) compiled: Arc<CompiledSelection>,
+    /// Invariant, and `Send` and `Sync` for any `T`: a selection holds no values.
+    element: PhantomData<fn(T) -> T>,
+}
+
+impl<T: MpiDatatype> Selection<T> {
+    /// The elements at the indices of `shape`.
+    pub fn new(shape: Shape) -> Result<Self> {
+        let permit = Permit::new::<T>()?;
+        CompiledSelection::of_slices::<T>()?.reshaped(permit, shape).map(Self::of)
+    }
+
+    /// The first `count` elements.
+    pub fn contiguous(count: usize) -> Result<Self> {
+        Self::new(Shape::contiguous(count)?)
+    }
+
+    /// `count` blocks of `blocklength` elements, which start `stride` elements apart, from index 0.
+    pub fn vector(count: usize, blocklength: usize, stride: usize) -> Result<Self> {
+        Self::new(Shape::vector(count, blocklength, stride)?)
+    }
+
+    /// A box of `subsizes` that begins at `starts`, in an array of `sizes`. The elements travel in
+    /// the array's `order`.
+    ///
+    /// # Errors
+    /// Also if the three lists differ in length, or the box leaves the array.
+    pub fn subarray(
+        sizes: &[usize],
+        subsizes: &[usize],
+        starts: &[usize],
+        order: Order,
+    ) -> Result<Self> {
+        Self::new(Shape::subarray(sizes, subsizes, starts, order)?)
+    }
+
+    /// Nested loops from index `offset`, with a `(count, stride)` for each, the slowest first.
+    ///
+    /// A stride may be negative or zero: `strided(9, &[(10, -1)])` is ten elements in reverse.
+    pub fn strided(offset: usize, axes: &[(usize, isize)]) -> Result<Self> {
+        Self::new(Shape::strided(offset, axes)?)
+    }
+
+    /// The elements at `indices`, in that order.
+    pub fn indexed(indices: &[usize]) -> Result<Self> {
+        Self::new(Shape::indexed(indices)?)
+    }
+
+    /// Blocks of elements, each given as `(start, length)`, in that order.
+    pub fn blocks(blocks: &[(usize, usize)]) -> Result<Self> {
+        Self::new(Shape::blocks(blocks)?)
+    }
+}
+
+impl<T> Selection<T> {
+    fn of(compiled: Arc<CompiledSelection>) -> Self {
+        Self { compiled, element: PhantomData }
+    }
+
+    /// # Safety
+    /// `element` describes fields of `T`.
+    pub(super) unsafe fn of_every(element: Element) -> Result<Self> {
+        let element_type = ElementType::fields(Permit::new::<T>()?, element)?;
+        Ok(Self::of(CompiledSelection::every(element_type)))
+    }
+
+    /// The same fields, of the elements at the indices of `shape`. This replaces the selection's
+    /// own shape and tiles, if it has any.
+    pub fn with_shape(&self, shape: Shape) -> Result<Self> {
+        self.compiled.reshaped(Permit::new::<T>()?, shape).map(Self::of)
+    }
+
+    /// This selection `tiles` times, each `stride` elements after the last.
+    ///
+    /// A view of it has a count of `tiles`, so scatter, gather and all-to-all can divide it: with
+    /// one tile for each rank, rank `r` has tile `r`. As with a slice, the `mpi` crate leaves out
+    /// the remainder of an uneven division, and a `Partition` counts in tiles.
+    ///
+    /// Use it only on the side that is divided: Open MPI's gather scrambles tiles that interleave
+    /// in the buffer it sends. For an all-to-all, use
+    /// [`all_to_all_view`](crate::ViewCommunicator::all_to_all_view): with 16 ranks or more, Open
+    /// MPI 4's own can write out of bounds when the two sides differ in shape.
+    ///
+    /// ```no_run
+    /// use mpi::traits::*;
+    /// use mpi_datatype::prelude::*;
+    ///
+    /// # fn main() -> mpi_datatype::Result<()> {
+    /// # let universe = mpi::initialize().unwrap();
+    /// # let world = universe.world();
+    /// # let root = world.this_process();
+    /// // On the root of four ranks: rank r gets column r of a row-major 4x4 matrix.
+    /// let (matrix, mut column) = ([0.0; 16], [0.0; 4]);
+    /// let columns = Selection::<f64>::vector(4, 1, 4)?.tiled(4, 1)?;
+    /// root.scatter_into_root(&columns.view(&matrix)?, &mut column);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Also for 2^31 tiles or more, and for a selection of fields that has no shape.
+    pub fn tiled(&self, tiles: usize, stride: usize) -> Result<Self> {
+        self.compiled.tiled(Permit::new::<T>()?, tiles, stride).map(Self::of)
+    }
+
+    /// Lends the selected part of `slice` for reading. This takes constant time, and neither
+    /// allocates nor calls MPI.
+    ///
+    /// # Errors
+    /// If the selection reaches past the end of the slice, or MPI has been finalized. A selection
+    /// of fields without a shape refuses a slice of 2^31 elements or more.
+    #[inline]
+    pub fn view<'a>(&'a self, slice: &'a [T]) -> Result<View<'a, T>> {
+        // SAFETY: the selection is for `T`, and the slice is borrowed for `'a`.
+        unsafe { View::new(&self.compiled, std::ptr::from_ref(slice).cast_mut()) }
+    }
+
+    /// Lends the selected part of `slice` for writing. This takes constant time, and neither
+    /// allocates nor calls MPI.
+    ///
+    /// # Errors
+    /// As [`view`](Self::view), and if an element is selected more than once.
+    #[inline]
+    pub fn view_mut<'a>(&'a self, slice: &'a mut [T]) -> Result<ViewMut<'a, T>> {
+        // SAFETY: the selection is for `T`, and the slice is borrowed exclusively for `'a`.
+        unsafe { ViewMut::new(&self.compiled, slice) }
+    }
+}
+
+impl<T> Clone for Selection<T> {
+    fn clone(&self) -> Self {
+        Self::of(Arc::clone(&self.compiled))
+    }
+}
+
+impl<T> fmt::Debug for Selection<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = f.debug_struct("Selection");
+        text.field("element", &self.compiled.element_type.element.description());
+        if let Some(shaped) = &self.compiled.shaped {
+            text.field("len", &shaped.shape.len)
+                .field("within", &(shaped.shape.low..shaped.shape.end));
+        }
+        text.finish()
+    }
+}
