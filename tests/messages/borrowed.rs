@@ -6,8 +6,12 @@ use std::fmt::Debug;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
+use launcher::on_ranks;
+use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{Sendable, from_bytes, to_bytes};
+use mpi_datatype::{Sendable, SendsAs, from_bytes, to_bytes};
+
+use crate::samples::assert_fails;
 
 #[track_caller]
 fn assert_sends_as<M>(borrowed: &(impl Sendable + ?Sized), owned: M)
@@ -99,7 +103,7 @@ fn a_chain_of_references_has_the_depth_limit_of_boxes() {
 
     assert_sends_as(&Link(1, Some(&Link(2, None))), Owned(1, Some(Box::new(Owned(2, None)))));
     static RING: Link<'static> = Link(0, Some(&RING));
-    crate::samples::assert_fails(to_bytes(&RING), "the depth limit");
+    assert_fails(to_bytes(&RING), "the depth limit");
 }
 
 #[test]
@@ -116,4 +120,79 @@ fn a_lifetime_alone_does_not_stop_a_receive() {
         |children| Node { name: "a".into(), other: "b".into(), children, marker: PhantomData };
     let tree = node(vec![node(vec![])]);
     assert_sends_as(&tree, tree.clone());
+}
+
+impl<T: MpiMessage> SendsAs<Report<T>> for ReportRef<'_, '_, T> {}
+
+#[test]
+fn calls_take_borrowed_values_and_return_owned_ones() {
+    on_ranks(2, |world| {
+        let (me, other) = (world.rank() as usize, world.process_at_rank(1 - world.rank()));
+        for len in [4, 100_000] {
+            let numbers: Vec<usize> = (0..len).collect();
+            let all = world.all_gather_messages(&numbers[me..]).unwrap();
+            assert!(all == [&numbers[..], &numbers[1..]]);
+            let parts = [&numbers[..2], &numbers[2..]];
+            assert!(world.all_to_all_messages(&parts).unwrap() == [parts[me]; 2]);
+
+            let owned = (7u32, numbers.clone(), "text".to_owned());
+            let borrowed = (7u32, &numbers, "text");
+            assert!(owned == other.send_receive_message(&borrowed, &other).unwrap().0);
+            assert!(world.all_gather_messages(&borrowed).unwrap()[1] == owned);
+            assert_eq!(world.all_gather_messages(&(1u8, &len)).unwrap(), [(1, len); 2]);
+
+            let report = report(len);
+            let all = world.process_at_rank(0).gather_messages(&borrow(&report)).unwrap();
+            assert!(
+                all.map(|all| all[0] == report && all[1] == report) == (me == 0).then_some(true)
+            );
+
+            let moved = world.exchange_messages(&[(0, Cow::from(&numbers[1..]))]).unwrap().len();
+            assert_eq!(moved, [2, 0][me]);
+        }
+        assert_eq!(world.all_gather_messages(["a", "b"][me]).unwrap(), ["a", "b"]);
+    });
+}
+
+#[test]
+fn a_false_owned_form_fails_on_every_rank() {
+    #[derive(MpiMessage)]
+    struct Other<'a>(&'a str);
+
+    impl SendsAs<Report<f64>> for Other<'_> {}
+
+    on_ranks(2, |world| {
+        let all = match world.rank() {
+            0 => world.all_gather_messages(&Other("text")),
+            _ => world.all_gather_messages(&report(1)),
+        };
+        assert_fails(all, "does not send as `Report<f64>`");
+    });
+}
+
+#[test]
+fn owned_arguments_infer_their_types_from_either_side() {
+    fn generic<M: MpiMessage>(world: &impl Communicator, value: &M) -> M {
+        let all = world.all_gather_messages(value).unwrap();
+        world.all_to_all_messages(&all).unwrap().remove(0)
+    }
+
+    fn send_any<M: MpiMessage + ?Sized>(world: &impl Communicator, value: &M) -> String {
+        world.this_process().send_receive_message(value, &world.this_process()).unwrap().0
+    }
+
+    on_ranks(1, |world| {
+        let root = world.process_at_rank(0);
+        assert_eq!((generic(world, &1u8), send_any(world, "text")), (1, "text".to_owned()));
+        let wide: Vec<u64> = world.all_gather_messages(&(1 << 40)).unwrap();
+        let pairs: Vec<(u8, Vec<f32>)> = world.all_gather_messages(&(1, Vec::new())).unwrap();
+        let none: Option<Vec<Option<char>>> = root.gather_messages(&None).unwrap();
+        assert_eq!((wide, pairs, none), (vec![1 << 40], vec![(1, vec![])], Some(vec![None])));
+        assert_eq!(world.all_gather_messages::<Vec<u8>>(&vec![1]).unwrap()[0].len(), 1);
+        assert_eq!(world.all_to_all_messages::<u8>(&[200]).unwrap(), [200]);
+        assert_eq!(world.all_gather_messages(&vec![0.5]).unwrap()[0].len(), 1);
+        assert!(world.exchange_messages::<u8>(&[]).unwrap().is_empty());
+        let missing: mpi_datatype::Result<Vec<u8>> = root.scatter_messages(None);
+        assert_fails(missing, "was given `None` on its root");
+    });
 }

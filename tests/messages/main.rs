@@ -10,6 +10,7 @@ mod flexible;
 mod format;
 mod misuse;
 mod samples;
+mod stack;
 mod std_types;
 mod types;
 mod validate;

@@ -37,7 +37,7 @@ pub fn to_bytes<M: Sendable + ?Sized>(value: &M) -> Result<Vec<u8>> {
 pub fn from_bytes<M: MpiMessage>(bytes: &[u8]) -> Result<M> {
     let codec = Codec::<M>::new()?;
     let (message, written) = Written::initialised(bytes);
-    codec
-        .decode(message, written, Fresh)
-        .map_err(|fault| Error::Decode { expected: short_name_of::<M>(), fault: *fault })
+    let refusal = |fault: Box<_>| Error::Decode { expected: short_name_of::<M>(), fault: *fault };
+    Fresh::make(|fresh| codec.decode(message, written, fresh).map_err(refusal))
+        .map(|(value, ())| value)
 }

@@ -109,16 +109,12 @@ impl<T: MpiMessage> Codec<T> {
         landing: &mut Landing,
         written: Written,
         target: G,
-    ) -> Step<G::Output> {
+    ) -> Step<()> {
         target.fill_from_all(landing.open(self.shape.fingerprint, written)?)
     }
 
     /// Decodes a message that a rank sends to itself, from where its pieces lie.
-    pub(crate) fn decode_own<G: Target<T>>(
-        &self,
-        encoded: &Encoded<'_>,
-        target: G,
-    ) -> Step<G::Output> {
+    pub(crate) fn decode_own<G: Target<T>>(&self, encoded: &Encoded<'_>, target: G) -> Step<()> {
         let written = encoded.written();
         let Some((lead, body)) = encoded.lead_and_body() else {
             return self.decode(&Scratch::joining(encoded.pieces()), written, target);
@@ -134,48 +130,53 @@ impl<T: MpiMessage> Codec<T> {
         message: &[Byte],
         written: Written,
         target: G,
-    ) -> Step<G::Output> {
+    ) -> Step<()> {
         target.fill_from_all(envelope::open(message, self.shape.fingerprint, written)?)
     }
 }
 
 /// Where a decoded message goes: into a new value, or into an existing one.
 pub(crate) trait Target<T>: Sized {
-    type Output;
     fn take_block(&mut self) -> Option<Allocation>;
-    fn fill(self, decoder: &mut Decoder<'_>) -> Step<Self::Output>;
+    fn fill(self, decoder: &mut Decoder<'_>) -> Step<()>;
 
     /// The outcome without a message, if there can be one.
-    fn unchanged(self) -> Option<Self::Output> {
+    fn unchanged(self) -> Option<()> {
         None
     }
 
     #[inline(always)]
-    fn fill_from_all(self, mut decoder: Decoder<'_>) -> Step<Self::Output> {
-        let output = self.fill(&mut decoder)?;
-        decoder.finish().map(|()| output)
+    fn fill_from_all(self, mut decoder: Decoder<'_>) -> Step<()> {
+        self.fill(&mut decoder)?;
+        decoder.finish()
     }
 }
 
-/// The target that makes a new value.
-pub(crate) struct Fresh;
+/// The target that makes a new value. Returning it instead would cost an unoptimised build a few
+/// copies in every frame on the way.
+pub(crate) struct Fresh<'v, T>(pub(crate) &'v mut Option<T>);
 
-impl<T: MpiMessage> Target<T> for Fresh {
-    type Output = T;
+impl<T> Fresh<'_, T> {
+    /// The value that `fill` has put into its target, and what else it has returned.
+    #[inline]
+    pub(crate) fn make<R>(fill: impl FnOnce(Fresh<'_, T>) -> Result<R>) -> Result<(T, R)> {
+        let mut value = None;
+        fill(Fresh(&mut value)).map(|rest| (value.take().expect("the target was filled"), rest))
+    }
+}
 
+impl<T: MpiMessage> Target<T> for Fresh<'_, T> {
     fn take_block(&mut self) -> Option<Allocation> {
         None
     }
 
     #[inline]
-    fn fill(self, decoder: &mut Decoder<'_>) -> Step<T> {
-        T::decode(decoder)
+    fn fill(self, decoder: &mut Decoder<'_>) -> Step<()> {
+        T::decode(decoder).map(|value| *self.0 = Some(value))
     }
 }
 
 impl<T: MpiMessage> Target<T> for &mut T {
-    type Output = ();
-
     fn take_block(&mut self) -> Option<Allocation> {
         T::take_block(self)
     }
@@ -197,8 +198,6 @@ pub(crate) struct Slot<'v, T> {
 }
 
 impl<T: MpiMessage> Target<T> for Slot<'_, T> {
-    type Output = ();
-
     fn take_block(&mut self) -> Option<Allocation> {
         T::take_block(self.vector.get_mut(self.index)?)
     }

@@ -4,7 +4,7 @@ use mpi::Rank;
 
 use super::encode::Agreed;
 use super::turn::Collective;
-use crate::codec::{Encoded, MpiMessage, Slot, Step};
+use crate::codec::{Encoded, MpiMessage, SendsAs, Slot, Step};
 use crate::error::Result;
 use crate::ffi::{Flow, Readable, Writable};
 use crate::layout::short_name_of;
@@ -16,11 +16,11 @@ const SIZE_BYTES: usize = size_of::<usize>();
 impl Collective<'_> {
     /// Sends `values` by `flow`, and leaves what this rank receives in `received`, in rank order,
     /// reusing its allocations. There are as many values as this rank has shares, or an error.
-    pub(crate) fn exchange<'a, M: MpiMessage + 'a>(
+    pub(crate) fn exchange<'a, M: MpiMessage, B: SendsAs<M> + ?Sized + 'a>(
         &self,
         call: &'static str,
         flow: Flow,
-        values: Result<impl IntoIterator<Item = &'a M>>,
+        values: Result<impl IntoIterator<Item = &'a B>>,
         received: &mut Vec<M>,
     ) -> Result<()> {
         let agreed = self.agree_to_send((call, flow.root()), values)?;

@@ -6,7 +6,7 @@ use mpi::Rank;
 
 use super::agreement::Terms;
 use super::turn::Collective;
-use crate::codec::{Codec, Encoded, MpiMessage};
+use crate::codec::{Codec, Encoded, MpiMessage, SendsAs};
 use crate::error::{Error, Result};
 use crate::layout::short_name_of;
 
@@ -20,14 +20,14 @@ pub(super) struct Agreed<'a, M> {
 
 impl Collective<'_> {
     /// `values` is an error if this rank's arguments are bad.
-    pub(super) fn agree_to_send<'a, M: MpiMessage + 'a>(
+    pub(super) fn agree_to_send<'a, M: MpiMessage, B: SendsAs<M> + ?Sized + 'a>(
         &self,
         (call, root): (&'static str, Rank),
-        values: Result<impl IntoIterator<Item = &'a M>>,
+        values: Result<impl IntoIterator<Item = &'a B>>,
     ) -> Result<Agreed<'a, M>> {
         let codec = Codec::<M>::new();
         let encode = || {
-            let codec = codec.clone()?;
+            let codec = Codec::<B>::sending_as::<M>()?;
             values?.into_iter().map(|value| codec.encode(value)).collect::<Result<Vec<_>>>()
         };
         // A serde impl may panic. The other ranks must hear of it before this one unwinds.

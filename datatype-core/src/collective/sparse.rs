@@ -29,7 +29,7 @@ impl Collective<'_> {
         let private = self.private()?;
         let (comm, mut arrived) = (private.comm(self.permit), Vec::new());
         let mut serve = || -> Result<()> {
-            let land = |message| Landed::receive(message, codec, &mut Fresh);
+            let land = |message| Landed::receive(message, codec, &mut Fresh(&mut None));
             while let Some((landed, _)) = comm.peer(None, SPARSE_TAG).probe::<false, _>(land)? {
                 arrived.push(landed);
             }
@@ -55,9 +55,12 @@ impl Collective<'_> {
         // Decoding runs users' code, so it waits until no other rank depends on this one. The sort
         // is stable, and MPI keeps the order of one sender's messages.
         arrived.sort_by_key(|message| message.source);
-        arrived
-            .into_iter()
-            .map(|message| Ok((message.source, message.decode(codec, Fresh, None)?)))
-            .collect()
+        let mut received = Vec::with_capacity(arrived.len());
+        for message in arrived {
+            let source = message.source;
+            let decoded = Fresh::make(|fresh| message.decode(codec, fresh, None));
+            decoded.map(|(value, ())| received.push((source, value)))?;
+        }
+        Ok(received)
     }
 }

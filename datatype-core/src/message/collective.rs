@@ -4,7 +4,7 @@ use mpi::Rank;
 use mpi::collective::Root;
 use mpi::topology::Communicator;
 
-use crate::codec::MpiMessage;
+use crate::codec::{MpiMessage, SendsAs};
 use crate::collective::Collective;
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::Flow;
@@ -37,7 +37,10 @@ pub trait MessageRoot: Root {
     }
 
     /// Gives the root every rank's `value`, in rank order. The other ranks get `None`.
-    fn gather_messages<M: MpiMessage>(&self, value: &M) -> Result<Option<Vec<M>>> {
+    fn gather_messages<M: MpiMessage>(
+        &self,
+        value: &(impl SendsAs<M> + ?Sized),
+    ) -> Result<Option<Vec<M>>> {
         let (collective, root) =
             (Collective::begin::<M>(self.as_communicator())?, self.root_rank());
         let mut all = Vec::new();
@@ -69,7 +72,8 @@ impl<R: Root + ?Sized> MessageRoot for R {}
 
 /// Collectives on variable-length values, for every [`Communicator`].
 ///
-/// Every rank of an intracommunicator makes the same call.
+/// Every rank of an intracommunicator makes the same call. Where an argument is [`SendsAs`], it may
+/// borrow: `all_gather_messages(&v[1..])` returns a `Vec` from each rank.
 ///
 /// # Errors
 /// As for [`MessageRoot`].
@@ -88,7 +92,10 @@ impl<R: Root + ?Sized> MessageRoot for R {}
 /// ```
 pub trait MessageCommunicator: Communicator {
     /// Gives every rank every rank's `value`, in rank order.
-    fn all_gather_messages<M: MpiMessage>(&self, value: &M) -> Result<Vec<M>> {
+    fn all_gather_messages<M: MpiMessage>(
+        &self,
+        value: &(impl SendsAs<M> + ?Sized),
+    ) -> Result<Vec<M>> {
         let mut all = Vec::new();
         Collective::begin::<M>(self)?.exchange(
             "all_gather_messages",
@@ -100,7 +107,7 @@ pub trait MessageCommunicator: Communicator {
     }
 
     /// Sends `parts[r]` to rank `r`, and returns what each rank sent here, in rank order.
-    fn all_to_all_messages<M: MpiMessage>(&self, parts: &[M]) -> Result<Vec<M>> {
+    fn all_to_all_messages<M: MpiMessage>(&self, parts: &[impl SendsAs<M>]) -> Result<Vec<M>> {
         let mut all = Vec::new();
         self.all_to_all_messages_into(parts, &mut all).map(|()| all)
     }
@@ -109,7 +116,7 @@ pub trait MessageCommunicator: Communicator {
     /// and its elements. After an error, `target` is valid but its contents are unspecified.
     fn all_to_all_messages_into<M: MpiMessage>(
         &self,
-        parts: &[M],
+        parts: &[impl SendsAs<M>],
         target: &mut Vec<M>,
     ) -> Result<()> {
         let collective = Collective::begin::<M>(self)?;

@@ -117,28 +117,27 @@ impl<'c, M: MpiMessage> Receiver<'c, M> {
     }
 
     #[inline]
-    pub(super) fn wait(&self) -> Result<(M, Status)> {
-        Ok(self.take::<true, _>(Fresh)?.expect("it has waited"))
+    fn wait(&self) -> Result<(M, Status)> {
+        Fresh::make(|fresh| self.wait_into(fresh))
     }
 
     #[inline]
-    pub(super) fn wait_into(&self, target: &mut M) -> Result<Status> {
+    pub(super) fn wait_into(&self, target: impl Target<M>) -> Result<Status> {
         Ok(self.take::<true, _>(target)?.expect("it has waited").1)
     }
 
     fn poll(&self) -> Result<Option<(M, Status)>> {
-        self.take::<false, _>(Fresh)
+        let mut value = None;
+        let status = self.poll_into(Fresh(&mut value))?;
+        Ok(value.zip(status))
     }
 
-    fn poll_into(&self, target: &mut M) -> Result<Option<Status>> {
+    fn poll_into(&self, target: impl Target<M>) -> Result<Option<Status>> {
         Ok(self.take::<false, _>(target)?.map(|((), status)| status))
     }
 
     #[inline(always)]
-    fn take<const BLOCK: bool, G: Target<M>>(
-        &self,
-        target: G,
-    ) -> Result<Option<(G::Output, Status)>> {
+    fn take<const BLOCK: bool, G: Target<M>>(&self, target: G) -> Result<Option<((), Status)>> {
         self.peer.probe::<BLOCK, _>(|message| receive_message(message, self.codec, target))
     }
 }

@@ -7,7 +7,7 @@ use mpi::point_to_point::{Destination, Source, Status};
 use mpi::request::{Scope, StaticScope};
 
 use super::receive::Receiver;
-use crate::codec::{Codec, MpiMessage};
+use crate::codec::{Codec, Fresh, MpiMessage, Sendable};
 use crate::error::Result;
 use crate::ffi::Peer;
 use crate::transfer::{self, Payload, Pending};
@@ -15,7 +15,7 @@ use crate::transfer::{self, Payload, Pending};
 /// Sends of variable-length values, for every [`Destination`].
 ///
 /// One value is one MPI message, which [`MessageSource`](crate::MessageSource) receives. Forms
-/// without `_with_tag` use tag 0.
+/// without `_with_tag` use tag 0. A value that borrows arrives as its owned form: see [`Sendable`].
 ///
 /// # Errors
 /// If the tag is out of range, or the value cannot be encoded. Nothing is sent then.
@@ -34,18 +34,18 @@ use crate::transfer::{self, Payload, Pending};
 /// ```
 pub trait MessageDestination: Destination {
     /// Sends `value`. Like `MPI_Send`, it may wait for the receiver.
-    fn send_message<M: MpiMessage + ?Sized>(&self, value: &M) -> Result<()> {
+    fn send_message<M: Sendable + ?Sized>(&self, value: &M) -> Result<()> {
         self.send_message_with_tag(value, 0)
     }
 
     /// As [`send_message`](Self::send_message), with a tag.
-    fn send_message_with_tag<M: MpiMessage + ?Sized>(&self, value: &M, tag: Tag) -> Result<()> {
+    fn send_message_with_tag<M: Sendable + ?Sized>(&self, value: &M, tag: Tag) -> Result<()> {
         let peer = Peer::destination::<M>(self, tag)?;
         Codec::new()?.with_encoded(value, |encoded| transfer::send_encoded(peer, encoded))
     }
 
     /// Starts to send `value`, which stays borrowed until `scope` ends.
-    fn immediate_send_message<'a, S: Scope<'a>, M: MpiMessage + ?Sized>(
+    fn immediate_send_message<'a, S: Scope<'a>, M: Sendable + ?Sized>(
         &self,
         scope: S,
         value: &'a M,
@@ -54,7 +54,7 @@ pub trait MessageDestination: Destination {
     }
 
     /// As [`immediate_send_message`](Self::immediate_send_message), with a tag.
-    fn immediate_send_message_with_tag<'a, S: Scope<'a>, M: MpiMessage + ?Sized>(
+    fn immediate_send_message_with_tag<'a, S: Scope<'a>, M: Sendable + ?Sized>(
         &self,
         scope: S,
         value: &'a M,
@@ -68,33 +68,27 @@ pub trait MessageDestination: Destination {
     /// Sends `value` here while receiving from `source`, so that a ring of ranks cannot deadlock.
     fn send_receive_message<R: MpiMessage>(
         &self,
-        value: &(impl MpiMessage + ?Sized),
+        value: &(impl Sendable + ?Sized),
         source: &(impl Source + ?Sized),
     ) -> Result<(R, Status)> {
-        while_sending(self, value, 0, Receiver::new(source, None)?, Receiver::wait)
+        send_and_receive(self, value, 0, Receiver::new(source, None)?)
     }
 
     /// As [`send_receive_message`](Self::send_receive_message), with a tag for each direction.
     fn send_receive_message_with_tags<R: MpiMessage>(
         &self,
-        value: &(impl MpiMessage + ?Sized),
+        value: &(impl Sendable + ?Sized),
         send_tag: Tag,
         source: &(impl Source + ?Sized),
         receive_tag: Tag,
     ) -> Result<(R, Status)> {
-        while_sending(
-            self,
-            value,
-            send_tag,
-            Receiver::new(source, Some(receive_tag))?,
-            Receiver::wait,
-        )
+        send_and_receive(self, value, send_tag, Receiver::new(source, Some(receive_tag))?)
     }
 
     /// As [`send_receive_message`](Self::send_receive_message), into an existing value.
     fn send_receive_message_into<R: MpiMessage>(
         &self,
-        value: &(impl MpiMessage + ?Sized),
+        value: &(impl Sendable + ?Sized),
         source: &(impl Source + ?Sized),
         target: &mut R,
     ) -> Result<Status> {
@@ -107,7 +101,7 @@ pub trait MessageDestination: Destination {
     /// direction.
     fn send_receive_message_into_with_tags<R: MpiMessage>(
         &self,
-        value: &(impl MpiMessage + ?Sized),
+        value: &(impl Sendable + ?Sized),
         send_tag: Tag,
         source: &(impl Source + ?Sized),
         target: &mut R,
@@ -120,7 +114,18 @@ pub trait MessageDestination: Destination {
 
 impl<D: Destination + ?Sized> MessageDestination for D {}
 
-fn while_sending<'c, M: MpiMessage + ?Sized, R, V>(
+fn send_and_receive<R: MpiMessage>(
+    destination: &(impl Destination + ?Sized),
+    value: &(impl Sendable + ?Sized),
+    tag: Tag,
+    receiver: Receiver<'_, R>,
+) -> Result<(R, Status)> {
+    Fresh::make(|fresh| {
+        while_sending(destination, value, tag, receiver, |receiver| receiver.wait_into(fresh))
+    })
+}
+
+fn while_sending<'c, M: Sendable + ?Sized, R, V>(
     destination: &(impl Destination + ?Sized),
     value: &M,
     tag: Tag,

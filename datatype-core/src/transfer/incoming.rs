@@ -149,7 +149,7 @@ impl Landed {
         codec: Codec<M>,
         target: G,
         tag: Option<Tag>,
-    ) -> Result<G::Output> {
+    ) -> Result<()> {
         let decoded = codec.decode_landed(&mut self.landing, self.written, target);
         decoded.map_err(|fault| fault.blame(short_name_of::<M>(), self.source, tag))
     }
@@ -161,7 +161,7 @@ pub(crate) fn receive_message<M: MpiMessage, G: Target<M>>(
     mut message: Matched,
     codec: Codec<M>,
     target: G,
-) -> Result<G::Output> {
+) -> Result<()> {
     let mut buffer = [const { Byte::uninit() }; SHORT_BYTES];
     let Some(bytes) = buffer.get_mut(..message.bytes).filter(|_| !message.is_from_nobody()) else {
         return receive_long(message, codec, target);
@@ -177,7 +177,7 @@ fn receive_long<M: MpiMessage, G: Target<M>>(
     message: Matched,
     codec: Codec<M>,
     mut target: G,
-) -> Result<G::Output> {
+) -> Result<()> {
     if message.is_from_nobody() {
         return target.unchanged().ok_or_else(nobody_sent::<M>);
     }
