@@ -45,7 +45,7 @@ fuzz:
 	fuzz/run -max_total_time=$(FUZZ_SECONDS)
 
 bench:
-	@scripts/install mpi boost
+	@scripts/install mpi boost petsc
 	$(CARGO) bench --bench targets -- $(ARGS)
 
 FEATURES := bytemuck glam nalgebra ndarray num-complex serde

@@ -19,9 +19,11 @@ macro_rules! examples {
 examples! {
     broadcast_middle on [3];
     heat on [1, 2, 4, 6];
+    particle_in_cell on [1, 2, 3, 8];
     particles on [2];
     pointer_field on [2];
     simulation on [3];
+    sparse_matrix on [1, 2, 5];
     submatrix on [3];
     tiles on [2, 4];
 }

@@ -9,6 +9,7 @@ mod lookup;
 mod messages;
 mod padded;
 mod patterns;
+mod plans;
 mod routes;
 mod structs;
 
@@ -21,6 +22,7 @@ const GROUPS: &[Group] = &[
     Group::on_two_ranks("padded", padded::run),
     Group::on_two_ranks("patterns", patterns::run),
     Group::on_two_ranks("routes", routes::run),
+    Group::on_two_ranks("plans", plans::run),
     Group::on_two_ranks("tile", messages::tile::run),
     Group::on_two_ranks("vectors", messages::vectors::run),
     Group::on_two_ranks("all-to-all", messages::all_to_all::run),

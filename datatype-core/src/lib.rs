@@ -21,6 +21,7 @@
 //! | exchange a header and items with C | [`Flexible`] |
 //! | send part of an array, or some fields of each element | [`Selection`], [`select_fields!`], [`split_views`] |
 //! | send views and padded slices by the fastest route | [`ViewDestination`], [`ViewSource`] |
+//! | exchange halos or ghosts, or redistribute an array, at every step | [`Exchange`], [`Block`] |
 //! | reduce with a closure | [`ReduceCommunicator`], [`ReduceRoot`] |
 //! | check that all programs define a type alike | [`VerifyCommunicator`] |
 //! | generate C, Fortran or Python source | [`export`] |
@@ -47,6 +48,7 @@ mod collective;
 #[allow(unsafe_code)]
 mod datatype;
 mod error;
+mod exchange;
 pub mod export;
 #[allow(unsafe_code)]
 mod ffi;
@@ -82,9 +84,12 @@ pub use buffer::{SliceBuffer, as_buffer, as_buffer_mut};
 pub use codec::{MpiMessage, Sendable, SendsAs, from_bytes, to_bytes};
 pub use datatype::{MpiDatatype, MpiEquivalence};
 pub use error::{ArgumentKind, Error, Fault, Result};
+pub use exchange::{
+    Exchange, ExchangeBuilder, LocalArray, LocalArrayMut, Neighbour, PendingExchange, Transport,
+};
 pub use ffi::SharedDatatype;
 pub use flexible::Flexible;
-pub use geometry::{Block, Order, Shape};
+pub use geometry::{Block, Order, Shape, Stencil};
 pub use layout::{Field, Layout, LayoutKind, Scalar, Variant};
 pub use message::{
     MessageCommunicator, MessageDestination, MessageRequest, MessageRoot, MessageSource,

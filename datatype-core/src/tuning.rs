@@ -61,12 +61,24 @@ thresholds! {
     /// From this size a rank's own share of a view bypasses MPI. That takes `MPI_Alltoallv`, which
     /// lacks the algorithms that `MPI_Alltoall` has for small shares.
     OwnShareBytes, "own_share_bytes": [32 << 10; 4];
+    /// A plan packs and unpacks this much at a time, which stays in the nearest cache.
+    ChunkBytes, "chunk_bytes": [16 << 10; 4];
+    /// Up to this size, what a plan sends to one neighbour has room for two steps in shared memory.
+    RoomyBytes, "roomy_bytes": [512 << 10; 4];
+    /// How often a plan looks at shared memory in vain before it yields its core.
+    Spins, "spins": [100; 4];
 }
 
 impl Threshold {
     /// Those that choose the steps of a collective, and so must be the same on all ranks.
-    pub(crate) const COLLECTIVE: &[Self] =
-        &[Self::PaddedBytes, Self::DenseBytes, Self::BroadcastBytes, Self::OwnShareBytes];
+    pub(crate) const COLLECTIVE: &[Self] = &[
+        Self::PaddedBytes,
+        Self::DenseBytes,
+        Self::BroadcastBytes,
+        Self::OwnShareBytes,
+        Self::ChunkBytes,
+        Self::RoomyBytes,
+    ];
 
     #[inline(always)]
     pub(crate) fn get(self) -> usize {

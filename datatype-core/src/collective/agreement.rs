@@ -147,7 +147,7 @@ impl Collective<'_> {
     }
 
     /// The `name`s of rank 0 and of the first rank whose `word` is another.
-    fn two_sides(&self, word: i64, name: &str) -> Result<String> {
+    pub(crate) fn two_sides(&self, word: i64, name: &str) -> Result<String> {
         let [first_word] = self.max([if self.rank == 0 { word } else { i64::MIN }])?;
         let [vote] = self.max([self.vote(word != first_word)])?;
         let (first, (rank, other)) = (self.share_text(0, name)?, self.hear(vote, name)?);

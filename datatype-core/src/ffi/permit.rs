@@ -72,6 +72,18 @@ impl Permit {
         Ok(permit)
     }
 
+    /// For a drop. Nobody thinks of that as an MPI call, so under `Serialized` another thread may be
+    /// inside MPI right now.
+    pub(crate) fn for_drop() -> Option<Self> {
+        let state = State::current();
+        (state != State::Serialized && state.admits_this_thread()).then_some(Self(PhantomData))
+    }
+
+    /// Has finalize call `close` before it frees anything.
+    pub(crate) fn close_plans_with(self, close: fn(Permit)) {
+        CLOSE_PLANS.get_or_init(|| close);
+    }
+
     /// A key for attributes that `MPI_Comm_dup` does not copy.
     pub(super) fn create_key(self, on_delete: OnDelete) -> Result<c_int> {
         type Value = *mut c_void;
@@ -104,6 +116,8 @@ impl Permit {
 
 type OnDelete = extern "C" fn(MPI_Comm, c_int, *mut c_void, *mut c_void) -> c_int;
 
+static CLOSE_PLANS: OnceLock<fn(Permit)> = OnceLock::new();
+
 /// What else to do at finalize, while handles still work.
 pub(super) static BEFORE_FINALIZE: OnceLock<fn()> = OnceLock::new();
 
@@ -111,6 +125,7 @@ extern "C" fn at_finalize(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void)
     if IS_REDUCING.get() {
         abort("a reduction's closure finalized MPI; drop the `Universe` after the reduction");
     }
+    CLOSE_PLANS.get().inspect(|close| close(Permit(PhantomData)));
     BEFORE_FINALIZE.get().inspect(|hook| hook());
     // SAFETY: nobody else holds this attribute's key, so only `MPI_Finalize` deletes it.
     unsafe { handle::free_all() };

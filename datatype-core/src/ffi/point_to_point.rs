@@ -141,13 +141,18 @@ fn checked_tag(permit: Permit, tag: Tag) -> Result<Tag> {
     if (0..=LEAST_TAG_BOUND).contains(&tag) { Ok(tag) } else { checked_large_tag(permit, tag) }
 }
 
-fn checked_large_tag(_: Permit, tag: Tag) -> Result<Tag> {
+/// The largest tag.
+pub(crate) fn tag_bound(_: Permit) -> Result<Tag> {
     let (mut bound, mut found, key) = (ptr::null::<c_int>(), 0, ffi::MPI_TAG_UB as c_int);
     // SAFETY: this predefined attribute is a pointer to an `int`.
-    let bound = unsafe {
+    unsafe {
         call!(MPI_Comm_get_attr(ffi::RSMPI_COMM_WORLD, key, (&raw mut bound).cast(), &mut found))?;
-        if found == 0 { LEAST_TAG_BOUND } else { *bound }
-    };
+        Ok(if found == 0 { LEAST_TAG_BOUND } else { *bound })
+    }
+}
+
+fn checked_large_tag(permit: Permit, tag: Tag) -> Result<Tag> {
+    let bound = tag_bound(permit)?;
     if (0..=bound).contains(&tag) {
         Ok(tag)
     } else {

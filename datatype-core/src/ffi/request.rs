@@ -46,6 +46,23 @@ impl Request {
         Ok(self.complete_into(block, &mut status)?.then(|| Status::from_raw(status)))
     }
 
+    /// As [`complete`](Self::complete), without the status.
+    #[inline]
+    pub(crate) fn is_complete(&mut self, _: Permit, block: bool) -> Result<bool> {
+        self.complete_into(block, &mut blank_status())
+    }
+
+    /// As [`complete`](Self::complete), for a receive. It tells only whether the message is empty.
+    #[inline]
+    pub(crate) fn is_empty_message(&mut self, _: Permit, block: bool) -> Result<Option<bool>> {
+        let mut status = blank_status();
+        Ok(if self.complete_into(block, &mut status)? {
+            Some(bytes_in(&status)? == 0)
+        } else {
+            None
+        })
+    }
+
     #[inline]
     fn complete_into(&mut self, block: bool, status: &mut MPI_Status) -> Result<bool> {
         let mut done = 1;

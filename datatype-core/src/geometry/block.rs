@@ -183,6 +183,11 @@ impl Block {
     /// A box of the local array, visited in the order `visit`. `corner` counts from the first
     /// ghost, and the box must lie inside the local array.
     pub(crate) fn cells(&self, corner: &[usize], shape: &[usize], visit: Order) -> Shape {
+        self.cells_along(corner, shape, &Vec::from_iter(slowest_first(self.global.len(), visit)))
+    }
+
+    /// As [`cells`](Self::cells), visiting the axes in any order, the slowest first.
+    pub(super) fn cells_along(&self, corner: &[usize], shape: &[usize], visit: &[usize]) -> Shape {
         let local = self.local_shape();
         assert!((0..local.len()).all(|axis| corner[axis] + shape[axis] <= local[axis]));
         let cells = if shape.contains(&0) {
@@ -194,9 +199,8 @@ impl Block {
                 stride *= local[axis];
             }
             let offset = corner.iter().zip(&strides).map(|(at, stride)| at * stride).sum();
-            let axes: Vec<_> = slowest_first(local.len(), visit)
-                .map(|axis| (shape[axis], strides[axis] as isize))
-                .collect();
+            let axes: Vec<_> =
+                visit.iter().map(|&axis| (shape[axis], strides[axis] as isize)).collect();
             Shape::strided(offset, &axes)
         };
         cells.expect("a box inside a slice is a shape")

@@ -74,6 +74,12 @@ impl Element {
         short_name((self.type_name)())
     }
 
+    /// Whether all of the element is selected, rather than some fields.
+    #[inline]
+    pub(crate) fn is_whole(&self) -> bool {
+        matches!(&self.members[..], [only] if only.name.is_empty())
+    }
+
     /// The name, followed by the fields if only some are selected.
     pub(crate) fn description(&self) -> String {
         let fields: Vec<_> = self.members.iter().map(|member| member.name).collect();

@@ -97,6 +97,10 @@ impl<T: MpiDatatype> Selection<T> {
 }
 
 impl<T> Selection<T> {
+    pub(crate) fn compiled(&self) -> &CompiledSelection {
+        &self.compiled
+    }
+
     fn of(compiled: Arc<CompiledSelection>) -> Self {
         Self { compiled, element: PhantomData }
     }

@@ -1,0 +1,191 @@
+//! The arrays that a step is given, and what a plan expects of them.
+
+use crate::error::{ArgumentKind, Error, Result};
+use crate::geometry::Block;
+
+/// An array that a plan can read: a slice, a `Vec`, a fixed array, or with the feature `ndarray`
+/// one of that crate's. The trait is sealed.
+///
+/// An `ndarray` array must be contiguous. For a plan of blocks, it must have the block's
+/// [`local_shape`](Block::local_shape) and [`order`](Block::order).
+pub trait LocalArray<T>: Elements<T> {}
+
+/// An array that a plan can write. The trait is sealed.
+pub trait LocalArrayMut<T>: LocalArray<T> + ElementsMut<T> {}
+
+impl<T, A: Elements<T> + ?Sized> LocalArray<T> for A {}
+impl<T, A: Elements<T> + ElementsMut<T> + ?Sized> LocalArrayMut<T> for A {}
+
+pub trait Elements<T> {
+    fn elements(&self, block: Option<&Block>) -> Result<&[T]>;
+}
+
+pub trait ElementsMut<T> {
+    fn elements_mut(&mut self, block: Option<&Block>) -> Result<&mut [T]>;
+}
+
+macro_rules! like_a_slice {
+    ($([$($generics:tt)*] $type:ty;)+) => {$(
+        impl<$($generics)*> Elements<T> for $type {
+            #[inline]
+            fn elements(&self, _: Option<&Block>) -> Result<&[T]> {
+                Ok(self)
+            }
+        }
+
+        impl<$($generics)*> ElementsMut<T> for $type {
+            #[inline]
+            fn elements_mut(&mut self, _: Option<&Block>) -> Result<&mut [T]> {
+                Ok(self)
+            }
+        }
+    )+};
+}
+
+like_a_slice! {
+    [T] [T];
+    [T] Vec<T>;
+    [T, const N: usize] [T; N];
+}
+
+#[cfg(feature = "ndarray")]
+mod of_ndarray {
+    use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dimension};
+
+    use super::{ArgumentKind, Block, Elements, ElementsMut, Result};
+    use crate::geometry::Order;
+
+    fn check<T, D: Dimension>(array: &ArrayRef<T, D>, block: Option<&Block>) -> Result<()> {
+        let order = block.map_or(Order::RowMajor, Block::order);
+        let has_shape = block.is_none_or(|block| {
+            let lengths = block.shape().iter().zip(block.ghosts());
+            lengths.map(|(cells, width)| cells + 2 * width).eq(array.shape().iter().copied())
+        });
+        let has_order = match order {
+            Order::RowMajor => array.is_standard_layout(),
+            Order::ColumnMajor => array.t().is_standard_layout(),
+        };
+        if has_shape && has_order {
+            return Ok(());
+        }
+        let shape = block.map(|block| format!(" of shape {:?}", block.local_shape()));
+        Err(ArgumentKind::Length.error(format!(
+            "the plan takes a contiguous {order:?} array{}, but this one has the shape {:?} and \
+             the strides {:?}; pass the whole array with its ghosts, in the block's order",
+            shape.unwrap_or_default(),
+            array.shape(),
+            array.strides()
+        )))
+    }
+
+    impl<T, D: Dimension> Elements<T> for ArrayRef<T, D> {
+        fn elements(&self, block: Option<&Block>) -> Result<&[T]> {
+            check(self, block).map(|()| self.as_slice_memory_order().unwrap_or_default())
+        }
+    }
+
+    impl<T, D: Dimension> ElementsMut<T> for ArrayRef<T, D> {
+        fn elements_mut(&mut self, block: Option<&Block>) -> Result<&mut [T]> {
+            check(self, block).map(|()| self.as_slice_memory_order_mut().unwrap_or_default())
+        }
+    }
+
+    impl<T, S: Data<Elem = T>, D: Dimension> Elements<T> for ArrayBase<S, D> {
+        fn elements(&self, block: Option<&Block>) -> Result<&[T]> {
+            ArrayRef::elements(self, block)
+        }
+    }
+
+    impl<T, S: DataMut<Elem = T>, D: Dimension> ElementsMut<T> for ArrayBase<S, D> {
+        fn elements_mut(&mut self, block: Option<&Block>) -> Result<&mut [T]> {
+            ArrayRef::elements_mut(self, block)
+        }
+    }
+}
+
+/// What a plan expects of each array on one side.
+#[derive(Clone)]
+pub(super) struct Expected {
+    pub(super) len: usize,
+    pub(super) may_be_longer: bool,
+    pub(super) block: Option<Block>,
+}
+
+impl Expected {
+    pub(super) fn of_block(block: &Block) -> Self {
+        Self { len: block.len(), may_be_longer: false, block: Some(block.clone()) }
+    }
+
+    /// For one array that serves for both.
+    pub(super) fn and(&self, other: &Self) -> Self {
+        let block = self.block.clone().filter(|_| self.block == other.block);
+        Self { len: self.len.max(other.len), block, ..*self }
+    }
+
+    /// The address of a slice that fits.
+    #[inline]
+    pub(super) fn admit<T>(&self, slice: *mut [T]) -> Result<*mut u8> {
+        let fits = slice.len() == self.len || self.may_be_longer && slice.len() > self.len;
+        if fits { Ok(slice.cast()) } else { Err(self.misfit(slice.len())) }
+    }
+
+    #[cold]
+    fn misfit(&self, len: usize) -> Error {
+        ArgumentKind::Length.error(format!(
+            "the plan takes a slice of {}{} elements, ghosts included, but this one has {len}",
+            if self.may_be_longer { "at least " } else { "" },
+            self.len
+        ))
+    }
+}
+
+/// The addresses of a step's arrays. They mean nothing between steps.
+pub(super) struct Addresses(Box<[*mut u8]>);
+
+impl Addresses {
+    pub(super) fn new(arrays: usize) -> Self {
+        Self(vec![std::ptr::null_mut(); arrays].into())
+    }
+
+    #[inline]
+    pub(super) fn of<T, A: LocalArray<T> + ?Sized>(
+        &mut self,
+        arrays: &[&A],
+        expected: &Expected,
+    ) -> Result<&[*mut u8]> {
+        let slice = |array: &&A| Ok(std::ptr::from_ref(array.elements(expected.block.as_ref())?));
+        self.fill(arrays.iter().map(|array| expected.admit(slice(array)?.cast_mut())))
+    }
+
+    #[inline]
+    pub(super) fn of_mut<T, A: LocalArrayMut<T> + ?Sized>(
+        &mut self,
+        arrays: &mut [&mut A],
+        expected: &Expected,
+    ) -> Result<&[*mut u8]> {
+        let block = expected.block.as_ref();
+        self.fill(arrays.iter_mut().map(|array| expected.admit(array.elements_mut(block)?)))
+    }
+
+    #[inline]
+    fn fill(
+        &mut self,
+        addresses: impl ExactSizeIterator<Item = Result<*mut u8>>,
+    ) -> Result<&[*mut u8]> {
+        if addresses.len() != self.0.len() {
+            return Err(miscount(self.0.len(), addresses.len()));
+        }
+        for (slot, address) in self.0.iter_mut().zip(addresses) {
+            *slot = address?;
+        }
+        Ok(&self.0)
+    }
+}
+
+#[cold]
+fn miscount(planned: usize, given: usize) -> Error {
+    ArgumentKind::Length.error(format!(
+        "the plan was built for {planned} arrays at a time, but was given {given}; build it with \
+         `.arrays({given})`"
+    ))
+}

@@ -1,0 +1,272 @@
+//! The ways to build a plan.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use mpi::Rank;
+use mpi::topology::Communicator;
+
+use super::arrays::Expected;
+use super::build::Build;
+use super::connect::Settings;
+use super::plan::Exchange;
+use crate::datatype::MpiDatatype;
+use crate::error::{ArgumentKind, Result};
+use crate::ffi::{Flow, nobody};
+use crate::geometry::{Block, GhostList, Pattern, Shape, Shares, Stencil};
+use crate::registry::ElementType;
+use crate::transfer::{CompiledSelection, Route};
+use crate::view::Selection;
+
+/// Options for an [`Exchange`], from [`Exchange::builder`] or [`Exchange::of_fields`].
+///
+/// ```
+/// use mpi_datatype::{Exchange, Route};
+///
+/// mpi_datatype::run(|world| {
+///     let builder = Exchange::<f64>::builder().shared_memory(false).route(Route::Packed);
+///     let plan = builder.ghosts(world, 100, &[7, 3])?;
+///     plan.neighbours().for_each(|neighbour| println!("{neighbour:?}"));
+///     Ok(())
+/// });
+/// ```
+#[must_use = "a builder does nothing until it is given a pattern"]
+pub struct ExchangeBuilder<T> {
+    element_type: Result<Arc<ElementType>>,
+    settings: Settings,
+    element: PhantomData<fn(T) -> T>,
+}
+
+impl<T: MpiDatatype> Exchange<T> {
+    /// A plan that fills the ghosts around each rank's block, from the blocks that own those cells.
+    ///
+    /// The blocks may divide the array in any way, and differ in their ghosts and order. Ghosts
+    /// wrap around each `periodic` axis. Those that nobody owns are left alone.
+    ///
+    /// # Errors
+    /// If two blocks overlap, or the ranks differ in type, global shape, `periodic` or `stencil`.
+    pub fn halo<C>(comm: &C, block: &Block, periodic: &[bool], stencil: Stencil) -> Result<Self>
+    where
+        C: Communicator + ?Sized,
+    {
+        Self::builder().halo(comm, block, periodic, stencil)
+    }
+
+    /// A plan that fetches elements by their global indices, which may repeat, be in any order and
+    /// be this rank's own.
+    ///
+    /// The ranks own consecutive ranges of `owned_len` indices, in rank order. A slice holds the
+    /// rank's own elements, and then its ghosts in the order asked for.
+    ///
+    /// # Errors
+    /// If nobody owns an index, or the ranks differ in type.
+    pub fn ghosts<C>(comm: &C, owned_len: usize, global_indices: &[usize]) -> Result<Self>
+    where
+        C: Communicator + ?Sized,
+    {
+        Self::builder().ghosts(comm, owned_len, global_indices)
+    }
+
+    /// A plan that [copies](Self::copy) an array from one decomposition to another.
+    ///
+    /// The blocks `to` may overlap, and each then gets a copy. Their ghosts, and cells that no block
+    /// of `from` has, are left alone.
+    ///
+    /// # Errors
+    /// If two blocks of `from` overlap, or there are different types or global shapes.
+    pub fn redistribute<C>(comm: &C, from: &Block, to: &Block) -> Result<Self>
+    where
+        C: Communicator + ?Sized,
+    {
+        Self::builder().redistribute(comm, from, to)
+    }
+
+    /// A plan that sends and receives these shapes of a slice, each with the rank at its other end.
+    ///
+    /// Between two ranks, the shapes pair up in the order listed. Empty ones and those for
+    /// `MPI_PROC_NULL` are left out. A slice may be longer than its shapes need.
+    ///
+    /// # Errors
+    /// If a rank is not in `comm`, the two ends differ in type or length, or an element would be
+    /// received twice.
+    pub fn new<C>(comm: &C, sends: &[(Rank, Shape)], receives: &[(Rank, Shape)]) -> Result<Self>
+    where
+        C: Communicator + ?Sized,
+    {
+        Self::builder().build(comm, sends, receives)
+    }
+
+    /// For a plan with other options than the defaults.
+    pub fn builder() -> ExchangeBuilder<T> {
+        let whole = CompiledSelection::of_slices::<T>();
+        ExchangeBuilder::new(whole.map(|whole| Arc::clone(&whole.element_type)))
+    }
+}
+
+impl<T> Exchange<T> {
+    /// For a plan that moves only the fields that [`select_fields!`](crate::select_fields) has
+    /// chosen. The others are left alone, and `T` need not be an `MpiDatatype`.
+    pub fn of_fields(fields: &Selection<T>) -> ExchangeBuilder<T> {
+        let CompiledSelection { element_type, shaped, .. } = fields.compiled();
+        ExchangeBuilder::new(match shaped {
+            None => Ok(Arc::clone(element_type)),
+            Some(_) => Err(ArgumentKind::Type.error(
+                "a plan finds its own elements, so it takes a selection of fields without a shape; \
+                 give shapes to `build`",
+            )),
+        })
+    }
+}
+
+impl<T> ExchangeBuilder<T> {
+    fn new(element_type: Result<Arc<ElementType>>) -> Self {
+        let settings = Settings { arrays: 1, route: Route::Auto, shared_memory: true };
+        Self { element_type, settings, element: PhantomData }
+    }
+
+    /// Each step takes this many arrays, by [`Exchange::update_arrays`] and its relatives, and packs
+    /// them together for each neighbour. All ranks must give the same number, at most 65,536.
+    pub fn arrays(mut self, count: usize) -> Self {
+        self.settings.arrays = count;
+        self
+    }
+
+    /// Whether this rank may use shared memory with its neighbours on the same host, as it does by
+    /// default. `MPI_DATATYPE_SHARED_MEMORY=0` in the environment forbids it for all plans.
+    pub fn shared_memory(mut self, allowed: bool) -> Self {
+        self.settings.shared_memory = allowed;
+        self
+    }
+
+    /// How this rank hands its messages to MPI. With `Route::Auto`, the default, the plan times both
+    /// routes on its first 32 blocking steps and keeps the faster.
+    pub fn route(mut self, route: Route) -> Self {
+        self.settings.route = route;
+        self
+    }
+
+    /// See [`Exchange::halo`].
+    pub fn halo<C>(
+        self,
+        comm: &C,
+        block: &Block,
+        periodic: &[bool],
+        stencil: Stencil,
+    ) -> Result<Exchange<T>>
+    where
+        C: Communicator + ?Sized,
+    {
+        let global = block.global();
+        let checked = (periodic.len() == global.len()).then_some(()).ok_or_else(|| {
+            ArgumentKind::Length.error(format!(
+                "an array of shape {global:?} needs a `periodic` for each axis, but got {periodic:?}"
+            ))
+        });
+        let terms = format!(", global shape {global:?}, periodic {periodic:?}, {stencil:?}");
+        let build = Build::begin::<T>(
+            (self.element_type, self.settings),
+            comm,
+            "Exchange::halo",
+            &terms,
+            checked,
+        )?;
+        let pattern = build.gather(block)?.halo((build.rank(), block), periodic, stencil);
+        build.finish(comm, pattern, [block, block].map(Expected::of_block), |_| Ok(false))
+    }
+
+    /// See [`Exchange::ghosts`].
+    pub fn ghosts<C>(
+        self,
+        comm: &C,
+        owned_len: usize,
+        global_indices: &[usize],
+    ) -> Result<Exchange<T>>
+    where
+        C: Communicator + ?Sized,
+    {
+        let build = Build::begin::<T>(
+            (self.element_type, self.settings),
+            comm,
+            "Exchange::ghosts",
+            "",
+            Ok(()),
+        )?;
+        let (Build { collective, terms, .. }, mut owned) = (&build, Vec::new());
+        collective.exchange(terms.call, Flow::AllGather, Ok([&owned_len]), &mut owned)?;
+        let list = GhostList::new(&owned, build.rank(), global_indices);
+        let GhostList { requests, receives } = collective.agree::<T, _>(*terms, list)?;
+        let requests = Vec::from_iter(requests.into_iter().map(|(to, list)| (to as Rank, list)));
+        let asked = collective.exchange_sparsely(terms.call, &requests)?.into_iter();
+        let sends = asked.map(|(rank, list)| Ok((rank as usize, Shape::indexed(&list)?)));
+        let pattern = sends.collect::<Result<_>>().map(|sends| Pattern { sends, receives });
+        let len = owned_len.saturating_add(global_indices.len());
+        let expected = Expected { len, may_be_longer: false, block: None };
+        build.finish(comm, pattern, [expected.clone(), expected], |_| Ok(false))
+    }
+
+    /// See [`Exchange::redistribute`].
+    pub fn redistribute<C>(self, comm: &C, from: &Block, to: &Block) -> Result<Exchange<T>>
+    where
+        C: Communicator + ?Sized,
+    {
+        let (global, other) = (from.global(), to.global());
+        let checked = (global == other).then_some(()).ok_or_else(|| {
+            ArgumentKind::Length.error(format!(
+                "the two blocks must be of one array, but their global shapes are {global:?} and {other:?}"
+            ))
+        });
+        let terms = format!(", global shape {global:?}");
+        let build = Build::begin::<T>(
+            (self.element_type, self.settings),
+            comm,
+            "Exchange::redistribute",
+            &terms,
+            checked,
+        )?;
+        let (sources, targets) = (build.gather(from)?, build.gather(to)?);
+        let pattern = sources.redistribution(&targets, build.rank(), [from, to]);
+        build.finish(comm, pattern, [from, to].map(Expected::of_block), |_| Ok(true))
+    }
+
+    /// See [`Exchange::new`].
+    pub fn build<C>(
+        self,
+        comm: &C,
+        sends: &[(Rank, Shape)],
+        receives: &[(Rank, Shape)],
+    ) -> Result<Exchange<T>>
+    where
+        C: Communicator + ?Sized,
+    {
+        let build = Build::begin::<T>(
+            (self.element_type, self.settings),
+            comm,
+            "Exchange::new",
+            "",
+            Ok(()),
+        )?;
+        let shares = |role, shapes: &[(Rank, Shape)]| -> Result<Shares> {
+            let real = shapes.iter().filter(|(rank, _)| *rank != nobody()).cloned();
+            real.map(|(rank, shape)| {
+                build.collective.check_rank(role, rank).map(|()| (rank as usize, shape))
+            })
+            .collect()
+        };
+        let pattern = shares("destination", sends)
+            .and_then(|sends| Ok(Pattern { sends, receives: shares("source", receives)? }));
+        let pattern = build.collective.agree::<T, _>(build.terms, pattern)?;
+        let expected = [&pattern.sends, &pattern.receives].map(|shares| {
+            let len = shares.iter().map(|(_, shape)| shape.end).max().unwrap_or(0);
+            Expected { len, may_be_longer: true, block: None }
+        });
+        let pattern = build.compare_lengths(&pattern)?.map(|()| pattern);
+        build.finish(comm, pattern, expected, Pattern::sends_what_it_receives)
+    }
+}
+
+impl<T> fmt::Debug for ExchangeBuilder<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ExchangeBuilder").field(&self.settings).finish()
+    }
+}

@@ -1,0 +1,132 @@
+//! The end of a plan's life. A drop only tells the neighbours. What MPI still has of the plan is
+//! released by a later build, or at finalize, once they have dropped theirs too.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::{mem, thread};
+
+use mpi::Tag;
+
+use super::flow::UNUSED_TAG;
+use super::line::LINE_TAGS;
+use super::links::Links;
+use super::windows;
+use crate::error::{ArgumentKind, Result};
+use crate::ffi::{Permit, abort, tag_bound};
+
+/// The tags of a plan: those of a line in each direction.
+const PLAN_TAGS: Tag = 2 * LINE_TAGS;
+
+/// Lower tags of the private communicator are left to collectives.
+const FIRST_TAG: Tag = UNUSED_TAG + 1;
+
+type Shared = Arc<Mutex<Links>>;
+
+/// Plans by their first tags. A rank chooses the tags that it receives, so no two plans share one.
+struct Plans {
+    live: BTreeMap<Tag, Shared>,
+    closing: Vec<(Tag, Shared)>,
+    vacant_tags: Vec<Tag>,
+    next_tag: Tag,
+}
+
+fn plans() -> MutexGuard<'static, Plans> {
+    static PLANS: Mutex<Plans> = Mutex::new(Plans {
+        live: BTreeMap::new(),
+        closing: Vec::new(),
+        vacant_tags: Vec::new(),
+        next_tag: FIRST_TAG,
+    });
+    PLANS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[inline]
+fn lock(links: &Shared) -> MutexGuard<'_, Links> {
+    links.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The first of a plan's tags, while the plan is being built.
+pub(super) struct Tags(pub(super) Tag);
+
+impl Tags {
+    pub(super) fn reserve(permit: Permit) -> Result<Self> {
+        permit.close_plans_with(at_finalize);
+        let (bound, mut plans) = (tag_bound(permit)?, plans());
+        if let Some(tag) = plans.vacant_tags.pop() {
+            return Ok(Self(tag));
+        }
+        if plans.next_tag > bound - PLAN_TAGS {
+            return Err(ArgumentKind::TooLarge.error(format!(
+                "this MPI library has tags for only {} plans at once; drop some",
+                (bound - FIRST_TAG) / PLAN_TAGS
+            )));
+        }
+        plans.next_tag += PLAN_TAGS;
+        Ok(Self(plans.next_tag - PLAN_TAGS))
+    }
+}
+
+impl Drop for Tags {
+    fn drop(&mut self) {
+        plans().vacant_tags.push(self.0);
+    }
+}
+
+/// A plan's links, which finalize can reach even if the plan is forgotten.
+pub(super) struct OpenLinks {
+    tag: Tag,
+    links: Shared,
+}
+
+impl OpenLinks {
+    pub(super) fn new(tags: Tags, links: Links) -> Self {
+        let (tag, links) = (mem::ManuallyDrop::new(tags).0, Arc::new(Mutex::new(links)));
+        plans().live.insert(tag, Arc::clone(&links));
+        Self { tag, links }
+    }
+
+    #[inline]
+    pub(super) fn lock(&self) -> MutexGuard<'_, Links> {
+        lock(&self.links)
+    }
+}
+
+impl Drop for OpenLinks {
+    fn drop(&mut self) {
+        // Held throughout, so that finalize cannot overtake a drop on another thread.
+        let mut plans = plans();
+        let Some(links) = plans.live.remove(&self.tag) else { return };
+        if let Some(permit) = Permit::for_drop() {
+            lock(&links).close(permit);
+        }
+        plans.closing.push((self.tag, links));
+    }
+}
+
+/// Releases the dropped plans that MPI has done with, and tells whether that was all of them.
+pub(super) fn release_closed(permit: Permit) -> bool {
+    let mut plans = plans();
+    let is_closed = |(_, links): &mut (Tag, Shared)| lock(links).close(permit);
+    let closed: Vec<_> = plans.closing.extract_if(.., is_closed).collect();
+    plans.vacant_tags.extend(closed.iter().map(|(tag, _)| tag));
+    let is_all = plans.closing.is_empty();
+    // Freeing a communicator runs users' callbacks, which may drop plans.
+    drop(plans);
+    closed.iter().for_each(|(_, links)| drop(lock(links).comm.take()));
+    is_all
+}
+
+/// Every rank comes here, and closes its plans before it waits, so the wait ends.
+fn at_finalize(permit: Permit) {
+    {
+        let Plans { live, closing, .. } = &mut *plans();
+        if live.values().any(|links| matches!(links.try_lock(), Err(TryLockError::WouldBlock))) {
+            abort("MPI was finalized during a step of a plan; drop the `Universe` after the step");
+        }
+        closing.extend(mem::take(live));
+    }
+    while !release_closed(permit) {
+        thread::yield_now();
+    }
+    windows::free_all(permit);
+}

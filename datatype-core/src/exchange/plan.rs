@@ -1,0 +1,70 @@
+//! The plan itself.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::arrays::{Addresses, Expected};
+use super::closing::OpenLinks;
+use super::line::Buffer;
+use super::links::Neighbour;
+use crate::registry::ElementType;
+
+/// An exchange between neighbouring ranks that is planned once and repeated at every step.
+///
+/// ```
+/// use mpi::traits::*;
+/// use mpi_datatype::{Block, Exchange, Stencil};
+///
+/// mpi_datatype::run(|world| {
+///     let grid = Block::suggest_grid(&[60, 40], world.size())?;
+///     let block = Block::split(&[60, 40], &grid, world.rank())?.with_ghosts(&[1, 1])?;
+///     let mut plan = Exchange::<f64>::halo(world, &block, &[true, true], Stencil::Box)?;
+///
+///     let mut field = vec![1.0; block.len()];
+///     plan.update(&mut field)?;
+///     Ok(())
+/// });
+/// ```
+///
+/// Building a plan is collective, and fails on all ranks if it fails on any. After that, all ranks
+/// take the same sequence of updates and accumulations, but each waits only for its neighbours.
+/// A step allocates nothing, and no other message can match its own.
+///
+/// Ranks on one host exchange through shared memory, and others by messages. Dropping a plan is
+/// local. It may outlive its communicator, and after MPI is finalized its steps fail.
+///
+/// # Errors
+/// A step fails if it is given a slice of the wrong length. The neighbours that needed this rank's
+/// cells then get [`PeerFailed`](crate::Error::PeerFailed) and keep their old ghosts. Nobody is left
+/// waiting, and the plan can be used again.
+pub struct Exchange<T> {
+    pub(super) links: OpenLinks,
+    /// For the source, the target, and an array that is both.
+    pub(super) expected: [Expected; 3],
+    /// In an array that is both, a cell may be sent and received in the same step.
+    pub(super) may_meet: bool,
+    pub(super) addresses: [Addresses; 2],
+    pub(super) element_type: Arc<ElementType>,
+    /// Room for one aligned `T`, into which `accumulate` unpacks a ghost.
+    pub(super) spare: Buffer,
+    /// Invariant, and `Send` for any `T`: a plan holds no values.
+    pub(super) element: PhantomData<fn(T) -> T>,
+}
+
+impl<T> Exchange<T> {
+    /// The ranks that this one exchanges cells with, in order, and how.
+    pub fn neighbours(&self) -> impl ExactSizeIterator<Item = Neighbour> + use<T> {
+        self.links.lock().neighbours().into_iter()
+    }
+}
+
+impl<T> fmt::Debug for Exchange<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let links = self.links.lock();
+        f.debug_struct("Exchange")
+            .field("element", &links.packer.element().description())
+            .field("neighbours", &links.neighbours())
+            .finish()
+    }
+}
