@@ -22,9 +22,11 @@ examples! {
     particle_in_cell on [1, 2, 3, 8];
     particles on [2];
     pointer_field on [2];
+    sample_sort on [1, 4];
     simulation on [3];
     sparse_matrix on [1, 2, 5];
     submatrix on [3];
+    task_farm on [2, 4];
     tiles on [2, 4];
 }
 

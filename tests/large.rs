@@ -70,6 +70,24 @@ fn every_call_carries_a_header_and_300_million_doubles() {
 }
 
 #[test]
+fn slices_move_past_2_gib() {
+    Job::ranks(2).timeout_secs(900).run(|world| {
+        let (me, root) = (world.rank() as usize, world.process_at_rank(0));
+        let (mine, len) = (samples([LARGE, 3][me]).data, [LARGE, 3][me]);
+        let is_sample = |got: &[f64]| (0..got.len()).step_by(499).all(|at| got[at] == at as f64);
+        let (mut all, counts) = world.all_gather_slices(&mine).unwrap();
+        assert!(counts == [LARGE, 3] && is_sample(&all[..LARGE]) && all[LARGE + 2] == 2.0);
+
+        let counts = world.all_to_all_slices_into(&mine, &[0, len], &mut all).unwrap();
+        assert!(counts == [[0, 0], [LARGE, 3]][me] && is_sample(&all[..counts[0]]));
+        let gathered = root.gather_slices_into(&mine, &mut all).unwrap();
+        assert!(gathered.is_some() == (me == 0) && all[LARGE + 2] == 2.0);
+        root.scatter_slices_into(Some((&mine, &[0, LARGE])), &mut all).unwrap();
+        assert!(all.len() == me * LARGE && is_sample(&all));
+    });
+}
+
+#[test]
 fn selections_count_past_two_to_the_31() {
     const COUNT: usize = (1 << 31) + 11;
     let marks = || (0..COUNT).step_by(99_991).chain([COUNT - 1]).zip((1..=250).cycle());

@@ -11,6 +11,7 @@ mod padded;
 mod patterns;
 mod plans;
 mod routes;
+mod slices;
 mod structs;
 
 use harness::Group;
@@ -26,6 +27,7 @@ const GROUPS: &[Group] = &[
     Group::on_two_ranks("tile", messages::tile::run),
     Group::on_two_ranks("vectors", messages::vectors::run),
     Group::on_two_ranks("all-to-all", messages::all_to_all::run),
+    Group::on_two_ranks("slices", slices::run),
     Group::on_two_ranks("memory", messages::memory::run),
     Group::without_ranks("build", build_time::run),
 ];

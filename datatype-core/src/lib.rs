@@ -61,12 +61,15 @@ mod memory;
 mod message;
 #[allow(unsafe_code)]
 mod option;
+mod optional_process;
 #[allow(unsafe_code)]
 mod pack;
 pub mod prelude;
 mod reduce;
 mod registry;
+mod request;
 mod run;
+mod slices;
 mod transfer;
 mod tuning;
 mod type_map;
@@ -95,9 +98,14 @@ pub use message::{
     MessageCommunicator, MessageDestination, MessageRequest, MessageRoot, MessageSource,
 };
 pub use option::MpiOption;
+pub use optional_process::OptionalProcess;
 pub use reduce::{ReduceCommunicator, ReduceRoot, Reducible};
 pub use registry::{RegisteredType, datatype_of, registered_types};
+pub use request::{
+    AnyRequest, OwningRequest, RequestDestination, RequestSet, RequestSource, SendOptions,
+};
 pub use run::{run, run_with_threading};
+pub use slices::{SliceCommunicator, SliceRoot};
 pub use transfer::{RequestScope, Route, scope};
 pub use verify::VerifyCommunicator;
 #[cfg(feature = "ndarray")]

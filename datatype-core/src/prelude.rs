@@ -10,7 +10,9 @@ pub use crate::geometry::{Order, Shape};
 pub use crate::message::{MessageCommunicator, MessageDestination, MessageRoot, MessageSource};
 pub use crate::option::MpiOption;
 pub use crate::reduce::{ReduceCommunicator, ReduceRoot};
+pub use crate::request::{RequestDestination, RequestSource};
 pub use crate::select_fields;
+pub use crate::slices::{SliceCommunicator, SliceRoot};
 pub use crate::transfer::Route;
 pub use crate::verify::VerifyCommunicator;
 #[cfg(feature = "ndarray")]

@@ -12,9 +12,25 @@ use crate::harness::{Bench, Target, Unit, peak_resident_bytes};
 
 thread_local! {
     static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
+    /// The bytes that are allocated now, and the most that have been, since some moment.
+    static HEAP: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
 }
 
-/// Adds one increment to an allocation, which no peer will notice.
+fn count(allocations: u64, more: usize, fewer: usize) {
+    ALLOCATIONS.set(ALLOCATIONS.get() + allocations);
+    let (live, peak) = HEAP.get();
+    let live = live + more as isize - fewer as isize;
+    HEAP.set((live, peak.max(live)));
+}
+
+/// The most bytes that `work` holds of the Rust heap at once.
+pub fn peak_heap_of(work: impl FnOnce()) -> f64 {
+    HEAP.set((0, 0));
+    work();
+    HEAP.get().1 as f64
+}
+
+/// Adds a few increments to an allocation, which no peer will notice.
 struct Counting;
 
 #[global_allocator]
@@ -23,24 +39,25 @@ static ALLOCATOR: Counting = Counting;
 // SAFETY: every call is passed on to the system's allocator as it is.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        count(1, layout.size(), 0);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        count(1, layout.size(), 0);
         // SAFETY: the caller's promise.
         unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        count(1, size, layout.size());
         // SAFETY: the caller's promise.
         unsafe { System.realloc(block, layout, size) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(0, 0, layout.size());
         // SAFETY: the caller's promise.
         unsafe { System.dealloc(block, layout) }
     }

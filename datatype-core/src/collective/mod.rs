@@ -5,7 +5,9 @@ mod agreement;
 mod broadcast;
 mod dense;
 mod encode;
+mod merge;
 mod shares;
+mod slices;
 mod sparse;
 mod turn;
 

@@ -3,17 +3,15 @@
 
 use std::collections::VecDeque;
 
-use mpi::{Rank, Tag, request};
+use mpi::{Rank, request};
 
 use super::encode::Agreed;
 use super::turn::Collective;
 use crate::codec::{Fresh, MpiMessage};
 use crate::error::Result;
+use crate::ffi::COLLECTIVE_TAG;
 use crate::transfer::{Landed, Payload, Pending};
 use crate::tuning::Threshold;
-
-/// On the private communicator. One serves all rounds, since the agreement keeps them apart.
-const SPARSE_TAG: Tag = 0;
 
 impl Collective<'_> {
     /// Sends each message to its rank, and returns those sent here, sorted by sender.
@@ -30,7 +28,7 @@ impl Collective<'_> {
         let (comm, mut arrived) = (private.comm(self.permit), Vec::new());
         let mut serve = || -> Result<()> {
             let land = |message| Landed::receive(message, codec, &mut Fresh(&mut None));
-            while let Some((landed, _)) = comm.peer(None, SPARSE_TAG).probe::<false, _>(land)? {
+            while let Some((landed, _)) = comm.peer(None, COLLECTIVE_TAG).probe::<false, _>(land)? {
                 arrived.push(landed);
             }
             Ok(())
@@ -41,7 +39,7 @@ impl Collective<'_> {
             loop {
                 let room = Threshold::SparseSends.get().max(1) - sending.len();
                 for ((rank, _), encoded) in unsent.by_ref().take(room) {
-                    let peer = comm.peer(Some(*rank), SPARSE_TAG);
+                    let peer = comm.peer(Some(*rank), COLLECTIVE_TAG);
                     sending.push_back(Pending::send(scope, peer, Payload::Encoded(encoded), true)?);
                 }
                 let Some(mut oldest) = sending.pop_front() else { return Result::<()>::Ok(()) };

@@ -9,7 +9,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::{iter, ptr, slice};
 
 use mpi::Rank;
-use mpi::ffi::{MPI_Comm, MPI_Datatype, MPI_Op};
+use mpi::ffi::{MPI_Datatype, MPI_Op};
 use mpi::raw::AsRaw;
 
 use super::communicator::Comm;
@@ -17,7 +17,7 @@ use super::datatype::{Committed, Datatype, int_count, predefined};
 use super::handle::{Handle, Owned};
 use super::large_counts::Member;
 use super::outcome::{abort, call};
-use super::permit::IS_REDUCING;
+use super::permit::REDUCING;
 use crate::error::{Result, panic_message};
 use crate::layout::Scalar;
 use crate::memory::{Byte, Written};
@@ -76,7 +76,7 @@ impl<'c> Operation<'c> {
         operand: &[Byte],
         result: &mut [Byte],
         combine: &mut Combine<'_>,
-    ) -> Result<()> {
+    ) -> Result<Option<Written>> {
         let (datatype, op, comm) = (self.element.get().as_raw(), self.handle.raw, self.comm.raw);
         let (element_size, count) =
             (self.element_size, int_count(operand.len() / self.element_size)?);
@@ -85,22 +85,21 @@ impl<'c> Operation<'c> {
         let from = operand.as_ptr().cast();
         let to = if off_root { ptr::null_mut() } else { result.as_mut_ptr().cast() };
         let (combine, outer) = (RefCell::new(combine), INNERMOST.get());
-        let frame = Frame { datatype, element_size, comm, combine, outer };
+        let frame = Frame { datatype, element_size, combine, outer };
         INNERMOST.set((&raw const frame).cast());
-        IS_REDUCING.set(true);
         // SAFETY: both sides hold `count` elements. Nothing unwinds from here to the end, so the
         // frame is unlinked before it goes.
-        let outcome = unsafe {
+        let outcome = self.comm.while_reducing(|| unsafe {
             match reach {
                 Reach::All => call!(MPI_Allreduce(from, to, count, datatype, op, comm)),
                 Reach::Root(root) => call!(MPI_Reduce(from, to, count, datatype, op, root, comm)),
                 Reach::InclusivePrefix => call!(MPI_Scan(from, to, count, datatype, op, comm)),
                 Reach::ExclusivePrefix => call!(MPI_Exscan(from, to, count, datatype, op, comm)),
             }
-        };
+        });
         INNERMOST.set(outer);
-        IS_REDUCING.set(!outer.is_null());
-        outcome
+        // SAFETY: where the reduction reaches, it has filled `result`.
+        outcome.map(|()| reach.includes(self.comm.rank).then(|| unsafe { Written::new() }))
     }
 }
 
@@ -109,8 +108,28 @@ impl Comm<'_> {
     /// of this communicator too.
     #[inline]
     pub(crate) fn overlaps_reduction(self) -> Option<bool> {
-        let overlaps = |frame: &Frame<'_>| self.ranks_in_common(frame.comm) != Ok(1);
-        IS_REDUCING.get().then(|| with_frame(overlaps, |_| ()).is_some())
+        let overlaps = |outer: &_| self.ranks_in_common(*outer) != Ok(1);
+        REDUCING
+            .try_with(|comms| {
+                let comms = comms.borrow();
+                (!comms.is_empty()).then(|| comms.iter().any(overlaps))
+            })
+            .ok()?
+    }
+
+    /// Runs `work`, which may call the closure of a reduction over this communicator.
+    pub(crate) fn while_reducing<R>(self, work: impl FnOnce() -> R) -> R {
+        struct Leave;
+
+        impl Drop for Leave {
+            fn drop(&mut self) {
+                _ = REDUCING.try_with(|comms| comms.borrow_mut().pop());
+            }
+        }
+
+        _ = REDUCING.try_with(|comms| comms.borrow_mut().push(self.raw));
+        let _leave = Leave;
+        work()
     }
 }
 
@@ -118,7 +137,6 @@ impl Comm<'_> {
 struct Frame<'f> {
     datatype: MPI_Datatype,
     element_size: usize,
-    comm: MPI_Comm,
     combine: RefCell<&'f mut Combine<'f>>,
     outer: *const Frame<'static>,
 }

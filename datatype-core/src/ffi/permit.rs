@@ -1,7 +1,7 @@
 //! The proof that MPI may be called, and the hooks that clean up after a communicator and MPI.
 
 use std::any::type_name;
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
 use std::ptr;
@@ -18,8 +18,8 @@ use crate::layout::short_name;
 use crate::tuning;
 
 thread_local! {
-    /// Whether this thread is inside a reduction, from where MPI calls users' closures.
-    pub(super) static IS_REDUCING: Cell<bool> = const { Cell::new(false) };
+    /// The communicators of the reductions whose closures this thread may be inside.
+    pub(super) static REDUCING: RefCell<Vec<MPI_Comm>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Shows that MPI is running and that this thread may call it. It is good for one call of this
@@ -122,7 +122,7 @@ static CLOSE_PLANS: OnceLock<fn(Permit)> = OnceLock::new();
 pub(super) static BEFORE_FINALIZE: OnceLock<fn()> = OnceLock::new();
 
 extern "C" fn at_finalize(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
-    if IS_REDUCING.get() {
+    if REDUCING.try_with(|comms| !comms.borrow().is_empty()) == Ok(true) {
         abort("a reduction's closure finalized MPI; drop the `Universe` after the reduction");
     }
     CLOSE_PLANS.get().inspect(|close| close(Permit(PhantomData)));

@@ -1,5 +1,6 @@
 //! Sends, probes and receives.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::{mem, ptr};
@@ -51,7 +52,7 @@ impl<'c> Peer<'c> {
         // SAFETY: a constant.
         let any = unsafe { ffi::RSMPI_ANY_TAG };
         let tag = tag.filter(|&tag| tag != any).map_or(Ok(any), |tag| checked_tag(permit, tag))?;
-        let (comm, rank) = (source.as_communicator().as_raw(), source.source_rank());
+        let (comm, rank) = (source.as_communicator().as_raw(), source_rank(source));
         Ok(Self { permit, comm, rank, tag, _comm: PhantomData })
     }
 
@@ -127,6 +128,21 @@ impl<'c> Peer<'c> {
         let value = then(Matched { permit, message, source, tag, bytes })?;
         Ok(Some((value, Status::from_raw(status))))
     }
+}
+
+thread_local!(static IS_OUR_RECEIVE: Cell<bool> = const { Cell::new(false) });
+
+/// Whether it is one of our receives that asks a source for its rank. They allow for [`nobody`].
+pub(crate) fn is_our_receive() -> bool {
+    IS_OUR_RECEIVE.get()
+}
+
+#[inline]
+fn source_rank(source: &(impl Source + ?Sized)) -> Rank {
+    IS_OUR_RECEIVE.set(true);
+    let rank = source.source_rank();
+    IS_OUR_RECEIVE.set(false);
+    rank
 }
 
 /// `MPI_PROC_NULL`.

@@ -13,6 +13,9 @@ use super::outcome::call;
 use super::permit::{BEFORE_FINALIZE, Permit};
 use crate::error::Result;
 
+/// One tag serves all collectives there, since the agreement keeps them apart.
+pub(crate) const COLLECTIVE_TAG: mpi::Tag = 0;
+
 /// Counted, so that a plan may outlive the communicator that it was built on.
 pub(crate) struct PrivateComm {
     handle: Owned<MPI_Comm>,

@@ -1,5 +1,7 @@
 //! Receiving one message.
 
+use std::time::Duration;
+
 use mpi::Tag;
 use mpi::point_to_point::{Source, Status};
 
@@ -8,7 +10,7 @@ use crate::datatype::MpiDatatype;
 use crate::error::Result;
 use crate::ffi::Peer;
 use crate::flexible::Flexible;
-use crate::transfer::receive_message;
+use crate::transfer::{poll_for, receive_message};
 
 /// Receives of variable-length values, for every [`Source`].
 ///
@@ -56,7 +58,30 @@ pub trait MessageSource: Source {
         Receiver::new(self, Some(tag))?.wait_into(target)
     }
 
-    /// Polls: receives a message if one is waiting, and otherwise returns `None` at once.
+    /// Receives a message with `tag`, or any if there is none, unless `timeout` passes before one
+    /// begins to arrive. With a timeout of zero it polls.
+    fn try_receive_message<M: MpiMessage>(
+        &self,
+        tag: impl Into<Option<Tag>>,
+        timeout: Duration,
+    ) -> Result<Option<(M, Status)>> {
+        let receiver = Receiver::new(self, tag.into())?;
+        poll_for(timeout, || receiver.poll())
+    }
+
+    /// As [`try_receive_message`](Self::try_receive_message), into an existing value.
+    fn try_receive_message_into<M: MpiMessage>(
+        &self,
+        target: &mut M,
+        tag: impl Into<Option<Tag>>,
+        timeout: Duration,
+    ) -> Result<Option<Status>> {
+        let receiver = Receiver::new(self, tag.into())?;
+        poll_for(timeout, || receiver.poll_into(&mut *target))
+    }
+
+    /// [`try_receive_message`](Self::try_receive_message) with a timeout of zero, which is the better
+    /// name: unlike `immediate_receive_view`, this posts nothing, so a large send still waits.
     fn immediate_receive_message<M: MpiMessage>(&self) -> Result<Option<(M, Status)>> {
         Receiver::new(self, None)?.poll()
     }

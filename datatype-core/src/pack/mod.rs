@@ -6,6 +6,7 @@
 //! written, because their neighbours may be lent to another view or thread.
 
 mod element;
+mod images;
 mod kernel;
 mod mover;
 #[cfg(test)]
@@ -14,6 +15,7 @@ mod validity;
 mod walk;
 
 pub(crate) use element::Element;
+pub(crate) use images::{accept, bytes_of, room_for};
 pub(crate) use kernel::Direction;
 pub(crate) use mover::Sizes;
 pub(crate) use mover::{Mover, Whole};

@@ -5,6 +5,8 @@ use mpi::topology::Communicator;
 
 use super::operand::Reducible;
 use super::run::Reduction;
+use crate::codec::MpiMessage;
+use crate::collective::Collective;
 use crate::error::Result;
 use crate::ffi::Reach;
 
@@ -40,7 +42,7 @@ const REACHED: &str = "every rank gets a result";
 /// `#[mpi(equivalence)]` field, or on an intercommunicator.
 ///
 /// # Aborts
-/// A panic in the closure prints its message and aborts the job, since the other ranks are
+/// In the `_with` calls, a panic in the closure prints its message and aborts the job, since the other ranks are
 /// waiting for its result.
 pub trait ReduceCommunicator: Communicator {
     /// Combines the operands of all ranks in rank order, and gives every rank the result.
@@ -86,6 +88,41 @@ pub trait ReduceCommunicator: Communicator {
         Reduction { call: "exclusive_scan_with", reach: Reach::ExclusivePrefix, commutative: false }
             .run(self, operand, combine)
     }
+
+    /// Merges values of any length in rank order, and gives every rank the result.
+    ///
+    /// It takes a logarithmic number of steps. If `combine` panics, the other ranks get an error,
+    /// and then this one unwinds.
+    ///
+    /// ```
+    /// use std::collections::BTreeSet;
+    ///
+    /// use mpi_datatype::mpi::traits::*;
+    /// use mpi_datatype::prelude::*;
+    ///
+    /// mpi_datatype::run(|world| {
+    ///     let seen = BTreeSet::from([world.rank(), 100]);
+    ///     let all = world.all_reduce_messages(seen, |mut lower, higher| {
+    ///         lower.extend(higher);
+    ///         lower
+    ///     })?;
+    ///     assert_eq!(all.len(), world.size() as usize + 1);
+    ///     Ok(())
+    /// });
+    /// ```
+    fn all_reduce_messages<M: MpiMessage>(
+        &self,
+        value: M,
+        combine: impl FnMut(M, M) -> M,
+    ) -> Result<M> {
+        let all = Collective::begin::<M>(self)?.merge_messages(
+            "all_reduce_messages",
+            None,
+            value,
+            combine,
+        )?;
+        Ok(all.expect(REACHED))
+    }
 }
 
 impl<C: Communicator + ?Sized> ReduceCommunicator for C {}
@@ -127,6 +164,21 @@ pub trait ReduceRoot: Root {
         let reach = Reach::Root(self.root_rank());
         let reduction = Reduction { call: "reduce_commutative_with", reach, commutative: true };
         reduction.run(self.as_communicator(), operand, combine)
+    }
+
+    /// As [`all_reduce_messages`](ReduceCommunicator::all_reduce_messages). The result is `Some` on
+    /// the root.
+    fn reduce_messages<M: MpiMessage>(
+        &self,
+        value: M,
+        combine: impl FnMut(M, M) -> M,
+    ) -> Result<Option<M>> {
+        Collective::begin::<M>(self.as_communicator())?.merge_messages(
+            "reduce_messages",
+            Some(self.root_rank()),
+            value,
+            combine,
+        )
     }
 }
 

@@ -10,7 +10,7 @@ use crate::datatype::MpiDatatype;
     message = "`{Self}` cannot be reduced",
     label = "not an `MpiDatatype`, nor a slice or `Vec` of one",
     note = "for a fixed-size type of your own, add `#[derive(MpiDatatype)]` and `#[repr(C)]` to it",
-    note = "for values of varying length, call `all_gather_messages` and fold the result"
+    note = "for values of varying length, call `all_reduce_messages`"
 )]
 pub trait Reducible: sealed::Sealed {
     /// What the closure combines.

@@ -1,7 +1,5 @@
 //! One reduction: the ranks agree, MPI combines, and the result is checked.
 
-use std::slice;
-
 use mpi::topology::Communicator;
 
 use super::operand::Reducible;
@@ -10,6 +8,7 @@ use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Error, Fault, Result};
 use crate::ffi::{Operation, Reach};
 use crate::memory::{Byte, Written};
+use crate::pack::{accept, bytes_of, room_for};
 
 /// Longer operands are reduced in rounds. That bounds MPI's temporary buffers, and keeps its
 /// counts and byte sizes within an `int`.
@@ -58,35 +57,23 @@ impl Reduction {
         let operation = collective.agree::<T, _>(terms, local)?;
 
         let off_root = matches!(reach, Reach::Root(root) if root != collective.rank);
-        let mut result = Vec::<T>::with_capacity(if off_root { 0 } else { len });
+        let mut result = Vec::<T>::new();
         let mut copies = Vec::new();
         let mut combine = |left: &[Byte], right: &mut [Byte], written| {
             combine_all(left, right, written, &mut copies, &mut combine)
                 .map_err(|fault| invalid::<T>("partial result", fault))
         };
-        // SAFETY: any memory is bytes that may be padding; that of a datatype does not change.
-        let (from, to) = unsafe {
-            let room = if off_root { 0 } else { size_of_val(values) };
-            (
-                slice::from_raw_parts(operand.cast(), size_of_val(values)),
-                slice::from_raw_parts_mut(result.as_mut_ptr().cast(), room),
-            )
-        };
+        let (from, to) = (bytes_of(values), room_for(&mut result, if off_root { 0 } else { len }));
         let round = ROUND_BYTES.next_multiple_of(size_of::<T>().max(1));
-        let mut rooms = to.chunks_mut(round);
+        let (mut rooms, mut written) = (to.chunks_mut(round), Some(Written::initialised(&[]).1));
         for operands in from.chunks(round) {
-            operation.run(reach, operands, rooms.next().unwrap_or_default(), &mut combine)?;
+            written =
+                operation.run(reach, operands, rooms.next().unwrap_or_default(), &mut combine)?;
         }
-        if !reach.includes(collective.rank) {
+        let Some(written) = written.filter(|_| reach.includes(collective.rank)) else {
             return Ok(None);
-        }
-        // SAFETY: where the reduction reaches, it has filled `result`, which is checked first.
-        unsafe {
-            T::LAYOUT
-                .validate_all(result.as_ptr().cast(), len)
-                .map_err(|fault| invalid::<T>("result", fault))?;
-            result.set_len(len);
-        }
+        };
+        accept(&mut result, len, written).map_err(|fault| invalid::<T>("result", fault))?;
         Ok(Some(result))
     }
 }

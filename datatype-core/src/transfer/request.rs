@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{fmt, ptr, thread};
@@ -33,6 +34,8 @@ pub(super) struct Transfer<'a> {
     peer: Rank,
     /// `Ok(None)` if it was cancelled.
     outcome: Option<Result<Option<Status>>>,
+    /// What `side` borrows from, if the transfer holds it. It is dropped last.
+    held: Option<Held<'a>>,
 }
 
 enum Side<'a> {
@@ -143,7 +146,7 @@ impl<'a, S: Scope<'a>> Pending<'a, S> {
 
     #[inline]
     fn new(scope: S, peer: Peer<'_>, request: Request, side: Side<'a>) -> Self {
-        let transfer = Some(Transfer { request, side, peer: peer.rank, outcome: None });
+        let transfer = Some(Transfer { request, side, peer: peer.rank, outcome: None, held: None });
         scope.register();
         Self { transfer, scope, _borrow: PhantomData }
     }
@@ -162,7 +165,7 @@ impl<'a, S: Scope<'a>> Pending<'a, S> {
         Ok(self.transfer().advance(false).transpose()?.flatten())
     }
 
-    pub(crate) fn cancel(mut self) -> Result<Option<Status>> {
+    pub(crate) fn cancel(&mut self) -> Result<Option<Status>> {
         self.transfer().cancel_receive();
         Ok(self.transfer().advance(true).transpose()?.flatten())
     }
@@ -195,6 +198,72 @@ impl<'a, S: Scope<'a>> fmt::Debug for Pending<'a, S> {
             Some(Side::Receiving(incoming) | Side::Idle(incoming)) => incoming.views.name().fmt(f),
             None => Ok(()),
         }
+    }
+}
+
+/// A box that may be borrowed from while it moves.
+struct Held<'a>(*mut (dyn Erased + 'a));
+
+trait Erased {}
+
+impl<T> Erased for T {}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the pointer is from a box, and what borrowed from it is gone.
+        drop(unsafe { Box::from_raw(self.0) });
+    }
+}
+
+/// A pending transfer that holds the `V` which it uses.
+pub(crate) struct Holding<'a, V, S: Scope<'a>>(Pending<'a, S>, PhantomData<*mut V>);
+
+impl<'a, V: 'a, S: Scope<'a>> Holding<'a, V, S> {
+    pub(crate) fn send(
+        scope: S,
+        peer: Peer<'_>,
+        value: V,
+        lend: fn(&V) -> Result<Payload<'_>>,
+        synchronous: bool,
+    ) -> Result<Self> {
+        // SAFETY: `lend` works for any lifetime, so it cannot keep the reference.
+        unsafe { Self::new(value, |value| Pending::send(scope, peer, lend(value)?, synchronous)) }
+    }
+
+    pub(crate) fn receive(
+        scope: S,
+        peer: Peer<'_>,
+        value: V,
+        lend: fn(&mut V) -> Result<ViewsMut<'_>>,
+    ) -> Result<Self> {
+        // SAFETY: as in `send`.
+        unsafe { Self::new(value, |value| Pending::receive(scope, peer, lend(value)?)) }
+    }
+
+    /// # Safety
+    /// `start` keeps the reference nowhere but in the transfer that it returns.
+    unsafe fn new(
+        value: V,
+        start: impl FnOnce(&'a mut V) -> Result<Pending<'a, S>>,
+    ) -> Result<Self> {
+        let value = Box::into_raw(Box::new(value));
+        let held = Held(value);
+        // SAFETY: the box lives as long as the transfer, which by the caller's promise is enough.
+        let mut pending = start(unsafe { &mut *value })?;
+        pending.transfer().held = Some(held);
+        Ok(Self(pending, PhantomData))
+    }
+
+    pub(crate) fn pending(&mut self) -> &mut Pending<'a, S> {
+        &mut self.0
+    }
+
+    pub(crate) fn into_value(mut self) -> V {
+        let mut transfer = self.0.transfer.take().expect("it has not been dropped");
+        let held = ManuallyDrop::new(transfer.held.take().expect("it holds a value"));
+        drop(transfer);
+        // SAFETY: `new` boxed a `V`, and dropping the transfer has completed it.
+        *unsafe { Box::from_raw(held.0.cast::<V>()) }
     }
 }
 

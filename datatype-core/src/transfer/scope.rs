@@ -1,6 +1,8 @@
-//! Scopes for requests: one that survives `?`, and one around a single send.
+//! Ways to wait for requests: in a scope that survives `?`, around one send, and for a time.
 
 use std::fmt::Display;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::outgoing::Payload;
 use super::request::{Pending, RequestScope};
@@ -57,4 +59,22 @@ pub(crate) fn while_sending<V>(
         let received = receive();
         sending.wait().and(received)
     })
+}
+
+/// Calls `poll` at least once, until it has an answer or `timeout` has passed.
+pub(crate) fn poll_for<V>(
+    timeout: Duration,
+    mut poll: impl FnMut() -> Result<Option<V>>,
+) -> Result<Option<V>> {
+    if timeout.is_zero() {
+        return poll();
+    }
+    let start = Instant::now();
+    loop {
+        let is_last = start.elapsed() >= timeout;
+        match poll()? {
+            None if !is_last => thread::yield_now(),
+            answer => return Ok(answer),
+        }
+    }
 }

@@ -148,6 +148,6 @@ impl LendMut for DynViewMut<'_> {
     #[inline]
     fn lend_mut(&mut self) -> Result<ViewsMut<'_>> {
         // SAFETY: each came from a writing view, so all are exclusive and disjoint.
-        self.lend().map(|views| unsafe { views.into_mut() })
+        Self::lend(self).map(|views| unsafe { views.into_mut() })
     }
 }

@@ -55,6 +55,26 @@ macro_rules! lend_as_slice {
 
 lend_as_slice!([] [T], [] Vec<T>, [const N: usize] [T; N]);
 
+macro_rules! lend_by_reference {
+    ($($reference:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<V: Lend + ?Sized> Lend for $reference {
+            fn lend(&self) -> Result<Views<'_>> {
+                V::lend(self)
+            }
+        }
+    )*};
+}
+
+lend_by_reference!(&V, &mut V);
+
+#[diagnostic::do_not_recommend]
+impl<V: LendMut + ?Sized> LendMut for &mut V {
+    fn lend_mut(&mut self) -> Result<ViewsMut<'_>> {
+        V::lend_mut(self)
+    }
+}
+
 impl<T> Lend for View<'_, T> {
     #[inline]
     fn lend(&self) -> Result<Views<'_>> {

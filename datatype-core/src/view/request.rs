@@ -35,7 +35,7 @@ impl<'a, S: Scope<'a>> ViewRequest<'a, S> {
 
     /// Withdraws a receive whose message has not come, and returns `None`. Otherwise it is
     /// [`wait`](Self::wait), since MPI cannot take back a send.
-    pub fn cancel(self) -> Result<Option<Status>> {
+    pub fn cancel(mut self) -> Result<Option<Status>> {
         self.0.cancel()
     }
 }

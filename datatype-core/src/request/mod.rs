@@ -1,0 +1,9 @@
+//! Requests that hold their value, and sets of requests: what a task farm needs.
+
+mod calls;
+mod owning;
+mod set;
+
+pub use calls::{RequestDestination, RequestSource, SendOptions};
+pub use owning::OwningRequest;
+pub use set::{AnyRequest, RequestSet};
