@@ -5,7 +5,7 @@ CARGO := scripts/with-mpi cargo
 # Makes `cargo run` start its program on two ranks.
 ON_TWO_RANKS := --config "target.'cfg(all())'.runner = ['$(CURDIR)/scripts/mpiexec', '-n', '2']"
 
-.PHONY: demo test test-tcp test-large test-valgrind miri fuzz bench lint package check-rust-version
+.PHONY: demo test test-tcp test-large test-valgrind test-versions miri fuzz bench lint package check-rust-version
 
 demo:
 	@scripts/install mpi
@@ -38,6 +38,12 @@ miri:
 	@scripts/install mpi miri
 	$(CARGO) +nightly miri test -p mpi-datatype --lib -- codec:: export:: geometry:: layout:: memory:: pack:: type_map::
 
+# The older series of other crates, and other releases and sources of the `mpi` crate.
+test-versions:
+	@scripts/install mpi
+	$(CARGO) test --workspace --features older-series --test series
+	scripts/check-manifests
+
 FUZZ_SECONDS := 600
 
 fuzz:
@@ -48,7 +54,7 @@ bench:
 	@scripts/install mpi boost petsc
 	$(CARGO) bench --bench targets -- $(ARGS)
 
-FEATURES := bytemuck glam nalgebra ndarray num-complex serde
+FEATURES := bytemuck glam half nalgebra ndarray num-complex serde smallvec uuid
 
 lint:
 	@scripts/install mpi

@@ -34,8 +34,11 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `bytemuck` (default) | `#[mpi(pod)]` |
-//! | `num-complex`, `nalgebra`, `glam` | those crates' fixed-size types as datatypes |
-//! | `ndarray` | arrays of any strides as views |
+//! | `glam`, `half`, `num-complex`, `uuid` | those crates' types as datatypes |
+//! | `nalgebra` | fixed-size types as datatypes, and dynamic matrices as messages |
+//! | `ndarray` | arrays as messages, and of any strides as views |
+//! | `smallvec` | `SmallVec` as a message |
+//! | `glam033`, `glam032`, `half1`, `nalgebra034`, `nalgebra033`, `ndarray016`, `ndarray015`, `num-complex03`, `num-complex02`, `smallvec06`, `uuid08`, `uuid07` | the same for those older series, except ndarray's views |
 //! | `serde` | `#[mpi(serde)]` |
 
 #![deny(unsafe_code)]

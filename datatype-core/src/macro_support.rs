@@ -11,6 +11,12 @@ pub use crate::layout::{Variant, payload_start, place_fields, tag_of, verdict};
 pub use crate::registry::datatype_or_panic;
 pub use crate::view::FieldList;
 
+/// Imported by the derives, to learn whether this crate is where they assume.
+pub mod found {
+    /// Hides a deprecated function of the same name.
+    pub const fn __mpi_datatype_crate() {}
+}
+
 /// Stands for a value in code that is only type-checked.
 pub fn never<T>() -> T {
     unreachable!()

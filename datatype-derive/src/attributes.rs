@@ -18,6 +18,8 @@ pub(crate) struct TypeOptions {
     pub(crate) rust_layout: Option<Path>,
     pub(crate) validate: Option<ExprPath>,
     pub(crate) library: Path,
+    /// No `crate` was given.
+    pub(crate) library_is_assumed: bool,
     /// Replaces the bounds that the derive would infer.
     pub(crate) bound: Option<Punctuated<WherePredicate, Token![,]>>,
 }
@@ -67,8 +69,9 @@ impl TypeOptions {
                 problems.report(&option, format!("`{name}` is given twice; remove one"));
             }
         }
+        let library_is_assumed = !seen.contains("crate");
         let library = library.unwrap_or_else(|| parse_quote!(::mpi_datatype));
-        Self { send_padding, rust_layout, validate, library, bound }
+        Self { send_padding, rust_layout, validate, library, library_is_assumed, bound }
     }
 }
 

@@ -8,49 +8,27 @@ mod message;
 mod problems;
 mod repr;
 mod rules;
+#[cfg(test)]
+mod snapshots;
 
 use proc_macro::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{DeriveInput, parse_macro_input};
+use syn::{DeriveInput, Ident, parse_macro_input};
 
 use crate::bounds::mentions;
 use crate::input::Input;
 use crate::problems::Problems;
 
-/// Describes a fixed-size struct or enum to MPI, so that any call of the `mpi` crate takes it.
-///
-/// It implements `MpiDatatype`, `MpiMessage` and the `mpi` crate's `Equivalence`. A struct needs
-/// `#[repr(C)]` or `#[repr(transparent)]`, and an enum an integer `repr`. Every field must be an
-/// `MpiDatatype`: pointers, references and heap types are compile errors.
-///
-/// | Attribute | On | Meaning |
-/// |---|---|---|
-/// | `#[mpi(send_padding)]` | type | Travel as plain bytes, padding included. Both ends must do so. |
-/// | `#[mpi(rust_layout)]` | struct | Accept the compiler's field order in place of `repr(C)`. |
-/// | `#[mpi(crate = "path")]` | type | Where to find `mpi_datatype`, if it is renamed or re-exported. |
-/// | `#[mpi(bound = "T: Trait")]` | type | Use these bounds, instead of one for each generic field. |
-/// | `#[mpi(pod)]` | field | Send a `bytemuck::Pod` as its bytes. |
-/// | `#[mpi(equivalence)]` | field | Use the `mpi` crate's `Equivalence` impl for the field, or for the elements of an array. |
+#[doc = include_str!("datatype.md")]
 #[proc_macro_derive(MpiDatatype, attributes(mpi))]
 pub fn derive_datatype(input: TokenStream) -> TokenStream {
-    derive(&parse_macro_input!(input), rules::check_datatype, datatype::expand)
+    derive(&parse_macro_input!(input), rules::check_datatype, datatype::expand).into()
 }
 
-/// Lets a struct or enum of any length travel as one checked MPI message.
-///
-/// It needs no `repr`. Every field must be an `MpiMessage`, which every `MpiDatatype` already is:
-/// derive one or the other, not both.
-///
-/// | Attribute | On | Meaning |
-/// |---|---|---|
-/// | `#[mpi(crate = "path")]` | type | Where to find `mpi_datatype`, if it is renamed or re-exported. |
-/// | `#[mpi(bound = "T: Trait")]` | type | Use these bounds, instead of one for each generic field. |
-/// | `#[mpi(skip)]` | field | Do not send it. The receiver gets `Default::default()`. |
-/// | `#[mpi(serde)]` | field | Send it through serde. Needs the feature `serde`. |
-/// | `#[mpi(pod)]` | field | Send a `bytemuck::Pod` as its bytes. |
+#[doc = include_str!("message.md")]
 #[proc_macro_derive(MpiMessage, attributes(mpi))]
 pub fn derive_message(input: TokenStream) -> TokenStream {
-    derive(&parse_macro_input!(input), rules::check_message, message::expand)
+    derive(&parse_macro_input!(input), rules::check_message, message::expand).into()
 }
 
 /// The impls are emitted beside any errors, so that one build also reports every bad field, and
@@ -59,11 +37,14 @@ fn derive(
     item: &DeriveInput,
     check: fn(&Input<'_>, &mut Problems),
     expand: fn(&Input<'_>) -> proc_macro2::TokenStream,
-) -> TokenStream {
+) -> proc_macro2::TokenStream {
     let mut problems = Problems::default();
     let input = Input::parse(item, &mut problems);
     check(&input, &mut problems);
     let mut output = problems.into_errors();
+    if input.options.library_is_assumed {
+        output.extend(hint_if_library_is_missing(&input));
+    }
     if input.is_sized() {
         let impls = expand(&input);
         // The impls name the type and its parts, and its own `allow` does not reach them.
@@ -73,5 +54,22 @@ fn derive(
             impls
         });
     }
-    output.into()
+    output
+}
+
+/// The compiler's error for a missing crate cannot be reworded, but a warning can follow it. The
+/// import hides the deprecated function, unless it fails.
+fn hint_if_library_is_missing(input: &Input<'_>) -> proc_macro2::TokenStream {
+    // Deprecation is not reported within a derive's own tokens.
+    let call = Ident::new("__mpi_datatype_crate", input.ident.span());
+    quote! {
+        const _: () = {
+            #[deprecated = "`mpi_datatype` is renamed or re-exported here; add `#[mpi(crate = \"path::to::mpi_datatype\")]` to this type"]
+            const fn __mpi_datatype_crate() {}
+            {
+                use ::mpi_datatype::__private::found::*;
+                #call();
+            }
+        };
+    }
 }

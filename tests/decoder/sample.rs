@@ -1,8 +1,23 @@
 //! Makes random values, and checks and compares values without trusting them to be valid.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, LinkedList, VecDeque};
+use std::ffi::CString;
+use std::fmt::Debug;
 use std::hash::Hash;
+use std::net::IpAddr;
 use std::num::NonZero;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use nalgebra::{DMatrix, Scalar};
+use ndarray::{Array2, ShapeBuilder};
+use smallvec::SmallVec;
 
 /// The size from which a block is sent and received in place.
 pub const IN_PLACE_BYTES: usize = 32 << 10;
@@ -232,4 +247,48 @@ impl<T: Sample, E: Sample> Sample for Result<T, E> {
         trace_all(self.iter(), trace);
         trace_all(self.as_ref().err().into_iter(), trace);
     }
+}
+
+/// `Type: the sample that it is made from, how, and its trace`.
+macro_rules! converted {
+    ($(impl[$($generics:tt)*] $type:ty: $from:ty, $make:expr, $traced:expr;)+) => {$(
+        impl<$($generics)*> Sample for $type {
+            fn make(maker: &mut Maker) -> Self {
+                let make: fn($from) -> Self = $make;
+                make(maker.make())
+            }
+
+            fn trace(&self, trace: &mut Vec<u8>) {
+                let traced: fn(&Self) -> Vec<u8> = $traced;
+                let traced = traced(self);
+                trace.extend_from_slice(&traced.len().to_le_bytes());
+                trace.extend(traced);
+            }
+        }
+    )+};
+}
+
+fn debug(value: &impl Debug) -> Vec<u8> {
+    format!("{value:?}").into_bytes()
+}
+
+converted! {
+    impl[] Duration: (u64, u32), |(secs, nanos)| Self::new(secs / 2, nanos), debug;
+    impl[] SystemTime: (u32, u32), |(secs, nanos)| UNIX_EPOCH - Duration::new(secs.into(), nanos), debug;
+    impl[] PathBuf: String, Self::from, debug;
+    impl[] CString: String, |text| Self::new(text).unwrap(), |text| Self::new(text.as_bytes()).unwrap().into();
+    impl[] Ordering: (bool, bool), |(a, b)| a.cmp(&b), debug;
+    impl[] IpAddr: Result<[u8; 4], [u8; 16]>, |ip| ip.map_or_else(Self::from, Self::from), debug;
+    impl[T: Sample] Range<T>: (T, T), |(a, b)| a..b, |range| [range.start.traced(), range.end.traced()].concat();
+    impl[T: Sample] Arc<[T]>: Vec<T>, Self::from, |all| all.iter().flat_map(T::traced).collect();
+    impl[T: Sample] Rc<RefCell<T>>: T, |value| Rc::new(value.into()), |cell| cell.borrow().traced();
+    impl[] Cow<'static, str>: String, Self::from, |text| text.to_string().traced();
+    impl[T: Sample] LinkedList<T>: Vec<T>, Self::from_iter, |all| all.iter().flat_map(T::traced).collect();
+    impl[T: Sample] SmallVec<[T; 2]>: Vec<T>, Self::from_vec, |all| all.iter().flat_map(T::traced).collect();
+    impl[T: Sample + Scalar] DMatrix<T>: Vec<[T; 2]>,
+        |columns| Self::from_vec(2, columns.len(), columns.into_flattened()),
+        |matrix| [debug(&matrix.shape()), matrix.iter().flat_map(T::traced).collect()].concat();
+    impl[T: Sample] Array2<T>: (Vec<[T; 2]>, bool),
+        |(rows, by_columns)| Self::from_shape_vec((rows.len(), 2).set_f(by_columns), rows.into_flattened()).unwrap(),
+        |array| [debug(&array.shape()), array.iter().flat_map(T::traced).collect()].concat();
 }

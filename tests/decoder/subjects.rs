@@ -1,7 +1,17 @@
 //! The message types on trial.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, LinkedList, VecDeque};
+use std::ffi::CString;
+use std::net::IpAddr;
 use std::num::NonZero;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use mpi_datatype::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -101,6 +111,12 @@ structs! {
     Unit {}
 
     #[derive(MpiMessage)]
+    Plain { span: Range<Duration>, time: SystemTime, order: Ordering, host: IpAddr, name: CString }
+
+    #[derive(MpiMessage)]
+    Converted { #[mpi(with = "as_text")] text: Box<str>, flags: Vec<bool> }
+
+    #[derive(MpiMessage)]
     Unsent { #[mpi(skip)] cache: Cache }
 
     #[derive(MpiMessage)]
@@ -124,6 +140,54 @@ impl Sample for Cache {
 
     fn trace(&self, trace: &mut Vec<u8>) {
         self.0.trace(trace);
+    }
+}
+
+mod as_text {
+    pub fn to_message(text: &str) -> &str {
+        text
+    }
+
+    pub fn from_message(text: String) -> Box<str> {
+        text.into()
+    }
+}
+
+/// A flipped bit breaks its rule, and so does an emptied target.
+#[derive(MpiMessage)]
+#[mpi(validate = "Self::check")]
+pub struct Counted(u64, Vec<Even>);
+
+#[derive(MpiDatatype)]
+#[mpi(validate = "Self::check")]
+#[repr(C)]
+pub struct Even(bool, u32);
+
+impl Counted {
+    fn check(&self) -> Result<(), &str> {
+        if self.0 == self.1.len() as u64 { Ok(()) } else { Err("miscounted") }
+    }
+}
+
+impl Even {
+    fn check(&self) -> Result<(), &str> {
+        self.0.traced();
+        if self.1.is_multiple_of(2) { Ok(()) } else { Err("odd") }
+    }
+}
+
+impl Sample for Counted {
+    fn make(maker: &mut Maker) -> Self {
+        let evens = maker.make::<Vec<(bool, u32)>>().into_iter().map(|(a, b)| Even(a, b & !1));
+        Self(evens.len() as u64, evens.collect())
+    }
+
+    fn trace(&self, trace: &mut Vec<u8>) {
+        self.check().unwrap();
+        for even in &self.1 {
+            even.check().unwrap();
+            (even.0, even.1).trace(trace);
+        }
     }
 }
 
@@ -155,4 +219,12 @@ pub const SUBJECTS: &[Subject] = &[
     Subject::of::<Vec<Vec<Unit>>>(),
     Subject::of::<(Vec<[bool; 0]>, Vec<[String; 0]>)>(),
     Subject::of::<(BTreeSet<()>, Vec<Unsent>)>(),
+    Subject::of::<Plain>(),
+    Subject::of::<(PathBuf, Cow<'static, str>)>(),
+    Subject::of::<(Arc<[char]>, Rc<RefCell<LinkedList<Colour>>>)>(),
+    Subject::of::<Converted>(),
+    Subject::of::<Counted>(),
+    Subject::of::<smallvec::SmallVec<[char; 2]>>(),
+    Subject::of::<nalgebra::DMatrix<char>>(),
+    Subject::of::<ndarray::Array2<char>>(),
 ];

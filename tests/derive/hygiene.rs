@@ -76,6 +76,34 @@ mod hostile {
     pub enum Never {}
 
     #[derive(::mpi_datatype::MpiMessage)]
+    #[mpi(validate = "accept")]
+    pub struct Adapted<'a> {
+        #[mpi(with = "same")]
+        pub number: u8,
+        pub borrowed: &'a Checked,
+    }
+
+    #[derive(::mpi_datatype::MpiDatatype)]
+    #[mpi(validate = "accept")]
+    #[repr(C)]
+    pub struct Checked(pub u8);
+
+    #[allow(clippy::unnecessary_wraps)]
+    const fn accept<T>(_: &T) -> ::core::result::Result<(), u8> {
+        ::core::result::Result::Ok(())
+    }
+
+    mod same {
+        pub const fn to_message<T>(number: &T) -> &T {
+            number
+        }
+
+        pub const fn from_message(number: u8) -> u8 {
+            number
+        }
+    }
+
+    #[derive(::mpi_datatype::MpiMessage)]
     pub struct Nothing;
 
     #[derive(::mpi_datatype::MpiDatatype)]
@@ -97,6 +125,8 @@ fn hostile_surroundings_change_nothing() {
     use hostile::{Choice, Fixed, Never, Nothing, Variable};
     use mpi_datatype::prelude::*;
 
+    let adapted = hostile::Adapted { number: 1, borrowed: &hostile::Checked(2) };
+    assert_eq!(mpi_datatype::to_bytes(&adapted).unwrap()[..2], [1, 2]);
     assert_eq!(Fixed::<u8, 3>::LAYOUT.wire_size(), 6);
     assert!(
         <Choice<u8> as MpiDatatype>::LAYOUT.to_string().contains("Out = 3, LAYOUT = 4, IMAGE = 5")

@@ -7,5 +7,6 @@ mod golden;
 mod hygiene;
 mod inspect;
 mod opaque;
+mod reading;
 mod registry;
 mod signature;

@@ -101,13 +101,12 @@ pub(super) fn unsendable(reason: &str) -> Box<Fault> {
 /// impl[generics] Type as "name in the fingerprint", |this| {
 ///     part: ItsType = lent(&this.part),      // or `copied(&temporary)`; it must send as `ItsType`
 /// } => the value, or a `Result` of it, made of the parts
-///   [, reuse the `Vec` that `this` gives up]  // an `Option`
 /// ```
 macro_rules! impl_by_parts {
     ($(
         impl $generics:tt $type:ty as $name:literal, |$this:ident| {
             $($part:ident: $part_type:ty = $write:ident($value:expr)),* $(,)?
-        } => $build:expr $(, reuse $reuse:expr)?;
+        } => $build:expr;
     )+) => {$($crate::codec::impl_message! {
         impl $generics $type {
             fn describe(_schema: &mut $crate::codec::Schema) -> $crate::codec::Shape {
@@ -127,11 +126,6 @@ macro_rules! impl_by_parts {
                 $(let $part = $crate::codec::part!(stringify!($part), <$part_type as $crate::codec::MpiMessage>::decode(_decoder));)*
                 $crate::codec::conversion::Converted::<Self>::into_step($build)
             }
-
-            $(fn take_block(&mut self) -> Option<$crate::codec::Allocation> {
-                let $this = self;
-                $crate::codec::MpiMessage::take_block(&mut $reuse?)
-            })?
         }
     })+};
 }

@@ -9,6 +9,7 @@ use super::decoder::LEADING;
 use super::envelope;
 use super::nesting::Nesting;
 use super::step::Step;
+use crate::error::Fault;
 use crate::layout::Layout;
 use crate::memory::{Byte, Scratch, Written};
 use crate::tuning::Threshold;
@@ -205,6 +206,15 @@ impl<'a> Encoder<'a> {
             self.length(elements.len());
             self.image(layout, elements);
         }
+    }
+
+    /// Fails, rather than aborts, if so many more bytes cannot be had.
+    #[allow(dead_code, reason = "it depends on the features")]
+    pub(super) fn make_room(&mut self, bytes: usize) -> Step<()> {
+        self.output.body.try_reserve(bytes).map_err(|_| {
+            Fault::length(format!("no memory can be had to copy {bytes} bytes; send less at once"))
+                .into()
+        })
     }
 
     /// Writes `len` bytes of padding.

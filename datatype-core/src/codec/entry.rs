@@ -7,7 +7,7 @@ use super::decoder::{Decoder, Lead};
 use super::encoder::{Encoded, Encoder};
 use super::envelope;
 use super::landing::{self, Landing};
-use super::names::remember;
+use super::names::{name_sender, remember};
 use super::shape::{Schema, Shape};
 use super::step::Step;
 use super::value::{MpiMessage, Sendable};
@@ -110,7 +110,7 @@ impl<T: MpiMessage> Codec<T> {
         written: Written,
         target: G,
     ) -> Step<()> {
-        target.fill_from_all(landing.open(self.shape.fingerprint, written)?)
+        target.fill_from_all(landing.open(self.shape.fingerprint, written).map_err(name_sender)?)
     }
 
     /// Decodes a message that a rank sends to itself, from where its pieces lie.
@@ -131,7 +131,9 @@ impl<T: MpiMessage> Codec<T> {
         written: Written,
         target: G,
     ) -> Step<()> {
-        target.fill_from_all(envelope::open(message, self.shape.fingerprint, written)?)
+        target.fill_from_all(
+            envelope::open(message, self.shape.fingerprint, written).map_err(name_sender)?,
+        )
     }
 }
 

@@ -4,7 +4,6 @@
 //! into the `Vec` that will own the block.
 
 use super::decoder::{Decoder, Lead};
-use super::names::other_type;
 use super::step::Step;
 use crate::error::Fault;
 use crate::memory::{Byte, Written};
@@ -41,7 +40,7 @@ pub(super) fn check(tail: &[Byte], len: usize, expected: u64, written: Written) 
 #[cold]
 fn explain(mark: (u8, u8), [expected, found]: [u64; 2], lead: u64, len: usize) -> Box<Fault> {
     Box::new(match mark {
-        (MAGIC, VERSION) if found != expected => other_type(expected, found),
+        (MAGIC, VERSION) if found != expected => Fault::OtherType { expected, found, sent: None },
         (MAGIC, VERSION) => {
             Fault::length(format!("a leading block of {lead} bytes exceeds its {len} bytes"))
         }

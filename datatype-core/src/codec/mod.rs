@@ -12,6 +12,7 @@ mod encoder;
 mod entry;
 mod envelope;
 mod field_routes;
+mod foreign;
 mod landing;
 mod names;
 mod nesting;
@@ -32,6 +33,7 @@ pub(crate) use entry::{Codec, Fresh, Slot, Target};
 pub use field_routes::{
     BorrowingField, MessageField, PodField, PointerField, SerdeField, SkippedField, validated,
 };
+pub(crate) use foreign::for_each_series;
 pub(crate) use landing::Landing;
 pub use shape::{Schema, Shape};
 pub(crate) use step::part;

@@ -18,10 +18,13 @@ pub(super) fn remember<T: ?Sized>(fingerprint: u64) {
 }
 
 #[cold]
-pub(super) fn other_type(expected: u64, found: u64) -> Fault {
-    let described =
-        || DESCRIBED.lock().unwrap_or_else(PoisonError::into_inner).get(&found).copied();
-    Fault::OtherType { expected, found, sent: common(found).or_else(described).map(short_name) }
+pub(super) fn name_sender(mut fault: Box<Fault>) -> Box<Fault> {
+    if let Fault::OtherType { found, sent, .. } = &mut *fault {
+        let described =
+            || DESCRIBED.lock().unwrap_or_else(PoisonError::into_inner).get(found).copied();
+        *sent = common(*found).or_else(described).map(short_name);
+    }
+    fault
 }
 
 fn common(fingerprint: u64) -> Option<&'static str> {

@@ -136,6 +136,12 @@ impl Shape {
         Self { bounded: self.bounded.filter(|bounded| bounded.element.is_none()), ..self }
     }
 
+    /// The same, now known never to take more than so many bytes.
+    #[allow(dead_code, reason = "it depends on the features")]
+    pub(super) fn at_most(self, bytes: usize) -> Self {
+        Self { bounded: Some(Bounded::inline(bytes)), ..self }
+    }
+
     pub(super) fn optional(self) -> Self {
         Self { bounded: self.bounded, ..self.many(Form::Option) }.after(1)
     }

@@ -5,9 +5,8 @@
 
 use std::mem::transmute;
 
-use glam::*;
-
-use super::public_fields;
+use super::library::*;
+use crate::datatype::foreign::public_fields;
 use crate::datatype::contract::impl_datatype;
 use crate::layout::Layout;
 

@@ -1,14 +1,15 @@
 //! `MpiDatatype` for other crates' types, each behind the feature of its name.
 
-#[cfg(feature = "glam")]
-mod glam;
-#[cfg(feature = "nalgebra")]
-mod nalgebra;
-#[cfg(feature = "num-complex")]
-mod num_complex;
+use crate::codec::for_each_series;
+
+for_each_series!("glam.rs": "glam" => glam, "glam033" => glam033, "glam032" => glam032);
+for_each_series!("half.rs": "half" => half, "half1" => half1);
+for_each_series!("nalgebra.rs": "nalgebra" => nalgebra, "nalgebra034" => nalgebra034, "nalgebra033" => nalgebra033);
+for_each_series!("num_complex.rs": "num-complex" => num_complex, "num-complex03" => num_complex03, "num-complex02" => num_complex02);
+for_each_series!("uuid.rs": "uuid" => uuid, "uuid08" => uuid08, "uuid07" => uuid07);
 
 /// The layout of `Self` as a struct of these public fields, which must be all that it has.
-#[cfg(any(feature = "glam", feature = "nalgebra"))]
+#[allow(unused_macros, reason = "it depends on the features")]
 macro_rules! public_fields {
     ($($field:ident: $type:ty),+) => {{
         // Compiles only if the fields have these types, and there are no others.
@@ -22,5 +23,5 @@ macro_rules! public_fields {
         })
     }};
 }
-#[cfg(any(feature = "glam", feature = "nalgebra"))]
+#[allow(unused_imports)]
 use public_fields;

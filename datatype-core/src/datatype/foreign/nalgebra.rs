@@ -2,12 +2,11 @@
 
 use std::mem::offset_of;
 
-use nalgebra::{
+use super::library::{
     DualQuaternion, Isometry, Point, Quaternion, Rotation, SMatrix, SVector, Scalar, Scale,
     Translation, Unit,
 };
-
-use super::public_fields;
+use crate::datatype::foreign::public_fields;
 use crate::datatype::contract::{MpiDatatype, impl_datatype};
 use crate::layout::Layout;
 

@@ -2,8 +2,7 @@
 
 use std::mem::offset_of;
 
-use num_complex::Complex;
-
+use super::library::Complex;
 use crate::datatype::contract::impl_datatype;
 use crate::layout::{Kind, Layout, Scalar};
 
