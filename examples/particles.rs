@@ -33,25 +33,26 @@ fn particle(index: u16) -> Particle {
 }
 
 fn main() {
-    let universe = mpi::initialize().expect("MPI starts once");
-    let world = universe.world();
-    assert_eq!(world.size(), 2, "run this on two ranks");
+    mpi_datatype::run(|world| {
+        assert_eq!(world.size(), 2, "run this on two ranks");
 
-    let particles: Vec<Particle> = (0..1000).map(particle).collect();
-    let fast: Vec<FastParticle> = particles.iter().copied().map(FastParticle).collect();
+        let particles: Vec<Particle> = (0..1000).map(particle).collect();
+        let fast: Vec<FastParticle> = particles.iter().copied().map(FastParticle).collect();
 
-    if world.rank() == 0 {
-        world.process_at_rank(1).send(&particles[..]);
-        world.process_at_rank(1).send(&fast[..]);
-    } else {
-        let (received, _) = world.process_at_rank(0).receive_vec::<Particle>();
-        assert_eq!(received, particles);
-        let (received, _) = world.process_at_rank(0).receive_vec::<FastParticle>();
-        assert_eq!(received, fast);
+        if world.rank() == 0 {
+            world.process_at_rank(1).send(&particles[..]);
+            world.process_at_rank(1).send(&fast[..]);
+        } else {
+            let (received, _) = world.process_at_rank(0).receive_vec::<Particle>();
+            assert_eq!(received, particles);
+            let (received, _) = world.process_at_rank(0).receive_vec::<FastParticle>();
+            assert_eq!(received, fast);
 
-        println!("{}\n", Particle::LAYOUT);
-        for entry in mpi_datatype::registered_types() {
-            println!("1000 x {} arrived intact, at {} bytes each", entry.name, entry.wire_size);
+            println!("{}\n", Particle::LAYOUT);
+            for entry in mpi_datatype::registered_types() {
+                println!("1000 x {} arrived intact, at {} bytes each", entry.name, entry.wire_size);
+            }
         }
-    }
+        Ok(())
+    });
 }

@@ -13,8 +13,8 @@
 //! To see the whole error: `cargo rustc --example pointer_field -- --cfg pointer_field`.
 
 use mpi::traits::*;
+use mpi_datatype::mpi;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{Result, mpi};
 
 #[cfg(pointer_field)]
 #[derive(MpiDatatype)]
@@ -39,22 +39,22 @@ struct VariableAtom {
     fx: Vec<f64>,
 }
 
-fn main() -> Result<()> {
-    let universe = mpi::initialize().expect("MPI starts once");
-    let world = universe.world();
-    assert_eq!(world.size(), 2, "run this on two ranks");
+fn main() {
+    mpi_datatype::run(|world| {
+        assert_eq!(world.size(), 2, "run this on two ranks");
 
-    let fixed = FixedAtom { number: 6, fx: std::array::from_fn(|index| index as f64 / 2.0) };
-    let variable = VariableAtom { number: 8, fx: vec![0.25, 0.5, 0.75] };
+        let fixed = FixedAtom { number: 6, fx: std::array::from_fn(|index| index as f64 / 2.0) };
+        let variable = VariableAtom { number: 8, fx: vec![0.25, 0.5, 0.75] };
 
-    if world.rank() == 0 {
-        world.process_at_rank(1).send(&fixed);
-        world.process_at_rank(1).send_message(&variable)?;
-    } else {
-        let (first, _) = world.process_at_rank(0).receive::<FixedAtom>();
-        let (second, _) = world.process_at_rank(0).receive_message::<VariableAtom>()?;
-        println!("{first:?}\n{second:?}");
-        assert_eq!((first, second), (fixed, variable));
-    }
-    Ok(())
+        if world.rank() == 0 {
+            world.process_at_rank(1).send(&fixed);
+            world.process_at_rank(1).send_message(&variable)?;
+        } else {
+            let (first, _) = world.process_at_rank(0).receive::<FixedAtom>();
+            let (second, _) = world.process_at_rank(0).receive_message::<VariableAtom>()?;
+            println!("{first:?}\n{second:?}");
+            assert_eq!((first, second), (fixed, variable));
+        }
+        Ok(())
+    });
 }

@@ -136,28 +136,28 @@ fn simulate<const D: usize>(comm: &SimpleCommunicator) -> Result<Outcome<D>> {
     Ok(Outcome { history, migrations, particles })
 }
 
-fn main() -> Result<()> {
-    let universe = mpi::initialize().unwrap();
-    let world = universe.world();
-    world.verify::<Particle<3>>()?;
+fn main() {
+    mpi_datatype::run(|world| {
+        world.verify::<Particle<3>>()?;
 
-    let Outcome { history, migrations, particles } = simulate::<3>(&world)?;
-    if world.rank() == 0 {
-        for (step, Diagnostics { count, energy, top_speed }) in
-            history.iter().enumerate().step_by(20)
-        {
-            let energy = *energy as f64 * ENERGY_UNIT;
-            println!(
-                "step {step:3}: {count} particles, energy {energy:.6}, top speed {top_speed:.6}"
-            );
+        let Outcome { history, migrations, particles } = simulate::<3>(world)?;
+        if world.rank() == 0 {
+            for (step, Diagnostics { count, energy, top_speed }) in
+                history.iter().enumerate().step_by(20)
+            {
+                let energy = *energy as f64 * ENERGY_UNIT;
+                println!(
+                    "step {step:3}: {count} particles, energy {energy:.6}, top speed {top_speed:.6}"
+                );
+            }
+            let mut digest = DefaultHasher::new();
+            format!("{particles:?}").hash(&mut digest);
+            println!("final state: {} particles, digest {:016x}", particles.len(), digest.finish());
+            println!("migrations: {migrations}");
+
+            let alone = simulate::<3>(&SimpleCommunicator::self_comm())?;
+            assert!(particles == alone.particles, "one rank alone reaches another state");
         }
-        let mut digest = DefaultHasher::new();
-        format!("{particles:?}").hash(&mut digest);
-        println!("final state: {} particles, digest {:016x}", particles.len(), digest.finish());
-        println!("migrations: {migrations}");
-
-        let alone = simulate::<3>(&SimpleCommunicator::self_comm())?;
-        assert!(particles == alone.particles, "one rank alone reaches another state");
-    }
-    Ok(())
+        Ok(())
+    });
 }
