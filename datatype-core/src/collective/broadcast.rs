@@ -65,9 +65,10 @@ impl Collective<'_> {
     pub(super) fn share(&self, root: Rank, bytes: &[u8]) -> Result<Vec<u8>> {
         let [len] = self.max([if self.rank == root { bytes.len() as i64 } else { 0 }])?;
         if self.rank == root {
-            return self
-                .send_pieces([Written::initialised(bytes).0], &[bytes.len()])
-                .map(|()| bytes.to_vec());
+            // `bytes` may be a constant, and MPICH stores into the root's buffer too.
+            let copy = bytes.to_vec();
+            self.send_pieces([Written::initialised(&copy).0], &[copy.len()])?;
+            return Ok(copy);
         }
         let mut wire = Scratch::new(len as usize);
         let written = self.receive_pieces(root, [&mut wire[..]], &[len as usize])?;

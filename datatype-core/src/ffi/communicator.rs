@@ -156,12 +156,13 @@ impl<'c> Comm<'c> {
         Ok(most)
     }
 
-    /// The root's side of a broadcast.
+    /// The root's side of a broadcast. MPICH may store the same bytes back, so the region must not
+    /// be a constant.
     pub(crate) fn broadcast(
         self,
         &Region { start, count, datatype, .. }: &Readable<'_>,
     ) -> Result<()> {
-        // SAFETY: the root only reads.
+        // SAFETY: the region borrows its memory, and no byte of it changes.
         unsafe { call!(MPI_Bcast(start, count, datatype, self.rank, self.raw)) }
     }
 
