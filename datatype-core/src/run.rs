@@ -7,7 +7,7 @@ use mpi::Threading;
 use mpi::topology::{Communicator, SimpleCommunicator};
 
 use crate::error::panic_message;
-use crate::ffi::{Permit, abort};
+use crate::ffi::{Permit, abort, finalize_alone};
 use crate::transfer::give_up_sends_on_panic;
 
 /// Starts MPI, calls `body` with the world, finalizes MPI and returns what `body` gave.
@@ -48,7 +48,10 @@ pub fn run_with_threading<T>(
         body(&world)
     };
     match panic::catch_unwind(AssertUnwindSafe(checked_body)) {
-        Ok(Ok(value)) => value,
+        Ok(Ok(value)) => {
+            finalize_alone(universe);
+            value
+        }
         Ok(Err(error)) => {
             let causes = std::iter::successors(error.source(), |&cause| cause.source());
             abort(&causes.fold(format!("rank {rank} failed: {error}"), |text, cause| {

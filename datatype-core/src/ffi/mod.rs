@@ -33,5 +33,5 @@ pub(crate) use private_comm::{COLLECTIVE_TAG, PrivateComm};
 pub(crate) use quirks::{Quirk, buffer_address};
 pub(crate) use region::{Items, Readable, Region, Writable};
 pub(crate) use request::{Arrival, Request};
-pub(crate) use state::{is_finalized, threads_may_overlap};
+pub(crate) use state::{finalize_alone, is_finalized, threads_may_overlap};
 pub(crate) use window::{SEGMENT_ALIGNMENT, Window, free_shared_bytes};

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
+use mpi::environment::Universe;
 use mpi::{Threading, ffi};
 
 use crate::error::{Error, Result};
@@ -21,10 +22,23 @@ pub(super) enum State {
 static STATE: AtomicU8 = AtomicU8::new(State::Unused as u8);
 static CALLS: RwLock<()> = RwLock::new(());
 
+thread_local! {
+    /// Whether this thread keeps all others out of [`CALLS`].
+    static IS_ALONE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Waits for other threads' calls on handles before `MPI_Finalize` starts. Its callback is too late
+/// on MPICH 4, which by then has stopped releasing its own lock.
+pub(crate) fn finalize_alone(universe: Universe) {
+    let _calls = CALLS.write().unwrap_or_else(PoisonError::into_inner);
+    IS_ALONE.set(true);
+    drop(universe);
+}
+
 /// Keeps finalize from overtaking a call on a handle. Such calls need no communicator, so nothing
 /// else ties the threads that make them to MPI's life.
-pub(super) fn hold_off_finalize() -> Result<RwLockReadGuard<'static, ()>> {
-    let running = CALLS.read().unwrap_or_else(PoisonError::into_inner);
+pub(super) fn hold_off_finalize() -> Result<Option<RwLockReadGuard<'static, ()>>> {
+    let running = (!IS_ALONE.get()).then(|| CALLS.read().unwrap_or_else(PoisonError::into_inner));
     if is_finalized() {
         Err(Error::Finalized { type_name: "Datatype".into() })
     } else {
@@ -50,7 +64,8 @@ impl State {
 
     /// Waits for the calls that [`hold_off_finalize`], and refuses later ones.
     pub(super) fn finalize() {
-        let _calls = CALLS.write().unwrap_or_else(PoisonError::into_inner);
+        let _calls =
+            (!IS_ALONE.get()).then(|| CALLS.write().unwrap_or_else(PoisonError::into_inner));
         Self::Finalized.publish();
     }
 
