@@ -115,5 +115,5 @@ pub use verify::VerifyCommunicator;
 pub use view::AsMpiView;
 pub use view::{
     AnyView, AnyViewMut, DynView, DynViewMut, Selection, View, ViewCommunicator, ViewDestination,
-    ViewMut, ViewRequest, ViewSource, split_views,
+    ViewMut, ViewRequest, ViewSource, split_view_lists, split_views,
 };

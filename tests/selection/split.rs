@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
+use mpi_datatype::{DynView, DynViewMut, View, split_view_lists};
 
 use crate::model::{has_repeats, random_selection};
 use crate::{Padded, assert_refused, padded, spy, to_self};
@@ -113,5 +114,48 @@ fn a_time_loop_checks_once() {
         // Looking at the elements takes a footprint, which is allocated.
         assert!(step() > 0);
         assert_eq!(step(), 0);
+    });
+}
+
+#[test]
+fn the_number_of_views_may_be_known_only_at_run_time() {
+    launcher::on_ranks(1, |world| {
+        let width = 20_000;
+        let column = |at| Selection::<usize>::strided(at, &[(3, width as isize)]).unwrap();
+        let columns = Vec::from_iter((0..width).map(column));
+        let (left, right) = columns.split_at(width / 2);
+        let mut grid = Vec::from_iter(0..3 * width);
+        let (from, to) = split_view_lists(&mut grid, left, right).unwrap();
+        // Prepending reverses the columns.
+        let from =
+            from.into_iter().fold(DynView::from_iter(None::<View<u8>>), |all, one| one.join(all));
+        to_self(world, &from, &mut DynViewMut::from_iter(to)).unwrap();
+        assert!(grid.chunks(width).all(|row| row.iter().eq(row.iter().rev())));
+
+        let phrases = ["writing selection 0 and reading selection 10000", "index 10000"];
+        assert_refused(split_view_lists(&mut grid, &columns[..10_001], right), &phrases);
+        let twice = right.iter().chain(&right[..1]);
+        assert_refused(split_view_lists(&mut grid, [], twice), &["writing selection 10000 and"]);
+    });
+}
+
+#[test]
+fn views_list_their_elements_in_the_order_of_travel() {
+    launcher::on_ranks(1, |_| {
+        let (rng, mut grid) = (&mut Rng::with_seed(9), Vec::from_iter(0..4000));
+        for _ in 0..300 {
+            let (selection, indices) = random_selection::<usize>(rng);
+            assert_eq!(selection.len(), Some(indices.len()));
+            assert!(selection.view(&grid).unwrap().iter().unwrap().eq(&indices));
+        }
+        let backwards = Selection::<usize>::strided(4, &[(3, -2)]).unwrap();
+        let mut view = backwards.view_mut(&mut grid).unwrap();
+        view.iter_mut().unwrap().zip(70..).for_each(|(element, value)| *element = value);
+        assert_eq!(grid[..5], [72, 1, 71, 3, 70]);
+
+        let mass = select_fields!(Padded { mass }).unwrap();
+        assert_eq!(mass.len(), None);
+        let first = mass.with_shape(Shape::contiguous(1).unwrap()).unwrap();
+        assert_refused(first.view(&[padded(1)]).unwrap().iter().map(drop), &["some fields"]);
     });
 }

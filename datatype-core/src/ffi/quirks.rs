@@ -35,6 +35,15 @@ pub(crate) enum Quirk {
     /// more than 32 bytes overwrites what slower ranks still read. Anything that synchronises in
     /// between stops that. Tested in `faults`.
     ReductionSpoilsBroadcast,
+    /// Intel MPI's `MPI_Gather` misplaces tiles that interleave or run backwards in its target, and
+    /// may write outside its own buffers. Tested in `faults`.
+    GatherMisplacesTiles,
+    /// Open MPI's gather and all-gather size their own buffers wrongly for a negative extent, and
+    /// abort or corrupt the heap. Tested in `faults`.
+    MisjudgesNegativeExtents,
+    /// Intel MPI commits a struct by listing every block in it, and an axis of 2^31 blocks or more
+    /// takes a struct. That list would exhaust memory. Tested in `faults`.
+    ListsEveryBlock,
 }
 
 impl Quirk {
@@ -47,10 +56,12 @@ impl Quirk {
     fn applies_to(self, Library { is_mpich, release }: Library) -> bool {
         let Some(release) = release else { return true };
         match self {
-            Self::OverrunsPostedReceives => !is_mpich,
+            Self::OverrunsPostedReceives | Self::MisjudgesNegativeExtents => !is_mpich,
             Self::MixesUpAllToAllDatatypes => !is_mpich && release == 4,
             Self::NeedsWholeNumbers => is_mpich && release == 4,
-            Self::ReductionSpoilsBroadcast => false,
+            Self::ReductionSpoilsBroadcast | Self::GatherMisplacesTiles | Self::ListsEveryBlock => {
+                false
+            }
         }
     }
 }

@@ -1,9 +1,11 @@
 //! Which elements of a slice are meant, and whether two such sets meet. No MPI calls.
 
 mod block;
+mod clash;
 mod cut;
 mod decomposition;
 mod grid;
+mod indices;
 mod overlap;
 mod pattern;
 #[cfg(test)]
@@ -13,10 +15,11 @@ mod shape;
 pub(crate) mod tests;
 
 pub use block::Block;
+pub(crate) use clash::{Access, contested_index};
 pub(crate) use cut::Cutter;
 pub(crate) use decomposition::Decomposition;
 pub use decomposition::Stencil;
-pub(crate) use overlap::{Footprint, Repeats};
+pub(crate) use overlap::Repeats;
 pub(crate) use pattern::{GhostList, Pattern, Shares};
 pub(crate) use shape::{Axis, Leaf, Run};
 pub use shape::{Order, Shape};

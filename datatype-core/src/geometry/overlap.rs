@@ -63,8 +63,14 @@ impl Shape {
     }
 
     /// Whether the ranges of the two shapes meet. If not, they share no index.
+    #[cfg(test)]
     pub(crate) fn may_meet(&self, other: &Self) -> bool {
         self.low < other.end && other.low < self.end
+    }
+
+    pub(crate) fn holds(&self, index: usize) -> bool {
+        (self.low..self.end).contains(&index)
+            && Footprint::Sorted(vec![Run { start: index, len: 1 }]).shared_with(self).is_some()
     }
 }
 
@@ -75,23 +81,33 @@ impl Footprint {
 
     /// Fails with an index that `shape` names twice.
     pub(crate) fn of(shape: &Shape) -> Result<Self, usize> {
-        let Shape { low, end, .. } = *shape;
-        if Self::bytes_for(shape) == (end - low) / 8 {
+        Self::of_all(&[shape])
+    }
+
+    /// Fails with an index that the shapes name twice between them.
+    pub(super) fn of_all(shapes: &[&Shape]) -> Result<Self, usize> {
+        let low = shapes.iter().map(|shape| shape.low).min().unwrap_or(0);
+        let end = shapes.iter().map(|shape| shape.end).max().unwrap_or(0);
+        let run_count = shapes.iter().fold(0, |sum, shape| shape.runs().saturating_add(sum));
+        if (end - low) / 8 <= run_count.saturating_mul(size_of::<Run>()) {
             let mut words = vec![0_u64; (end - low).div_ceil(64)];
-            let repeat = shape.find_run(|run| {
+            let mut mark = |run: Run| {
                 masks(run.start - low, run.end() - low).find_map(|(word, mask)| {
                     let taken = words[word] & mask;
                     words[word] |= mask;
                     first_bit(word, taken)
                 })
-            });
+            };
+            let repeat = shapes.iter().find_map(|shape| shape.find_run(&mut mark));
             return repeat.map_or(Ok(Self::Bits { low, end, words }), |bit| Err(low + bit));
         }
-        let mut runs = Vec::with_capacity(shape.runs());
-        shape.find_run(|run| {
-            runs.push(run);
-            None::<()>
-        });
+        let mut runs = Vec::with_capacity(run_count);
+        for shape in shapes {
+            shape.find_run(|run| {
+                runs.push(run);
+                None::<()>
+            });
+        }
         runs.sort_unstable();
         match runs.windows(2).find(|pair| pair[1].start < pair[0].end()) {
             Some(pair) => Err(pair[1].start),

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use fastrand::Rng;
 
-use super::{Footprint, Order, Repeats, Shape};
+use super::clash::{Access, contested_index};
+use super::overlap::Footprint;
+use super::{Order, Repeats, Shape};
 
 /// A random shape and the indices that it should stand for. `spread` scales the gaps.
 pub(crate) fn random_shape(rng: &mut Rng, spread: usize) -> (Shape, Vec<usize>) {
@@ -85,11 +87,17 @@ fn indices(shape: &Shape) -> Vec<usize> {
 /// Dense shapes get a bitmap and sparse ones a sorted list.
 const SPREADS: [usize; 2] = [1, 997];
 
+/// Miri runs about a thousand times slower.
+pub(crate) fn seeds(count: u64) -> std::ops::Range<u64> {
+    0..if cfg!(miri) { count.div_ceil(200) } else { count }
+}
+
 #[test]
 fn shapes_list_the_indices_of_the_model() {
-    for seed in 0..5000 {
+    for seed in seeds(5000) {
         let (shape, model) = random_shape(&mut Rng::with_seed(seed), 1);
         assert_eq!(indices(&shape), model, "seed {seed}");
+        assert_eq!(Vec::from_iter(shape.indices()), model, "seed {seed}");
         assert_eq!(shape.len, model.len(), "seed {seed}");
         assert_eq!(shape.low, model.iter().copied().min().unwrap_or(0), "seed {seed}");
         assert_eq!(shape.end, model.iter().max().map_or(0, |last| last + 1), "seed {seed}");
@@ -99,7 +107,7 @@ fn shapes_list_the_indices_of_the_model() {
 #[test]
 fn repeats_are_found_exactly() {
     let mut outcomes = [0; 2];
-    for seed in 0..10_000 {
+    for seed in seeds(10_000) {
         let (shape, model) = random_shape(&mut Rng::with_seed(seed), SPREADS[seed as usize % 2]);
         match shape.repeats() {
             Repeats::No => {
@@ -113,13 +121,13 @@ fn repeats_are_found_exactly() {
             Repeats::Unknown => panic!("seed {seed} is small enough to decide"),
         }
     }
-    assert!(outcomes.iter().all(|&seen| seen > 1000), "{outcomes:?}");
+    assert!(outcomes.iter().all(|&seen| seen > seeds(1000).end), "{outcomes:?}");
 }
 
 #[test]
 fn shared_indices_are_found_exactly() {
     let (mut shared, mut interleaved) = (0, 0);
-    for seed in 0..20_000 {
+    for seed in seeds(20_000) {
         let (rng, spread) = (&mut Rng::with_seed(seed), SPREADS[seed as usize % 2]);
         let ((a, in_a), (b, in_b)) = (random_shape(rng, spread), random_shape(rng, spread));
         let Ok(footprint) = Footprint::of(&a) else { continue };
@@ -135,7 +143,35 @@ fn shared_indices_are_found_exactly() {
             interleaved += usize::from(a.may_meet(&b));
         }
     }
-    assert!(shared > 1000 && interleaved > 1000, "{shared} shared, {interleaved} interleaved");
+    assert!(
+        shared.min(interleaved) as u64 > seeds(1000).end,
+        "{shared} shared, {interleaved} interleaved"
+    );
+}
+
+#[test]
+fn a_contested_index_is_found_among_many_shapes() {
+    let mut outcomes = [0; 2];
+    for seed in seeds(10_000) {
+        let (rng, spread) = (&mut Rng::with_seed(seed), SPREADS[seed as usize % 2]);
+        let all = Vec::from_iter((0..rng.usize(0..6)).map(|_| {
+            let (shape, model) = random_shape(rng, spread);
+            (rng.bool() && shape.repeats() == Repeats::No, shape, HashSet::from_iter(model))
+        }));
+        let is_contested = |index: &usize| {
+            let holds = |(.., model): &&(_, _, HashSet<usize>)| model.contains(index);
+            let holders = Vec::from_iter(all.iter().filter(holds));
+            holders.len() > 1 && holders.iter().any(|(writes, ..)| *writes)
+        };
+        let accesses = all.iter().map(|(writes, shape, _)| Access { shape, writes: *writes });
+        let found = contested_index(accesses.collect());
+        match found {
+            Some(index) => assert!(is_contested(&index), "seed {seed}"),
+            None => assert!(!all.iter().flat_map(|one| &one.2).any(is_contested), "seed {seed}"),
+        }
+        outcomes[usize::from(found.is_some())] += 1;
+    }
+    assert!(outcomes.iter().all(|&seen| seen > seeds(1000).end), "{outcomes:?}");
 }
 
 #[test]

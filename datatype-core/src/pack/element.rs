@@ -107,14 +107,4 @@ impl Element {
         let kind = |member: &Field| member.layout.fingerprint;
         self.members.iter().map(kind).eq(other.members.iter().map(kind))
     }
-
-    /// The name of a field that both select; empty if both select the whole element.
-    pub(crate) fn shared_member(&self, other: &Self) -> Option<&'static str> {
-        self.members.iter().find_map(|mine| {
-            let meets =
-                |theirs: &&Field| mine.offset.max(theirs.offset) < mine.end().min(theirs.end());
-            let theirs = other.members.iter().find(meets)?;
-            Some(if mine.name.is_empty() { theirs.name } else { mine.name })
-        })
-    }
 }

@@ -9,7 +9,7 @@ use crate::geometry::tests::random_shape;
 /// `data` lists the offsets of the bytes of a `T` that travel, in order.
 fn agrees_with_the_model<T: MpiDatatype>(data: &[usize]) {
     let (element, size) = (Element::whole::<T>(), size_of::<T>());
-    for seed in 0..400 {
+    for seed in crate::geometry::tests::seeds(400) {
         let rng = &mut Rng::with_seed(seed);
         let (shape, indices) = random_shape(rng, 1);
         let places: Vec<usize> = indices

@@ -29,6 +29,22 @@ impl<'a> RawView<'a> {
         Self { selection, slice: slice.cast(), len }
     }
 
+    /// # Safety
+    /// `selection` has a shape, and selects nothing but what this view does.
+    pub(crate) unsafe fn reselected(self, selection: &'a CompiledSelection) -> Self {
+        Self {
+            selection,
+            len: selection.shaped.as_ref().map_or(0, |shaped| shaped.shape.len),
+            ..self
+        }
+    }
+
+    /// The address of index 0.
+    #[inline]
+    pub(crate) fn slice(self) -> *mut u8 {
+        self.slice
+    }
+
     /// The number of elements selected.
     #[inline]
     pub(crate) fn len(self) -> usize {
@@ -42,7 +58,7 @@ impl<'a> RawView<'a> {
 
     /// `None` for all of the slice.
     #[inline]
-    pub(super) fn shape(self) -> Option<&'a Shape> {
+    pub(crate) fn shape(self) -> Option<&'a Shape> {
         self.selection.shaped.as_ref().map(|shaped| &shaped.shape)
     }
 
@@ -69,7 +85,11 @@ impl<'a> RawView<'a> {
     /// The address that the selection's datatype counts from.
     #[inline]
     pub(crate) fn pointer(self) -> *mut u8 {
-        self.slice.wrapping_add(self.shape().map_or(0, |shape| shape.low) * self.element().size)
+        let low = match &self.selection.shaped {
+            Some(Shaped { tiling: Some(tiling), .. }) if self.len > 0 => tiling.tile.low,
+            shaped => shaped.as_ref().map_or(0, |shaped| shaped.shape.low),
+        };
+        self.slice.wrapping_add(low * self.element().size)
     }
 
     /// The number of tiles, each of which is one of the selection's datatype. Without a shape,
@@ -104,7 +124,9 @@ impl<'a> RawView<'a> {
     #[inline]
     pub(super) unsafe fn copy(self, direction: Direction, tiles: Range<usize>, wire: *mut u8) {
         let element = self.element();
-        let moved = |stride: usize| self.slice.wrapping_add(tiles.start * stride * element.size);
+        let moved = |stride: isize| {
+            self.slice.wrapping_offset((tiles.start * element.size).cast_signed() * stride)
+        };
         // SAFETY: the caller's promise; each arm visits only the tiles named.
         unsafe {
             match &self.selection.shaped {

@@ -8,8 +8,8 @@ use mpi::datatype::DatatypeRef;
 
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Result};
-use crate::ffi::{Committed, Permit};
-use crate::geometry::{Repeats, Shape};
+use crate::ffi::{Committed, Permit, Quirk};
+use crate::geometry::{Axis, Repeats, Shape};
 use crate::registry::{ElementType, shaped_datatype};
 use crate::type_map::TypeMap;
 
@@ -30,21 +30,21 @@ pub(crate) struct Shaped {
     pub(crate) shape: Shape,
     pub(crate) tiling: Option<Tiling>,
     pub(crate) repeats: Repeats,
-    /// One tile, or else the whole shape, counted from index `shape.low`.
+    /// One tile, or else the whole shape, counted from its lowest index.
     pub(crate) datatype: Arc<Committed>,
 }
 
 pub(crate) struct Tiling {
     pub(crate) tile: Shape,
     pub(crate) tiles: usize,
-    pub(crate) stride: usize,
+    pub(crate) stride: isize,
 }
 
 /// Bounded records of work that a time loop would otherwise repeat.
 #[derive(Default)]
 pub(crate) struct Cache {
-    /// The ids of selections known to share nothing with this one, in order.
-    pub(crate) disjoint: Vec<u64>,
+    /// Lists of selections, by id, that start with this one and were found disjoint.
+    pub(crate) disjoint: Vec<Box<[u64]>>,
     /// Datatypes of whole messages that start with this selection, the most recently used last,
     /// each with the words that tell it from the others.
     pub(crate) joins: Vec<(Vec<[u64; 3]>, Arc<Committed>)>,
@@ -90,8 +90,21 @@ impl CompiledSelection {
                 Count::MAX
             )));
         }
-        let shape = tile.clone().repeated(tiles, stride as i128)?;
-        self.commit(permit, shape, Some(Tiling { tile: tile.clone(), tiles, stride }))
+        self.of_tiles(permit, tile.clone(), tiles, stride as i128)
+    }
+
+    /// This selection's fields, of `tile` repeated. `tiles` is a count of MPI's.
+    pub(crate) fn of_tiles(
+        &self,
+        permit: Permit,
+        tile: Shape,
+        tiles: usize,
+        stride: i128,
+    ) -> Result<Arc<Self>> {
+        let shape = tile.clone().repeated(tiles, stride)?;
+        // A stride that does not fit was never taken.
+        let stride = isize::try_from(stride).unwrap_or(0);
+        self.commit(permit, shape, Some(Tiling { tile, tiles, stride }))
     }
 
     fn commit(&self, permit: Permit, shape: Shape, tiling: Option<Tiling>) -> Result<Arc<Self>> {
@@ -110,15 +123,25 @@ impl CompiledSelection {
                 self.element_type.element.name()
             )));
         }
+        let is_long = |axis: &&Axis| Count::try_from(axis.count).is_err();
+        if let Some(axis) = shape.axes.iter().find(is_long)
+            && Quirk::ListsEveryBlock.applies()
+        {
+            return Err(ArgumentKind::TooLarge.error(format!(
+                "an axis of {} blocks is more than this MPI library can describe; select fewer \
+                 than 2^31 at a time",
+                axis.count
+            )));
+        }
         // Some collectives lay several ranks' buffers out by their extent, so only tiles that
         // really follow one another may have a shorter one than their reach.
         let (described, extent) = match &tiling {
             Some(Tiling { tile, tiles: 2.., stride }) if shape.len > 0 => (tile, *stride),
-            _ => (&shape, shape.end - shape.low),
+            _ => (&shape, (shape.end - shape.low).cast_signed()),
         };
         let datatype =
             shaped_datatype(permit, described, size, self.element_type.in_memory().into())?;
-        let datatype = datatype.resized(permit, (extent * size) as isize)?;
+        let datatype = datatype.resized(permit, extent * size.cast_signed())?;
         let datatype = Arc::new(datatype.commit(permit)?);
         let shaped = Shaped { repeats: shape.repeats(), shape, tiling, datatype };
         Ok(Self::new(Arc::clone(&self.element_type), Some(shaped)))

@@ -1,16 +1,28 @@
 //! `ndarray` arrays as views.
 
+use std::ptr::slice_from_raw_parts_mut;
+use std::sync::Arc;
+
+use mpi::Count;
 use ndarray::{ArrayRef, Dimension};
 
+use super::array_buffer::{ArrayBuffer, Rows};
 use super::dyn_view::{DynView, DynViewMut};
 use super::select::Selection;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
+use crate::ffi::Committed;
+use crate::geometry::Shape;
+use crate::registry::datatype_of;
+use crate::transfer::CompiledSelection;
 
 /// Lends an `ndarray` array or array view of any strides to MPI, in logical order: the last index
 /// varies fastest, however the elements lie in memory. The trait is sealed.
 ///
-/// Each call commits a datatype, so keep the view, or use a [`Selection`], for many small messages.
+/// An array in standard layout acts as its slice does: it counts elements, and built-in reductions
+/// work on it. Any other counts the items along its first axis, so scatter, gather and all-to-all
+/// divide it there. Each view of such an array commits a datatype, so keep the view, or use a
+/// [`Selection`], for many small messages.
 ///
 /// ```no_run
 /// use mpi::traits::*;
@@ -27,13 +39,17 @@ use crate::error::Result;
 /// # Ok(()) }
 /// ```
 pub trait AsMpiView: Sealed {
-    /// The elements, as a `Buffer` with a count of 1.
+    /// The elements, as a `Buffer`. If the array is transposed, broadcast or reversed along its
+    /// first axis, the `mpi` crate's calls send a copy that the first of them makes.
     ///
     /// # Errors
     /// If MPI cannot be called now.
     fn mpi_view(&self) -> Result<DynView<'_>>;
 
-    /// The elements, as a `BufferMut` with a count of 1.
+    /// The elements, as a `BufferMut`. To send the array in a gather, use
+    /// [`mpi_view`](Self::mpi_view): Open MPI scrambles a transposed array that is not copied.
+    /// Do not all-gather into an array that is reversed along its first axis: except on MPICH its
+    /// count is 1, so nothing would move. A gather that the library cannot do panics.
     ///
     /// # Errors
     /// If MPI cannot be called now.
@@ -46,32 +62,47 @@ impl<T, D> Sealed for ArrayRef<T, D> {}
 
 impl<T: MpiDatatype, D: Dimension> AsMpiView for ArrayRef<T, D> {
     fn mpi_view(&self) -> Result<DynView<'_>> {
-        let (selection, span) = select(self.as_ptr().cast_mut(), self.shape(), self.strides())?;
+        let (selection, span, buffer) = select(self, self.as_ptr().cast_mut(), false)?;
         // SAFETY: the selection is the array's elements, which `self` borrows.
-        unsafe { DynView::owning(selection.compiled, span) }
+        unsafe { DynView::owning(selection, span, buffer) }
     }
 
     fn mpi_view_mut(&mut self) -> Result<DynViewMut<'_>> {
-        let (selection, span) = select(self.as_mut_ptr(), self.shape(), self.strides())?;
+        let first = self.as_mut_ptr();
+        let (selection, span, buffer) = select(self, first, true)?;
         // SAFETY: the selection is the array's elements, which `self` borrows exclusively.
-        unsafe { DynViewMut::owning(selection.compiled, span) }
+        unsafe { DynViewMut::owning(selection, span, buffer) }
     }
 }
 
 /// The array's elements within the memory that they span. Other views may own the gaps, so the
 /// span never becomes a reference.
-fn select<T: MpiDatatype>(
+fn select<T: MpiDatatype, D: Dimension>(
+    array: &ArrayRef<T, D>,
     first: *mut T,
-    counts: &[usize],
-    strides: &[isize],
-) -> Result<(Selection<T>, *mut [T])> {
-    let axes: Vec<_> = counts.iter().copied().zip(strides.iter().copied()).collect();
+    is_written: bool,
+) -> Result<(Arc<CompiledSelection>, *mut [T], Option<ArrayBuffer>)> {
+    let is_count = |count: usize| Count::try_from(count).is_ok();
+    if array.is_standard_layout() && is_count(array.len()) {
+        let element = ArrayBuffer::Slice(Arc::new(Committed::permanent(datatype_of::<T>()?)));
+        let selection = Arc::clone(CompiledSelection::of_slices::<T>()?);
+        return Ok((selection, slice_from_raw_parts_mut(first, array.len()), Some(element)));
+    }
+    let axes = Vec::from_iter(array.shape().iter().copied().zip(array.strides().iter().copied()));
     let reach = |backwards: bool| -> usize {
         let along = axes.iter().filter(|(_, stride)| (*stride < 0) == backwards);
         along.map(|(count, stride)| count.saturating_sub(1) * stride.unsigned_abs()).sum()
     };
     let before = reach(true);
-    let span =
-        std::ptr::slice_from_raw_parts_mut(first.wrapping_sub(before), before + reach(false) + 1);
-    Ok((Selection::strided(before, &axes)?, span))
+    let span = slice_from_raw_parts_mut(first.wrapping_sub(before), before + reach(false) + 1);
+    let rows = match axes[..] {
+        [(count @ 2.., stride), ref others @ ..] if is_count(count) => {
+            // SAFETY: these are the axes of the selection below.
+            let rows =
+                unsafe { Rows::new(Shape::strided(before, others)?, count, stride, is_written) };
+            Some(ArrayBuffer::Rows(Box::new(rows)))
+        }
+        _ => None,
+    };
+    Ok((Selection::<T>::strided(before, &axes)?.compiled, span, rows))
 }

@@ -11,8 +11,8 @@ pub trait ViewCommunicator: Communicator {
     /// Sends the `r`th share of `view` to rank `r`, and receives the `r`th share of `target` from
     /// it, by the fastest [`Route`](crate::Route). Every rank of the communicator must call this.
     ///
-    /// Both sides are [tiled](crate::Selection::tiled) views or slices, and are divided evenly
-    /// among the ranks by tile or by element.
+    /// Both sides are [tiled](crate::Selection::tiled) views, slices or `ndarray` arrays, and are
+    /// divided evenly among the ranks by tile, by element or along the first axis.
     ///
     /// ```no_run
     /// use mpi::traits::*;
@@ -40,8 +40,9 @@ pub trait ViewCommunicator: Communicator {
         view: &V,
         target: &mut W,
     ) -> Result<()> {
-        Collective::begin::<V>(self)?
-            .all_to_all_views(view.lend().and_then(|from| Ok((from, target.lend_mut()?))))
+        Collective::begin::<V>(self)?.all_to_all_views(
+            view.lend_tiled().and_then(|from| Ok((from, target.lend_tiled_mut()?))),
+        )
     }
 }
 

@@ -3,7 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use mpi::Count;
+
+use super::array_buffer::ArrayBuffer;
 use super::lend::{Lend, LendMut};
+use super::list::List;
 use super::typed::{View, ViewMut};
 use crate::error::Result;
 use crate::ffi::{Permit, SharedDatatype, impl_buffer};
@@ -17,7 +21,8 @@ use crate::transfer::{
 /// `mpi` crate with a count of 1, for point-to-point calls and broadcasts. Its datatype is
 /// committed when a call first needs it, and reused while the same selections are joined over the
 /// same memory. That datatype holds the distances between the arrays, so it is not for a reduction,
-/// which would apply them to its other buffer too.
+/// which would apply them to its other buffer too. An `ndarray` array that is joined to nothing has
+/// the count and datatype that `AsMpiView` describes.
 ///
 /// ```no_run
 /// use mpi::traits::*;
@@ -38,18 +43,22 @@ use crate::transfer::{
 /// When passed to a call of the `mpi` crate where MPI may not be used, as after finalize.
 #[derive(Clone)]
 pub struct DynView<'a> {
-    views: Vec<RawView<'a>>,
+    views: List<RawView<'a>>,
     route: Route,
     /// The selections that were made for arrays, which `views` point into.
     owned: Vec<Arc<CompiledSelection>>,
+    /// Set while the only view is an array's.
+    array: Option<Arc<ArrayBuffer>>,
 }
 
 /// As [`DynView`], for writing views. It is a `BufferMut` too.
 pub struct DynViewMut<'a> {
-    views: Vec<RawView<'a>>,
+    views: List<RawView<'a>>,
     route: Route,
     /// The selections that were made for arrays, which `views` point into.
     owned: Vec<Arc<CompiledSelection>>,
+    /// Set while the only view is an array's.
+    array: Option<Arc<ArrayBuffer>>,
 }
 
 macro_rules! dyn_view {
@@ -64,11 +73,15 @@ macro_rules! dyn_view {
         impl<'a> $dyn_view<'a> {
             /// Appends `next` to the message. The first route that was set applies to all of it.
             #[must_use]
-            pub fn join(mut self, next: impl Into<Self>) -> Self {
+            pub fn join(self, next: impl Into<Self>) -> Self {
                 let next = next.into();
-                self.extend(next.views, next.route);
-                self.owned.extend(next.owned);
-                self
+                let (mut owned, mut fewer) = (self.owned, next.owned);
+                if owned.len() < fewer.len() {
+                    (owned, fewer) = (fewer, owned);
+                }
+                owned.append(&mut fewer);
+                let route = first_set(self.route, next.route);
+                Self { views: self.views.join(next.views), route, owned, array: None }
             }
 
             /// Overrides the choice that [`send_view`](crate::ViewDestination::send_view) and
@@ -79,20 +92,13 @@ macro_rules! dyn_view {
                 self
             }
 
-            fn extend(&mut self, views: impl IntoIterator<Item = RawView<'a>>, route: Route) {
-                self.views.extend(views);
-                if self.route == Route::Auto {
-                    self.route = route;
-                }
-            }
-
             /// # Safety
-            /// As for a view of `selection`, which this keeps alive.
+            /// As for a view of `selection`, which this keeps alive. `array` describes that view.
             #[cfg(feature = "ndarray")]
-            pub(super) unsafe fn owning<T: 'a>(selection: Arc<CompiledSelection>, slice: *mut [T]) -> Result<Self> {
+            pub(super) unsafe fn owning<T: 'a>(selection: Arc<CompiledSelection>, slice: *mut [T], array: Option<ArrayBuffer>) -> Result<Self> {
                 // SAFETY: the caller's promise. The views are lent only for as long as `owned` is.
                 let view = unsafe { $view::<'a, T>::new(&*Arc::as_ptr(&selection), slice) }?;
-                Ok(Self { owned: vec![selection], ..view.into() })
+                Ok(Self { owned: vec![selection], array: array.map(Arc::new), ..view.into() })
             }
         }
 
@@ -104,29 +110,53 @@ macro_rules! dyn_view {
 
         impl<'a, T> FromIterator<$view<'a, T>> for $dyn_view<'a> {
             fn from_iter<I: IntoIterator<Item = $view<'a, T>>>(views: I) -> Self {
-                let mut all = Self { views: Vec::with_capacity(USUAL_VIEWS), route: Route::Auto, owned: Vec::new() };
-                views.into_iter().for_each(|view| all.extend([view.raw()], view.route));
-                all
+                let (mut list, mut route) = (List::with_capacity(USUAL_VIEWS), Route::Auto);
+                for view in views {
+                    list.push(view.raw());
+                    route = first_set(route, view.route);
+                }
+                Self { views: list, route, owned: Vec::new(), array: None }
             }
         }
 
         // SAFETY: one item of the datatype, from the lowest address, is exactly the borrowed views.
-        // Writing ones are exclusive and disjoint. The handle keeps the datatype alive.
+        // So are an array's elements or rows, or else they are its copy, which is only read. Writing
+        // views are exclusive and disjoint. The handle keeps the datatype alive.
         impl_buffer! {
             unsafe impl[] $dyn_view<'_>, |all|
-            datatype: SharedDatatype = {
-                let datatype = Permit::new::<Self>().and_then(|permit| as_one_item(permit, &all.views));
-                SharedDatatype(datatype.unwrap_or_else(|error| panic!("{error}")))
+            datatype: SharedDatatype = SharedDatatype(or_panic(
+                Permit::new::<Self>().and_then(|permit| match all.array.as_deref() {
+                    Some(ArrayBuffer::Slice(element)) => Ok(Arc::clone(element)),
+                    Some(ArrayBuffer::Rows(rows)) => rows.datatype(permit, all.views[0]),
+                    None => as_one_item(permit, &all.views),
+                })
+            ));
+            count = match all.array.as_deref() {
+                Some(ArrayBuffer::Slice(_)) => all.views[0].len() as Count,
+                Some(ArrayBuffer::Rows(rows)) => rows.count(),
+                None => all.views.iter().any(|view| view.len() > 0).into(),
             };
-            count = all.views.iter().any(|view| view.len() > 0).into();
-            pointer = lowest_address(&all.views);
-            $($pointer_mut = lowest_address(&all.views);)?
+            pointer = match all.array.as_deref() {
+                Some(ArrayBuffer::Rows(rows)) => or_panic(rows.pointer(all.views[0])),
+                _ => lowest_address(&all.views),
+            };
+            $($pointer_mut = match all.array.as_deref() {
+                Some(ArrayBuffer::Rows(rows)) => or_panic(rows.pointer_mut(all.views[0])),
+                _ => lowest_address(&all.views),
+            };)?
         }
 
         impl Lend for $dyn_view<'_> {
             #[inline]
             fn lend(&self) -> Result<Views<'_>> {
                 Views::many(&self.views, self.route)
+            }
+
+            fn lend_tiled(&self) -> Result<Views<'_>> {
+                match self.array.as_deref() {
+                    Some(ArrayBuffer::Rows(rows)) => rows.lend(self.views[0], self.route),
+                    _ => self.lend(),
+                }
             }
         }
 
@@ -150,4 +180,18 @@ impl LendMut for DynViewMut<'_> {
         // SAFETY: each came from a writing view, so all are exclusive and disjoint.
         Self::lend(self).map(|views| unsafe { views.into_mut() })
     }
+
+    fn lend_tiled_mut(&mut self) -> Result<ViewsMut<'_>> {
+        // SAFETY: as above; an array's rows are the same elements.
+        self.lend_tiled().map(|views| unsafe { views.into_mut() })
+    }
+}
+
+fn first_set(route: Route, next: Route) -> Route {
+    if route == Route::Auto { next } else { route }
+}
+
+/// The `mpi` crate's buffers cannot fail.
+fn or_panic<T>(result: Result<T>) -> T {
+    result.unwrap_or_else(|error| panic!("{error}"))
 }

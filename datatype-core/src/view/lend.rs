@@ -24,6 +24,11 @@ impl<V: LendMut + ?Sized> AnyViewMut for V {}
 )]
 pub trait Lend {
     fn lend(&self) -> Result<Views<'_>>;
+
+    /// The same elements, for a collective that divides them by tile.
+    fn lend_tiled(&self) -> Result<Views<'_>> {
+        self.lend()
+    }
 }
 
 /// Lends views that can be written for as long as they are borrowed, and that never overlap.
@@ -33,6 +38,11 @@ pub trait Lend {
 )]
 pub trait LendMut {
     fn lend_mut(&mut self) -> Result<ViewsMut<'_>>;
+
+    /// As [`Lend::lend_tiled`].
+    fn lend_tiled_mut(&mut self) -> Result<ViewsMut<'_>> {
+        self.lend_mut()
+    }
 }
 
 macro_rules! lend_as_slice {

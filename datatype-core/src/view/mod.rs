@@ -3,12 +3,18 @@
 #[cfg(feature = "ndarray")]
 #[allow(unsafe_code)]
 mod array;
+#[allow(unsafe_code)]
+mod array_buffer;
 mod collective;
+mod disjoint;
 #[allow(unsafe_code)]
 mod dyn_view;
 #[allow(unsafe_code)]
 mod fields;
+#[allow(unsafe_code)]
+mod iter;
 mod lend;
+mod list;
 mod point_to_point;
 mod request;
 #[allow(unsafe_code)]
@@ -27,5 +33,5 @@ pub use lend::{AnyView, AnyViewMut};
 pub use point_to_point::{ViewDestination, ViewSource};
 pub use request::ViewRequest;
 pub use select::Selection;
-pub use split::split_views;
+pub use split::{split_view_lists, split_views};
 pub use typed::{View, ViewMut};

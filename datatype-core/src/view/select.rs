@@ -112,6 +112,17 @@ impl<T> Selection<T> {
         Ok(Self::of(CompiledSelection::every(element_type)))
     }
 
+    /// The number of elements that its views have. `None` for a selection of fields without a
+    /// shape, which takes every element of any slice.
+    pub fn len(&self) -> Option<usize> {
+        self.compiled.shaped.as_ref().map(|shaped| shaped.shape.len)
+    }
+
+    /// Whether it selects nothing from any slice.
+    pub fn is_empty(&self) -> bool {
+        self.len() == Some(0)
+    }
+
     /// The same fields, of the elements at the indices of `shape`. This replaces the selection's
     /// own shape and tiles, if it has any.
     pub fn with_shape(&self, shape: Shape) -> Result<Self> {
