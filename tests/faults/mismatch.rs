@@ -1,0 +1,105 @@
+//! Ranks that make different collective calls, or use different types.
+
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::*;
+use mpi_datatype::prelude::*;
+use mpi_datatype::{ArgumentKind, Exchange, Result};
+
+use crate::{assert_fails, job};
+
+pub type Call = fn(&SimpleCommunicator) -> Result<()>;
+
+/// Every collective of the crate, with the same type, root and length where it has them.
+pub const COLLECTIVES: &[(&str, Call)] = &[
+    ("broadcast_message", |comm| comm.process_at_rank(0).broadcast_message(&mut 7_u64)),
+    ("gather_messages", |comm| comm.process_at_rank(0).gather_messages(&7_u64).map(drop)),
+    ("scatter_messages", |comm| {
+        let parts = (comm.rank() == 0).then(|| one_each(comm));
+        comm.process_at_rank(0).scatter_messages(parts.as_deref()).map(drop)
+    }),
+    ("all_gather_messages", |comm| comm.all_gather_messages(&7_u64).map(drop)),
+    ("all_to_all_messages", |comm| comm.all_to_all_messages(&one_each(comm)).map(drop)),
+    ("exchange_messages", |comm| {
+        let next = (comm.rank() + 1) % comm.size();
+        let received = comm.exchange_messages(&[(next, 7_u64)])?;
+        assert_eq!(received.len(), 1, "a call that failed left its message behind");
+        Ok(())
+    }),
+    ("all_to_all_view", |comm| comm.all_to_all_view(&one_each(comm), &mut one_each(comm))),
+    ("all_reduce_with", |comm| comm.all_reduce_with(&7, add).map(drop)),
+    ("all_reduce_commutative_with", |comm| comm.all_reduce_commutative_with(&7, add).map(drop)),
+    ("scan_with", |comm| comm.scan_with(&7, add).map(drop)),
+    ("exclusive_scan_with", |comm| comm.exclusive_scan_with(&7, add).map(drop)),
+    ("reduce_with", |comm| comm.process_at_rank(0).reduce_with(&7, add).map(drop)),
+    ("reduce_commutative_with", |comm| {
+        comm.process_at_rank(0).reduce_commutative_with(&7, add).map(drop)
+    }),
+    ("Exchange::ghosts", |comm| Exchange::<u64>::ghosts(comm, 1, &[0]).map(drop)),
+    ("verify", |comm| comm.verify::<u64>()),
+];
+
+fn one_each(comm: &SimpleCommunicator) -> Vec<u64> {
+    vec![7; comm.size() as usize]
+}
+
+fn add(a: &u64, b: &u64) -> u64 {
+    a + b
+}
+
+#[track_caller]
+fn assert_mismatch(result: Result<()>, case: &str) {
+    let Err(error) = result else { panic!("{case} succeeded") };
+    assert_eq!(error.argument_kind(), Some(ArgumentKind::RanksDiffer), "{case}: {error}");
+    assert!(error.to_string().contains("another collective call"), "{case}: {error}");
+}
+
+#[test]
+fn any_two_collectives_fail_on_every_rank() {
+    for ranks in [2, 3] {
+        job(ranks).run(|world| {
+            for (name, call) in COLLECTIVES {
+                for (other_name, other) in COLLECTIVES.iter().filter(|(other, _)| other != name) {
+                    let comm = world.duplicate();
+                    let mine = if comm.rank() == 0 { call } else { other };
+                    for when in ["first", "later"] {
+                        assert_mismatch(mine(&comm), &format!("{when} {name} and {other_name}"));
+                        call(&comm).unwrap();
+                        other(&comm).unwrap();
+                    }
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn a_skipped_exchange_fails_the_next_collective() {
+    job(3).run(|world| {
+        for len in [1, 100_000, 1] {
+            let out = if world.rank() == 1 { vec![(0, vec![7_u64; len])] } else { vec![] };
+            let step = || {
+                if !out.is_empty() {
+                    world.exchange_messages(&out)?;
+                }
+                world.all_reduce_with(&1, add).map(drop)
+            };
+            assert_mismatch(step(), "a skipped exchange");
+            assert_eq!(world.exchange_messages::<Vec<u64>>(&[]), Ok(vec![]));
+        }
+    });
+}
+
+#[test]
+fn a_message_of_another_type_names_both_if_the_receiver_has_used_it() {
+    #[derive(MpiMessage, Debug)]
+    struct Apple(u32);
+    #[derive(MpiMessage, Debug)]
+    struct Pear(String);
+
+    job(1).run(|world| {
+        let own = world.this_process();
+        let result = own.send_receive_message::<Pear>(&Apple(1), &own).map(drop);
+        assert_fails(result.clone(), "Apple");
+        assert_fails(result, "Pear");
+    });
+}
