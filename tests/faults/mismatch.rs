@@ -34,6 +34,15 @@ pub const COLLECTIVES: &[(&str, Call)] = &[
     ("reduce_commutative_with", |comm| {
         comm.process_at_rank(0).reduce_commutative_with(&7, add).map(drop)
     }),
+    ("all_gather_slices", |comm| comm.all_gather_slices(&[7_u64]).map(drop)),
+    ("all_to_all_slices", |comm| {
+        comm.all_to_all_slices(&one_each(comm), &vec![1; comm.size() as usize]).map(drop)
+    }),
+    ("gather_slices", |comm| comm.process_at_rank(0).gather_slices(&[7_u64]).map(drop)),
+    ("all_reduce_messages", |comm| comm.all_reduce_messages(7_u64, |a, b| a + b).map(drop)),
+    ("reduce_messages", |comm| {
+        comm.process_at_rank(0).reduce_messages(7_u64, |a, b| a + b).map(drop)
+    }),
     ("Exchange::ghosts", |comm| Exchange::<u64>::ghosts(comm, 1, &[0]).map(drop)),
     ("verify", |comm| comm.verify::<u64>()),
 ];

@@ -101,6 +101,7 @@ fn subject(ranks: &[Rank]) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::subject;
 
     #[test]
     fn ranks_are_listed_in_a_bounded_number_of_runs() {

@@ -183,7 +183,7 @@ impl LendMut for DynViewMut<'_> {
 
     fn lend_tiled_mut(&mut self) -> Result<ViewsMut<'_>> {
         // SAFETY: as above; an array's rows are the same elements.
-        self.lend_tiled().map(|views| unsafe { views.into_mut() })
+        Self::lend_tiled(self).map(|views| unsafe { views.into_mut() })
     }
 }
 

@@ -72,6 +72,10 @@ macro_rules! lend_by_reference {
             fn lend(&self) -> Result<Views<'_>> {
                 V::lend(self)
             }
+
+            fn lend_tiled(&self) -> Result<Views<'_>> {
+                V::lend_tiled(self)
+            }
         }
     )*};
 }
@@ -82,6 +86,10 @@ lend_by_reference!(&V, &mut V);
 impl<V: LendMut + ?Sized> LendMut for &mut V {
     fn lend_mut(&mut self) -> Result<ViewsMut<'_>> {
         V::lend_mut(self)
+    }
+
+    fn lend_tiled_mut(&mut self) -> Result<ViewsMut<'_>> {
+        V::lend_tiled_mut(self)
     }
 }
 
