@@ -22,7 +22,7 @@ test-tcp:
 # Messages of several GiB.
 test-large:
 	@scripts/install mpi
-	$(CARGO) test --workspace --test large
+	$(CARGO) test --workspace --test large --test npy_large
 
 VALGRIND := $(CURDIR)/tests/memory/valgrind
 TEST_UNDER_VALGRIND := MPI_WRAPPER=$(VALGRIND) DECODER_SEEDS=1 $(CARGO) test --workspace
@@ -51,10 +51,10 @@ fuzz:
 	fuzz/run -max_total_time=$(FUZZ_SECONDS)
 
 bench:
-	@scripts/install mpi boost petsc
+	@scripts/install mpi boost petsc hdf5
 	$(CARGO) bench --bench targets -- $(ARGS)
 
-FEATURES := bytemuck glam half nalgebra ndarray num-complex serde smallvec uuid
+FEATURES := bytemuck glam half nalgebra ndarray npy num-complex serde smallvec uuid
 
 lint:
 	@scripts/install mpi

@@ -22,6 +22,7 @@ examples! {
     particle_in_cell on [1, 2, 3, 8];
     particles on [2];
     pointer_field on [2];
+    restart on [4];
     sample_sort on [1, 4];
     simulation on [3];
     sparse_matrix on [1, 2, 5];

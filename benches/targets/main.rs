@@ -4,6 +4,7 @@
 //! buffers or the allocator state of another.
 
 mod build_time;
+mod checkpoints;
 mod harness;
 mod lookup;
 mod messages;
@@ -29,6 +30,7 @@ const GROUPS: &[Group] = &[
     Group::on_two_ranks("all-to-all", messages::all_to_all::run),
     Group::on_two_ranks("slices", slices::run),
     Group::on_two_ranks("memory", messages::memory::run),
+    Group::on_two_ranks("checkpoints", checkpoints::run),
     Group::without_ranks("build", build_time::run),
 ];
 

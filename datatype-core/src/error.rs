@@ -149,6 +149,21 @@ pub enum Error {
         reason: String,
     },
 
+    /// A checkpoint could not be written or read. Every rank gets the same error.
+    #[error("cannot {action} {path:?}: {reason}")]
+    #[non_exhaustive]
+    File {
+        /// `read` or `write`.
+        action: &'static str,
+        /// The path as it was given.
+        path: std::path::PathBuf,
+        /// Such as `NotFound` or `StorageFull`. `InvalidData` means that the file is damaged, or
+        /// does not hold what was asked for.
+        kind: std::io::ErrorKind,
+        /// What is wrong.
+        reason: String,
+    },
+
     /// A collective was called off because of another rank.
     #[error("the collective was called off because it failed on rank {rank}: {reason}")]
     #[non_exhaustive]

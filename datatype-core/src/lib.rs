@@ -24,6 +24,7 @@
 //! | exchange halos or ghosts, or redistribute an array, at every step | [`Exchange`], [`Block`] |
 //! | reduce with a closure | [`ReduceCommunicator`], [`ReduceRoot`] |
 //! | check that all programs define a type alike | [`VerifyCommunicator`] |
+//! | write a checkpoint that NumPy opens | the module `npy` |
 //! | generate C, Fortran or Python source | [`export`] |
 //!
 //! The `mpi` crate's own calls trust both ends to use the same type and count, as MPI does. This
@@ -37,6 +38,7 @@
 //! | `glam`, `half`, `num-complex`, `uuid` | those crates' types as datatypes |
 //! | `nalgebra` | fixed-size types as datatypes, and dynamic matrices as messages |
 //! | `ndarray` | arrays as messages, and of any strides as views |
+//! | `npy` | parallel checkpoints, as `.npy` files |
 //! | `smallvec` | `SmallVec` as a message |
 //! | `glam033`, `glam032`, `half1`, `nalgebra034`, `nalgebra033`, `ndarray016`, `ndarray015`, `num-complex03`, `num-complex02`, `smallvec06`, `uuid08`, `uuid07` | the same for those older series, except ndarray's views |
 //! | `serde` | `#[mpi(serde)]` |
@@ -62,6 +64,8 @@ mod layout;
 #[allow(unsafe_code)]
 mod memory;
 mod message;
+#[cfg(feature = "npy")]
+pub mod npy;
 #[allow(unsafe_code)]
 mod option;
 mod optional_process;

@@ -3,6 +3,8 @@
 mod buffer;
 mod communicator;
 mod datatype;
+#[cfg(feature = "npy")]
+mod file;
 mod handle;
 mod large_counts;
 mod library;
@@ -23,6 +25,8 @@ pub(crate) use communicator::{Comm, CommId, Flow};
 pub use datatype::SharedDatatype;
 pub(crate) use datatype::{Committed, Datatype, TypeRef, packed_datatype, predefined};
 pub(crate) use datatype::{true_bounds, type_size};
+#[cfg(feature = "npy")]
+pub(crate) use file::{Access, File};
 pub(crate) use large_counts::Member;
 pub(crate) use library::{Library, all_share_memory};
 pub(crate) use operation::{Operation, Reach};

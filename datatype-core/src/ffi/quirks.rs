@@ -44,6 +44,18 @@ pub(crate) enum Quirk {
     /// Intel MPI commits a struct by listing every block in it, and an axis of 2^31 blocks or more
     /// takes a struct. That list would exhaust memory. Tested in `faults`.
     ListsEveryBlock,
+    /// When a collective write of Open MPI's own MPI-IO fails, it hangs or reports success. An
+    /// independent one reports success too, but with a true count. Tested in `npy::faults`.
+    #[cfg(feature = "npy")]
+    MishandlesFailedWrites,
+    /// A collective read of Open MPI's own MPI-IO delivers wrong bytes if the ranks' parts of the
+    /// file overlap. Tested in `npy::blocks`.
+    #[cfg(feature = "npy")]
+    MixesUpOverlappingReads,
+    /// Open MPI's `MPI_File_open` copies the path into a buffer of 256 bytes, and aborts if it does
+    /// not fit. Tested in `npy::paths`.
+    #[cfg(feature = "npy")]
+    OverflowsOnLongPaths,
 }
 
 impl Quirk {
@@ -62,6 +74,10 @@ impl Quirk {
             Self::ReductionSpoilsBroadcast | Self::GatherMisplacesTiles | Self::ListsEveryBlock => {
                 false
             }
+            #[cfg(feature = "npy")]
+            Self::MishandlesFailedWrites
+            | Self::MixesUpOverlappingReads
+            | Self::OverflowsOnLongPaths => !is_mpich,
         }
     }
 }

@@ -130,7 +130,7 @@ impl Decomposition {
         Ok(pattern)
     }
 
-    fn refuse_second_owner(&self, rank: usize) -> Result<()> {
+    pub(crate) fn refuse_second_owner(&self, rank: usize) -> Result<()> {
         let mine = self.outline(rank);
         for (other, theirs) in self.outlines().enumerate().filter(|&(other, _)| other != rank) {
             let first = |axis: usize| mine.start[axis].max(theirs.start[axis]);

@@ -1,0 +1,153 @@
+//! One collective call on a file, in which every step ends alike on all ranks.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use mpi::Rank;
+use mpi::topology::Communicator;
+
+use super::dtype::Dtype;
+use super::form::dtype_of;
+use crate::codec::MpiMessage;
+use crate::collective::{Collective, Terms};
+use crate::datatype::MpiDatatype;
+use crate::error::{ArgumentKind, Error, Result};
+use crate::ffi::Flow;
+use crate::geometry::{Block, Decomposition};
+use crate::layout::Fingerprint;
+
+/// The kinds of error that keep their name on the way to other ranks.
+const KINDS: &[ErrorKind] = &[
+    ErrorKind::Other,
+    ErrorKind::FileTooLarge,
+    ErrorKind::InvalidData,
+    ErrorKind::InvalidFilename,
+    ErrorKind::InvalidInput,
+    ErrorKind::IsADirectory,
+    ErrorKind::NotADirectory,
+    ErrorKind::NotFound,
+    ErrorKind::OutOfMemory,
+    ErrorKind::PermissionDenied,
+    ErrorKind::QuotaExceeded,
+    ErrorKind::ReadOnlyFilesystem,
+    ErrorKind::StaleNetworkFileHandle,
+    ErrorKind::StorageFull,
+    ErrorKind::WriteZero,
+];
+
+pub(super) struct Call<'a> {
+    pub(super) collective: Collective<'a>,
+    pub(super) name: &'static str,
+    pub(super) path: &'a Path,
+}
+
+impl<'a> Call<'a> {
+    /// Checks the arguments on all ranks. `slice` is the block, if the call has one, and the length
+    /// of the data.
+    pub(super) fn begin<T: MpiDatatype>(
+        comm: &'a (impl Communicator + ?Sized),
+        name: &'static str,
+        path: &'a Path,
+        slice: Option<(&Block, usize)>,
+    ) -> Result<(Self, Dtype)> {
+        let collective = Collective::begin::<T>(comm)?;
+        let local = dtype_of(T::LAYOUT).and_then(|dtype| match slice {
+            Some((block, len)) if len != block.len() => Err(ArgumentKind::Length.error(format!(
+                "the slice has {len} elements, but a block of shape {:?} with ghosts {:?} needs {}",
+                block.shape(),
+                block.ghosts(),
+                block.len()
+            ))),
+            _ => Ok(dtype),
+        });
+        // The ranks may lay the type out differently, if they store it alike.
+        let stored = local.as_ref().map(Dtype::to_string).unwrap_or_default();
+        let fingerprint = Fingerprint::new().name(&stored).finish();
+        let dtype =
+            collective.agree::<T, _>(Terms { call: name, fingerprint, root: 0, len: 0 }, local)?;
+
+        let call = Self { collective, name, path };
+        call.require_same("path", format!("{:?}", PathBuf::from_iter(path.components())))?;
+        if let Some((block, _)) = slice {
+            call.require_same("global shape", format!("{:?}", block.global()))?;
+        }
+        Ok((call, dtype))
+    }
+
+    fn require_same(&self, what: &str, own: String) -> Result<()> {
+        let mut first = own.clone();
+        self.collective.broadcast_message(0, &mut first)?;
+        let Some((rank, other)) = self.first_of((own != first).then_some(own))? else {
+            return Ok(());
+        };
+        Err(ArgumentKind::RanksDiffer.error(format!(
+            "`{}` was called off: rank 0 has the {what} {first}, and rank {rank} has {other}; all \
+             ranks share one file, so pass the same on all",
+            self.name
+        )))
+    }
+
+    /// The lowest rank that has a value, and that value.
+    fn first_of<M: MpiMessage + Default>(&self, own: Option<M>) -> Result<Option<(Rank, M)>> {
+        let vote = if own.is_some() { -i64::from(self.collective.rank) } else { i64::MIN };
+        let [vote] = self.collective.max([vote])?;
+        if vote == i64::MIN {
+            return Ok(None);
+        }
+        let (rank, mut value) = (-vote as Rank, own.unwrap_or_default());
+        self.collective.broadcast_message(rank, &mut value)?;
+        Ok(Some((rank, value)))
+    }
+
+    /// Fails on every rank, with the same error, if `local` failed on any.
+    pub(super) fn settle<V>(&self, local: io::Result<V>) -> Result<V> {
+        let failure = local.as_ref().err().map(|error| {
+            (KINDS.iter().position(|&kind| kind == error.kind()).unwrap_or(0), error.to_string())
+        });
+        match self.first_of(failure)? {
+            None => Ok(local.expect("no rank has failed")),
+            Some((0, (kind, reason))) => Err(self.error(KINDS[kind], reason)),
+            Some((rank, (kind, reason))) => {
+                Err(self.error(KINDS[kind], format!("on rank {rank}, {reason}")))
+            }
+        }
+    }
+
+    /// Runs `step` on rank 0 alone, and gives the other ranks `None` or its error.
+    pub(super) fn on_first_rank<V>(
+        &self,
+        step: impl FnOnce() -> io::Result<V>,
+    ) -> Result<Option<V>> {
+        self.settle((self.collective.rank == 0).then(step).transpose())
+    }
+
+    /// The value that rank 0 has.
+    pub(super) fn broadcast<M: MpiMessage + Default>(&self, value: Option<M>) -> Result<M> {
+        let mut value = value.unwrap_or_default();
+        self.collective.broadcast_message(0, &mut value)?;
+        Ok(value)
+    }
+
+    pub(super) fn all_gather<M: MpiMessage>(&self, own: &M) -> Result<Vec<M>> {
+        let mut all = Vec::new();
+        self.collective.exchange(self.name, Flow::AllGather, Ok([own]), &mut all)?;
+        Ok(all)
+    }
+
+    /// Describes a cell that lies in two ranks' blocks, if there is one.
+    pub(super) fn find_overlap(&self, block: &Block) -> Result<Option<String>> {
+        let blocks =
+            Decomposition::new(block.global().len(), self.all_gather(&block.words())?.concat());
+        let own = blocks.refuse_second_owner(self.collective.rank as usize).err();
+        Ok(self.first_of(own.map(|error| error.to_string()))?.map(|(_, reason)| reason))
+    }
+
+    pub(super) fn error(&self, kind: ErrorKind, reason: String) -> Error {
+        let action = if self.name.contains("write") { "write" } else { "read" };
+        Error::File { action, path: self.path.to_owned(), kind, reason }
+    }
+}
+
+pub(super) fn invalid_data(reason: impl Into<String>) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, reason.into())
+}

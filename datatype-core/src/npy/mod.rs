@@ -1,0 +1,61 @@
+//! Checkpoints: a distributed array or list in one `.npy` file, which `numpy.load` opens.
+//!
+//! Every call is collective. A file can be read on any number of ranks, and by a program whose
+//! type has the same fields in another order, or fewer of them.
+//!
+//! ```
+//! use mpi_datatype::mpi::traits::*;
+//! use mpi_datatype::{Block, MpiDatatype, npy};
+//!
+//! #[derive(Clone, Copy, Debug, Default, PartialEq, MpiDatatype)]
+//! #[repr(C)]
+//! struct Cell { kind: u8, heat: f64 }
+//!
+//! mpi_datatype::run(|world| {
+//!     let ranks = world.size() as usize;
+//!     let path = std::env::temp_dir().join("mpi-datatype-cells.npy");
+//!
+//!     let rows = Block::split(&[40, 30], &[ranks, 1], world.rank())?.with_ghosts(&[1, 1])?;
+//!     npy::write(world, &path, &rows, &vec![Cell { kind: 2, heat: 0.5 }; rows.len()])?;
+//!
+//!     let columns = Block::split(&[40, 30], &[1, ranks], world.rank())?;
+//!     let mut cells = vec![Cell::default(); columns.len()];
+//!     npy::read(world, &path, &columns, &mut cells)?;
+//!     assert!(cells.iter().all(|cell| cell.heat == 0.5));
+//!     Ok(())
+//! });
+//! ```
+//!
+//! | Rust | NumPy |
+//! |---|---|
+//! | integers, floats, `bool`, `Complex` of a float | the same, little-endian |
+//! | `char` | `U1` |
+//! | `i128`, `u128` | the fields `low` and `high` |
+//! | `[T; N]` | one more axis |
+//! | struct, tuple | named fields, without padding; a newtype is its one field |
+//! | enum | its tag; with payloads, `tag` and a field for each variant, zero where unused |
+//! | `#[mpi(pod)]` field | its bytes |
+//! | field of no size | nothing |
+//! | `#[mpi(equivalence)]` field | refused |
+
+mod call;
+#[allow(unsafe_code)]
+mod convert;
+mod draft;
+mod dtype;
+mod form;
+mod header;
+mod literal;
+mod mapping;
+mod open;
+mod piece;
+mod planes;
+mod reading;
+#[allow(unsafe_code)]
+mod rows;
+mod writing;
+
+pub use dtype::{Dtype, Field};
+pub use header::Header;
+pub use reading::{read, read_header, read_list};
+pub use writing::{write, write_list};

@@ -1,0 +1,109 @@
+//! Writes a draft with MPI-IO, and puts it in the target's place.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use mpi::topology::Communicator;
+
+use super::call::Call;
+use super::convert::Converter;
+use super::draft::{Draft, check_size_limit, lost_bytes};
+use super::dtype::Dtype;
+use super::header::Header;
+use super::open::{Open, ROUND};
+use crate::datatype::MpiDatatype;
+use crate::error::{ArgumentKind, Result};
+use crate::ffi::{Access, Quirk};
+use crate::geometry::{Block, Order};
+
+/// Writes the global array that the ranks' blocks make up, without their ghosts. Collective.
+///
+/// `data` has [`block.len()`](Block::len) elements, and every cell must belong to exactly one
+/// rank. The file is written beside `path`, synced and renamed, so `path` always holds either the
+/// previous checkpoint or this one, whole.
+///
+/// # Errors
+/// Any failure reaches every rank, and leaves the directory as it was. Those of the file system
+/// are [`Error::File`](crate::Error::File).
+pub fn write<T: MpiDatatype>(
+    comm: &(impl Communicator + ?Sized),
+    path: impl AsRef<Path>,
+    block: &Block,
+    data: &[T],
+) -> Result<()> {
+    let (call, dtype) =
+        Call::begin::<T>(comm, "npy::write", path.as_ref(), Some((block, data.len())))?;
+    let [any_row_major] = call.collective.max([(block.order() == Order::RowMajor).into()])?;
+    let order = if any_row_major == 0 { Order::ColumnMajor } else { Order::RowMajor };
+    let header = Header::new(&dtype, block.global(), order)?;
+    require_one_owner(&call, block)?;
+    replace(&call, &dtype, &header, block, data)
+}
+
+/// Writes the ranks' slices as one list, in rank order. Collective.
+///
+/// The slices may differ in length, or be empty. Otherwise as [`write`](fn@write).
+pub fn write_list<T: MpiDatatype>(
+    comm: &(impl Communicator + ?Sized),
+    path: impl AsRef<Path>,
+    items: &[T],
+) -> Result<()> {
+    let (call, dtype) = Call::begin::<T>(comm, "npy::write_list", path.as_ref(), None)?;
+    let lens = call.all_gather(&items.len())?;
+    let sum = |lens: &[usize]| lens.iter().copied().fold(0, usize::saturating_add);
+    let (len, start) = (sum(&lens), sum(&lens[..call.collective.rank as usize]));
+    let block = Block::new(&[len], &[start], &[items.len()])?;
+    replace(&call, &dtype, &Header::new(&dtype, &[len], Order::RowMajor)?, &block, items)
+}
+
+/// The array fits in a file, so no count of its cells overflows.
+fn require_one_owner(call: &Call<'_>, block: &Block) -> Result<()> {
+    if let Some(reason) = call.find_overlap(block)? {
+        return Err(ArgumentKind::Overlap.error(reason));
+    }
+    let (global, cells) =
+        (block.global(), call.all_gather(&block.shape().iter().product::<usize>())?);
+    let (owned, all): (usize, usize) = (cells.iter().sum(), global.iter().product());
+    if owned == all {
+        return Ok(());
+    }
+    Err(ArgumentKind::Length.error(format!(
+        "the blocks hold {owned} of the {all} cells of an array of shape {global:?}; give every \
+         cell to a rank, or the file would have gaps"
+    )))
+}
+
+fn replace<T: MpiDatatype>(
+    call: &Call<'_>,
+    dtype: &Dtype,
+    header: &Header,
+    block: &Block,
+    data: &[T],
+) -> Result<()> {
+    let converter =
+        Converter::new(dtype, header, block, ROUND).expect("a type matches its own dtype");
+    let start = header.to_bytes();
+    let len = start.len() as u64 + header.data_len();
+    call.settle(check_size_limit(len))?;
+    let draft = call.on_first_rank(|| Draft::create(call.path, len))?;
+    let about =
+        draft.as_ref().map(|it| (it.path().as_os_str().as_bytes().to_vec(), it.is_reserved));
+    let (path, is_reserved) = call.broadcast(about)?;
+
+    let access = if is_reserved { Access::Write } else { Access::WriteUnreserved };
+    let outcome = Open::during(call, (&path, start.len() as u64), access, |open| {
+        let together = is_reserved || !open.has(Quirk::MishandlesFailedWrites)?;
+        let mut buffer = Vec::new();
+        open.each_round(&converter, together, |round, place| {
+            let is_whole = place.write(converter.store(round, data, &mut buffer))?;
+            if is_whole { Ok(()) } else { Err(lost_bytes("MPI wrote only a part")) }
+        })?;
+        open.sync()
+    });
+    // No rank returns before the draft is renamed or removed.
+    let committed = match draft.filter(|_| outcome.is_ok()) {
+        Some(draft) => draft.commit(&start, header.data_len()),
+        None => Ok(()),
+    };
+    outcome.and(call.settle(committed))
+}

@@ -1,0 +1,87 @@
+//! Any path that the system accepts, and what is found there.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+use std::process::Command;
+
+use launcher::scratch_dir;
+use mpi::traits::*;
+use mpi_datatype::npy;
+
+use crate::blocks::on_each_io;
+use crate::grid::{check_list, write_list};
+use crate::samples::number;
+use crate::{assert_file_error, names_in};
+
+#[test]
+#[cfg(target_os = "linux")]
+fn odd_paths_links_and_permissions() {
+    on_each_io(2, |world| {
+        let directory = scratch_dir().join("out");
+        let once = |action: &dyn Fn()| {
+            world.barrier();
+            if world.rank() == 0 {
+                action();
+            }
+            world.barrier();
+        };
+        once(&|| fs::create_dir(&directory).unwrap());
+        env::set_current_dir(&directory).unwrap();
+        let round_trip = |path: &Path, len| {
+            write_list(world, path, len, number);
+            check_list(world, path, len, number);
+        };
+        let long = format!("{0}/{0}/{0}.npy", "long".repeat(40));
+        let names = ["f", "12:30:00.npy", "ufs:x.npy", "run:1/a b%s.npy", "größe.npy", &long];
+        for name in names.map(OsStr::new).into_iter().chain([OsStr::from_bytes(b"\xff/\xfe.npy")]) {
+            let path = Path::new(name);
+            once(&|| fs::create_dir_all(path.parent().unwrap()).unwrap());
+            round_trip(path, 5);
+            assert!(path.is_file());
+        }
+
+        // A link stays a link, even if nothing is there yet.
+        let (link, real) = (Path::new("run:1/latest.npy"), Path::new("real.npy"));
+        once(&|| symlink("../real.npy", link).unwrap());
+        round_trip(link, 3);
+        let mode = || fs::metadata(real).unwrap().permissions().mode() & 0o7777;
+        once(&|| fs::write("ordinary", "").unwrap());
+        assert_eq!(mode(), fs::metadata("ordinary").unwrap().permissions().mode() & 0o7777);
+        once(&|| fs::set_permissions(real, Permissions::from_mode(0o640)).unwrap());
+        round_trip(link, 4);
+        check_list(world, real, 4, number);
+        assert!(link.is_symlink() && mode() == 0o640);
+
+        once(&|| {
+            symlink("loop", "loop").unwrap();
+            assert!(Command::new("mkfifo").arg("pipe").status().unwrap().success());
+        });
+        let before = names_in(&directory);
+        for (path, kind, text) in [
+            ("missing/state.npy", ErrorKind::NotFound, "missing"),
+            ("run:1", ErrorKind::IsADirectory, "directory"),
+            ("real.npy/state.npy", ErrorKind::NotADirectory, "directory"),
+            ("pipe", ErrorKind::InvalidInput, "not a regular file"),
+            ("nul\0.npy", ErrorKind::InvalidInput, "NUL"),
+        ] {
+            assert_file_error(npy::write_list(world, path, &[1.0]), kind, text);
+            assert_file_error(npy::read_list::<f64>(world, path), kind, text);
+        }
+        crate::assert_says(npy::write_list(world, "loop", &[1.0]), "symbolic links");
+        assert_eq!(names_in(&directory), before);
+
+        // A relative path means what it does on rank 0.
+        if world.rank() == 1 {
+            env::set_current_dir("run:1").unwrap();
+        }
+        round_trip(Path::new("relative.npy"), 6);
+        assert!(directory.join("relative.npy").is_file());
+        env::set_current_dir(scratch_dir()).unwrap();
+        once(&|| fs::remove_dir_all(&directory).unwrap());
+    });
+}
