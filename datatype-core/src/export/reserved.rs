@@ -110,7 +110,7 @@ fn is_c_limit(name: &str) -> bool {
 
 const C_LIBRARY_PREFIXES: &str = "MPI_ PMPI_ MPIX_ PMPIX_ I_MPI_ MPIO_ PMPIO_ MPIIMPL_ MPIR_ \
     MPIU_ MPIF_ QMPI_ QMPIX_ MPICH OMPI_ OPAL_ ROMIO_ HAVE_MPI PLATFORM_ THIS_FUNCTION_ \
-    THIS_SYMBOL_ mpi_datatype_ ompi_";
+    THIS_SYMBOL_ IMPI_ mpi_datatype_ ompi_";
 
 /// Of C23, C++23 and GNU C.
 const C_KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool break case catch \

@@ -17,7 +17,8 @@ const HEADERS: &str = "assert complex ctype errno fenv float inttypes iso646 lim
 
 fn compile(flags: &[&str], source: &str) -> String {
     let mut compiler = Command::new(env::var("MPICC").unwrap_or_else(|_| "mpicc".into()));
-    compiler.arg("-xc").args(flags).arg("-");
+    // Open MPI's wrapper adds its flags only if some argument has no dash.
+    compiler.args(["-x", "c"]).args(flags).arg("-");
     compiler.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = compiler.spawn().expect("mpicc starts");
     let mut stdin = child.stdin.take().unwrap();
