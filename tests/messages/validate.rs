@@ -5,7 +5,7 @@ use std::fmt::Display;
 use launcher::on_ranks;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{from_bytes, to_bytes};
+use mpi_datatype::{Exchange, from_bytes, to_bytes};
 
 use crate::samples::*;
 
@@ -110,6 +110,15 @@ fn every_kind_of_receive_runs_the_rule_of_a_datatype() {
                 judge(other.send_receive_message(&values, &other).map(|(values, _)| values));
                 judge(world.all_gather_messages(&values).map(|mut all| all.remove(0)));
                 judge(world.all_reduce_with(&values, |left, _| *left));
+
+                judge(world.all_gather_slices(&values).map(|(all, _)| all[..len].to_vec()));
+
+                let theirs = Vec::from_iter((0..len).map(|at| at + len * other.rank() as usize));
+                let mut plan = Exchange::<T>::ghosts(world, len, &theirs).unwrap();
+                let mut data = [&values[..], &vec![good; len]].concat();
+                let updated = plan.update(&mut data);
+                assert!(data[len..].iter().all(|value| *value == good));
+                judge(updated.map(|()| data.split_off(len)));
 
                 let mut target = vec![good; len];
                 if world.rank() == 0 {

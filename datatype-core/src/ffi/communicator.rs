@@ -38,7 +38,12 @@ pub(crate) struct CommId(usize);
 
 impl CommId {
     pub(super) fn of(comm: MPI_Comm) -> Self {
-        Self(comm.0 as usize)
+        const { assert!(size_of::<MPI_Comm>() <= size_of::<usize>()) };
+        let mut bits = 0usize;
+        // SAFETY: it fits, and has no padding: it is an integer or a pointer, which only some
+        // releases of `mpi-sys` wrap in a struct.
+        unsafe { (&raw mut bits).cast::<MPI_Comm>().write_unaligned(comm) };
+        Self(bits)
     }
 }
 

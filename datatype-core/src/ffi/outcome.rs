@@ -46,6 +46,20 @@ fn failure(call: &'static str, code: c_int) -> Error {
     Error::Mpi { call, code, message }
 }
 
+/// `MPI_Initialized`, which the `mpi` crate exports only from 0.8.2 on.
+pub(super) fn mpi_has_started() -> bool {
+    // SAFETY: any thread may ask at any time, and the call writes the flag.
+    unsafe { output(|flag| check("MPI_Initialized", ffi::MPI_Initialized(flag))) }
+        .is_ok_and(|flag| flag != 0)
+}
+
+/// `MPI_Finalized`, likewise.
+pub(super) fn mpi_has_ended() -> bool {
+    // SAFETY: as above.
+    unsafe { output(|flag| check("MPI_Finalized", ffi::MPI_Finalized(flag))) }
+        .is_ok_and(|flag| flag != 0)
+}
+
 /// What Rust exits with after a panic.
 const EXIT_CODE: c_int = 101;
 
@@ -57,7 +71,7 @@ pub(crate) fn abort(reason: &str) -> ! {
     _ = io::stdout().flush();
     _ = io::stderr().write_all(format!("mpi-datatype: aborting the job: {reason}\n").as_bytes());
     thread::sleep(TIME_TO_FORWARD_OUTPUT);
-    if mpi::is_initialized() && !mpi::is_finalized() {
+    if mpi_has_started() && !mpi_has_ended() {
         // SAFETY: MPI is running, and the standard allows this call even inside an operation.
         unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, EXIT_CODE) };
     }

@@ -11,7 +11,7 @@ use mpi::ffi::{self, MPI_Comm};
 
 use super::handle;
 use super::library::Library;
-use super::outcome::{abort, call, output};
+use super::outcome::{abort, call, mpi_has_ended, mpi_has_started, output};
 use super::state::State;
 use crate::error::{Error, Result};
 use crate::layout::short_name;
@@ -43,13 +43,13 @@ impl Permit {
         static STARTING: Mutex<()> = Mutex::new(());
         let _starting = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
         let type_name = short_name(subject);
-        if !mpi::is_initialized() {
+        if !mpi_has_started() {
             return Err(Error::NotInitialized { type_name });
         }
-        let is_first = State::current() == State::Unused && !mpi::is_finalized();
+        let is_first = State::current() == State::Unused && !mpi_has_ended();
         let state = if is_first { State::running() } else { State::current() };
         if !state.admits_this_thread() {
-            return Err(if State::current() == State::Finalized || mpi::is_finalized() {
+            return Err(if State::current() == State::Finalized || mpi_has_ended() {
                 Error::Finalized { type_name }
             } else {
                 Error::WrongThread { type_name }
