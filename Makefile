@@ -4,8 +4,10 @@
 CARGO := scripts/with-mpi cargo
 # Makes `cargo run` start its program on two ranks.
 ON_TWO_RANKS := --config "target.'cfg(all())'.runner = ['$(CURDIR)/scripts/mpiexec', '-n', '2']"
+# The tests that move data through the engine.
+TUNED_TESTS := $(addprefix --test ,decoder exchange farm faults messages selection)
 
-.PHONY: demo test test-tcp test-large test-valgrind test-versions miri fuzz bench lint package check-rust-version
+.PHONY: demo test test-tcp test-tuning test-large test-valgrind test-versions miri fuzz bench tune lint package check-rust-version
 
 demo:
 	@scripts/install mpi
@@ -18,6 +20,13 @@ test:
 test-tcp:
 	@MPI=openmpi scripts/install mpi
 	MPI=openmpi MPI_TRANSPORT=tcp $(CARGO) test --workspace --test examples --test messages --test selection
+
+# Every threshold at zero, and then at its maximum.
+test-tuning:
+	@scripts/install mpi
+	for value in 0 max; do \
+	    MPI_DATATYPE_TUNING=all=$$value $(CARGO) test --workspace --no-fail-fast $(TUNED_TESTS) || exit; \
+	done
 
 # Messages of several GiB.
 test-large:
@@ -53,6 +62,11 @@ fuzz:
 bench:
 	@scripts/install mpi boost petsc hdf5
 	$(CARGO) bench --bench targets -- $(ARGS)
+
+# Prints MPI_DATATYPE_TUNING for this host.
+tune:
+	@scripts/install mpi
+	@MPI_TIMING=1 $(CARGO) run --quiet --release $(ON_TWO_RANKS) --package mpi-datatype --bin mpi-datatype-tune
 
 FEATURES := bytemuck glam half nalgebra ndarray npy num-complex serde smallvec uuid
 

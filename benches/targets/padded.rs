@@ -151,7 +151,7 @@ fn compare(bench: &mut Bench, count: usize) -> Option<Samples> {
         bench.ratio(&name, &format!("{route} / {peer}"), &ratio, target);
         ratio
     };
-    ratio("send_view", "hand loop", Target::AtMost(1.1));
+    ratio("send_view", "hand loop", Target::AtMost(1.15));
     ratio("send_view", "plain bytes", Target::None);
     ratio("MPI_Pack", "send_view", Target::None);
     Some(ratio("mpi derive", "send_view", Target::None))

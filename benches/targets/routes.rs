@@ -9,15 +9,16 @@ use crate::harness::{Bench, Case, Received, Target};
 const MESSAGE_BYTES: [usize; 6] = [2 << 10, 8 << 10, 32 << 10, 128 << 10, 1 << 20, 8 << 20];
 const BLOCK_BYTES: [usize; 6] = [8, 32, 128, 512, 2048, 16_384];
 
-/// Blocks of `block` numbers, with gaps as long, which hold 0.
+/// Blocks of `block` numbers, `stride` apart. The gaps hold 0.
 struct Buffers {
     block: usize,
+    stride: usize,
     outgoing: Vec<f64>,
     incoming: Vec<f64>,
 }
 
-fn entry(at: usize, block: usize) -> f64 {
-    if at % (2 * block) < block { at as f64 + 1.0 } else { 0.0 }
+fn entry(at: usize, block: usize, stride: usize) -> f64 {
+    if at % stride < block { at as f64 + 1.0 } else { 0.0 }
 }
 
 impl Received for Buffers {
@@ -26,7 +27,7 @@ impl Received for Buffers {
     }
 
     fn is_right(&self) -> bool {
-        let expected = || (0..self.outgoing.len()).map(|at| entry(at, self.block));
+        let expected = || (0..self.outgoing.len()).map(|at| entry(at, self.block, self.stride));
         [&self.incoming, &self.outgoing].iter().all(|got| got.iter().copied().eq(expected()))
     }
 }
@@ -34,22 +35,23 @@ impl Received for Buffers {
 pub fn run(bench: &mut Bench) {
     for message in MESSAGE_BYTES {
         for block in BLOCK_BYTES.into_iter().filter(|&block| block < message) {
-            compare(bench, message, block);
+            let name = format!("{} KiB in blocks of {block} B", message >> 10);
+            compare(bench, &name, [message / block, block / 8, block / 4], Target::None);
         }
     }
+    // The face of a grid, whose better route differs most between hosts.
+    compare(bench, "vector(3000, 5, 510)", [3000, 5, 510], Target::AtMost(1.15));
 }
 
-fn compare(bench: &mut Bench, message_bytes: usize, block_bytes: usize) {
-    let name = format!("{} KiB in blocks of {block_bytes} B", message_bytes >> 10);
-    if !bench.selects(&name) {
+fn compare(bench: &mut Bench, name: &str, [count, block, stride]: [usize; 3], target: Target) {
+    if !bench.selects(name) {
         return;
     }
-    let (count, block) =
-        (message_bytes * bench.scale() / block_bytes, block_bytes / size_of::<f64>());
-    let selection = &Selection::<f64>::vector(count, block, 2 * block).unwrap();
-    let outgoing: Vec<_> = (0..count * 2 * block).map(|at| entry(at, block)).collect();
-    let buffers = RefCell::new(Buffers { block, incoming: outgoing.clone(), outgoing });
-    let mut case = Case::new(&name);
+    let count = count * bench.scale();
+    let selection = &Selection::<f64>::vector(count, block, stride).unwrap();
+    let outgoing: Vec<_> = (0..count * stride).map(|at| entry(at, block, stride)).collect();
+    let buffers = RefCell::new(Buffers { block, stride, incoming: outgoing.clone(), outgoing });
+    let mut case = Case::new(name);
     for (name, route) in
         [("Auto", Route::Auto), ("Datatype", Route::Datatype), ("Packed", Route::Packed)]
     {
@@ -72,11 +74,6 @@ fn compare(bench: &mut Bench, message_bytes: usize, block_bytes: usize) {
     }
     let times = case.run(bench);
     let (datatype, packed) = (&times["Datatype"], &times["Packed"]);
-    bench.ratio(&name, "Datatype / Packed", &(datatype / packed), Target::None);
-    bench.ratio(
-        &name,
-        "Auto / better route",
-        &(&times["Auto"] / datatype.better(packed)),
-        Target::None,
-    );
+    bench.ratio(name, "Datatype / Packed", &(datatype / packed), Target::None);
+    bench.ratio(name, "Auto / better route", &(&times["Auto"] / datatype.better(packed)), target);
 }

@@ -1,4 +1,5 @@
-//! What the macros' output refers to. Not part of the API: it may change in any release.
+//! What the macros' output and the tuning program refer to.
+//! Not part of the API: it may change in any release.
 
 pub use memoffset::offset_of;
 
@@ -9,6 +10,7 @@ pub use crate::codec::{
 pub use crate::datatype::{EquivalenceField, MessageKind, Pointer, Probe, Unrecognised};
 pub use crate::layout::{Variant, payload_start, place_fields, tag_of, verdict};
 pub use crate::registry::datatype_or_panic;
+pub use crate::tuning::{threshold, with_threshold};
 pub use crate::view::FieldList;
 
 /// Imported by the derives, to learn whether this crate is where they assume.

@@ -95,6 +95,27 @@ pub(crate) fn load(is_mpich: bool, release: Option<u32>) -> Result<()> {
     Ok(())
 }
 
+/// For the tuning program. Ranks may differ in the thresholds that it can reach.
+fn stored(name: &str) -> &'static AtomicUsize {
+    let index = NAMES.iter().position(|known| *known == name);
+    let is_local =
+        |index: &usize| Threshold::COLLECTIVE.iter().all(|other| *other as usize != *index);
+    &VALUES[index.filter(is_local).expect("a threshold of point-to-point calls has this name")]
+}
+
+/// The value of the threshold `name`.
+pub fn threshold(name: &str) -> usize {
+    stored(name).load(Relaxed)
+}
+
+/// Runs `work` with another value of the threshold `name`.
+pub fn with_threshold<R>(name: &str, value: usize, work: impl FnOnce() -> R) -> R {
+    let before = stored(name).swap(value, Relaxed);
+    let result = work();
+    stored(name).store(before, Relaxed);
+    result
+}
+
 fn apply(settings: &str, values: &mut [usize]) -> Result<()> {
     for setting in settings.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
         let (name, value) = setting.split_once('=').unwrap_or((setting, ""));

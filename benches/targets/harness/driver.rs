@@ -131,7 +131,8 @@ fn configuration() -> Result<String, Box<dyn Error>> {
         .find(|word| word.contains('.'))
         .unwrap_or_default();
     let transport = if env::var("MPI_TRANSPORT").is_ok_and(|t| t == "tcp") { " TCP" } else { "" };
-    Ok(format!("{family} {version}{transport}"))
+    let tuned = if env::var_os("MPI_DATATYPE_TUNING").is_some() { " tuned" } else { "" };
+    Ok(format!("{family} {version}{transport}{tuned}"))
 }
 
 fn print_verdict(rows: &[Row]) {

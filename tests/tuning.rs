@@ -1,0 +1,59 @@
+//! The tuning program, and the variable that takes its result.
+
+use launcher::{Job, Program, is_rank, scratch_dir, script};
+use mpi::traits::*;
+use mpi_datatype::ArgumentKind;
+use mpi_datatype::prelude::*;
+
+const VARIABLE: &str = "MPI_DATATYPE_TUNING";
+
+#[test]
+fn the_library_takes_what_the_program_prints() {
+    if !is_rank() {
+        // With an example, Cargo reuses the dependencies that it has built for the tests.
+        let targets = ["--bin", "mpi-datatype-tune", "--example", "particles"];
+        let build = [env!("CARGO"), "build", "--workspace"].into_iter().chain(targets);
+        assert!(script("with-mpi").args(build).status().unwrap().success());
+    }
+    let program = Program::new(scratch_dir().ancestors().nth(3).unwrap().join("mpi-datatype-tune"));
+    let output = Job::ranks(0).beside(3, program).run_programs();
+    let settings = output.stdout.trim().strip_prefix("export MPI_DATATYPE_TUNING=").unwrap();
+    assert!(settings.contains("strided_block="), "{settings}");
+    Job::ranks(2).env(VARIABLE, settings).run(|world| {
+        assert_eq!(world.all_gather_messages(&world.rank()), Ok(vec![0, 1]));
+    });
+}
+
+#[test]
+fn a_bad_setting_is_an_error_that_names_it() {
+    for setting in ["strided_blok=8", "strided_block=-1", "strided_block"] {
+        Job::ranks(1).env(VARIABLE, &format!("eager_block=max, {setting}")).run(|world| {
+            let error = world.all_gather_messages(&1).unwrap_err();
+            assert_eq!(error.argument_kind(), Some(ArgumentKind::Setting));
+            assert!(
+                error.to_string().contains(&format!("{VARIABLE} holds `{setting}`")),
+                "{error}"
+            );
+        });
+    }
+}
+
+#[test]
+fn ranks_may_differ_only_in_what_they_decide_alone() {
+    for (setting, may_differ) in
+        [("leading_bytes=1,strided_block=7", true), ("dense_bytes=7", false)]
+    {
+        Job::ranks(2).run(|world| {
+            if world.rank() == 1 {
+                // SAFETY: the library reads it at its first call, and no other thread is at work.
+                unsafe { std::env::set_var(VARIABLE, setting) };
+            }
+            match world.all_gather_messages(&vec![world.rank(); 100]) {
+                Ok(all) => assert!(may_differ && all == [[0; 100], [1; 100]]),
+                Err(error) => {
+                    assert!(!may_differ && error.to_string().contains(VARIABLE), "{error}")
+                }
+            }
+        });
+    }
+}
