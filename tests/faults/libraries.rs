@@ -11,7 +11,7 @@ use mpi_datatype::prelude::*;
 
 use crate::{ROUTES, job};
 
-const NAME_VARIABLE: &str = "FAULTS_LIBRARY_NAME";
+pub(crate) const NAME_VARIABLE: &str = "FAULTS_LIBRARY_NAME";
 
 /// Lets a job's library go by another name, as its derivatives do.
 #[unsafe(no_mangle)]

@@ -6,6 +6,7 @@ mod libraries;
 mod mismatch;
 mod nesting;
 mod outer_types;
+mod periods;
 mod scopes;
 mod sizes;
 mod threads;

@@ -105,7 +105,8 @@ impl ElementType {
             }
         }
         let members = pieces.iter().map(|(offset, piece)| Member::new(*offset, 1, piece.as_ref()));
-        Datatype::structure(permit, &Vec::from_iter(members))
+        // The bounds of a piece that was resized would hide those of the others.
+        Datatype::structure(permit, &Vec::from_iter(members))?.with_extent(permit, end)
     }
 }
 
