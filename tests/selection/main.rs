@@ -1,6 +1,7 @@
 //! Selections and views on real ranks.
 
 mod arrays;
+mod auto_traits;
 mod checks;
 mod fields;
 mod joined;

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{fmt, ptr, thread};
@@ -207,6 +208,10 @@ struct Held<'a>(*mut (dyn Erased + 'a));
 trait Erased {}
 
 impl<T> Erased for T {}
+
+// Only a `Holding` reaches the value, and its own type tells whether that is safe.
+impl UnwindSafe for Held<'_> {}
+impl RefUnwindSafe for Held<'_> {}
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {

@@ -1,6 +1,7 @@
 //! Views that own their description: joined ones, and those of `ndarray` arrays.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use mpi::Count;
@@ -49,6 +50,8 @@ pub struct DynView<'a> {
     owned: Vec<Arc<CompiledSelection>>,
     /// Set while the only view is an array's.
     array: Option<Arc<ArrayBuffer>>,
+    /// The element types are forgotten, and may not be `Send` or `Sync`.
+    thread: PhantomData<*const ()>,
 }
 
 /// As [`DynView`], for writing views. It is a `BufferMut` too.
@@ -59,6 +62,8 @@ pub struct DynViewMut<'a> {
     owned: Vec<Arc<CompiledSelection>>,
     /// Set while the only view is an array's.
     array: Option<Arc<ArrayBuffer>>,
+    /// The element types are forgotten, and may not be `Send` or `Sync`.
+    thread: PhantomData<*const ()>,
 }
 
 macro_rules! dyn_view {
@@ -81,7 +86,7 @@ macro_rules! dyn_view {
                 }
                 owned.append(&mut fewer);
                 let route = first_set(self.route, next.route);
-                Self { views: self.views.join(next.views), route, owned, array: None }
+                Self { views: self.views.join(next.views), route, owned, array: None, thread: PhantomData }
             }
 
             /// Overrides the choice that [`send_view`](crate::ViewDestination::send_view) and
@@ -115,7 +120,7 @@ macro_rules! dyn_view {
                     list.push(view.raw());
                     route = first_set(route, view.route);
                 }
-                Self { views: list, route, owned: Vec::new(), array: None }
+                Self { views: list, route, owned: Vec::new(), array: None, thread: PhantomData }
             }
         }
 
