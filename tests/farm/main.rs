@@ -2,6 +2,7 @@
 
 mod merge;
 mod neighbours;
+mod order;
 mod requests;
 mod slices;
 

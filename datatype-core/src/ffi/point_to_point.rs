@@ -10,6 +10,7 @@ use mpi::point_to_point::{Destination, Source, Status};
 use mpi::raw::AsRaw;
 use mpi::{Rank, Tag};
 
+use super::communicator::CommId;
 use super::outcome::{abort, call};
 use super::permit::Permit;
 use super::region::{Readable, Region, Writable};
@@ -29,6 +30,10 @@ pub(crate) struct Peer<'c> {
     pub(crate) tag: Tag,
     pub(super) _comm: PhantomData<&'c ()>,
 }
+
+/// A communicator, a rank and a tag. The last two may stand for any.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Pattern(CommId, Rank, Tag);
 
 impl<'c> Peer<'c> {
     /// `T` is the type to name if MPI cannot be used.
@@ -96,6 +101,28 @@ impl<'c> Peer<'c> {
         unsafe {
             Request::start(|new| call!(MPI_Irecv(start, count, datatype, rank, tag, comm, new)))
         }
+    }
+
+    /// The messages that a receive from this peer takes.
+    pub(crate) fn pattern(self) -> Pattern {
+        Pattern(CommId::of(self.comm), self.rank, self.tag)
+    }
+
+    /// Every pattern that takes a message of this rank and tag.
+    pub(crate) fn patterns(self) -> [Pattern; 4] {
+        let Pattern(comm, rank, tag) = self.pattern();
+        // SAFETY: constants.
+        let (any_rank, any_tag) = unsafe { (ffi::RSMPI_ANY_SOURCE, ffi::RSMPI_ANY_TAG) };
+        [(rank, tag), (rank, any_tag), (any_rank, tag), (any_rank, any_tag)]
+            .map(|(rank, tag)| Pattern(comm, rank, tag))
+    }
+
+    /// The rank and tag of the next message, if one has come. It is not taken.
+    pub(crate) fn peek(self) -> Result<Option<Self>> {
+        let (mut found, mut status) = (0, blank_status());
+        // SAFETY: the call writes the status if it finds a message.
+        unsafe { call!(MPI_Iprobe(self.rank, self.tag, self.comm, &mut found, &mut status)) }?;
+        Ok((found != 0).then_some(Self { rank: status.MPI_SOURCE, tag: status.MPI_TAG, ..self }))
     }
 
     /// Takes the next message out of the reach of other receives, and hands it to `then`. It waits

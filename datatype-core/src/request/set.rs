@@ -1,6 +1,6 @@
 //! Waiting for any or all of several requests.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
 use std::time::Duration;
 
@@ -9,10 +9,11 @@ use mpi::point_to_point::{Source, Status};
 use mpi::request::{Request, Scope};
 
 use super::owning::OwningRequest;
-use crate::codec::MpiMessage;
+use crate::codec::{Codec, Fresh, MpiMessage};
 use crate::error::Result;
-use crate::message::{MessageRequest, MessageSource};
-use crate::transfer::poll_for;
+use crate::ffi::{Pattern, Peer};
+use crate::message::MessageRequest;
+use crate::transfer::{poll_for, receive_message};
 use crate::view::ViewRequest;
 
 /// A request of this crate or of the `mpi` crate, which a [`RequestSet`] can hold. The trait is sealed.
@@ -55,7 +56,17 @@ any_request! {
     };
 }
 
-type Poll<'r, R> = Box<dyn FnMut() -> Result<Option<R>> + 'r>;
+/// The pending receives of messages, each with its place.
+type Claims = BTreeSet<(Pattern, usize)>;
+
+type Poll<'r, R> = Box<dyn FnMut(&Claims) -> Result<Option<R>> + 'r>;
+
+struct Entry<'r, R> {
+    /// In the order of pushing.
+    place: usize,
+    claim: Option<Pattern>,
+    poll: Poll<'r, R>,
+}
 
 /// Sends and receives of any kinds, each of which turns into an `R` as it completes.
 ///
@@ -84,8 +95,9 @@ type Poll<'r, R> = Box<dyn FnMut() -> Result<Option<R>> + 'r>;
 /// A request that fails leaves the set and gives its error, and the others go on. Dropping the set
 /// drops its requests.
 pub struct RequestSet<'r, R> {
-    /// Each with its place in the order of pushing. They are polled in turn, so none starves.
-    pending: VecDeque<(usize, Poll<'r, R>)>,
+    /// They are polled in turn, so none starves.
+    pending: VecDeque<Entry<'r, R>>,
+    claims: Claims,
     /// What a failed [`wait_all`](Self::wait_all) had collected.
     complete: Vec<(usize, R)>,
     pushed: usize,
@@ -94,42 +106,63 @@ pub struct RequestSet<'r, R> {
 impl<'r, R> RequestSet<'r, R> {
     /// An empty set.
     pub fn new() -> Self {
-        Self { pending: VecDeque::new(), complete: Vec::new(), pushed: 0 }
+        Self { pending: VecDeque::new(), claims: Claims::new(), complete: Vec::new(), pushed: 0 }
     }
 
     /// Adds a request, and what to make of its output.
     pub fn push<Q: AnyRequest + 'r>(&mut self, request: Q, then: impl FnOnce(Q::Output) -> R + 'r) {
         let mut request = Some(request);
-        let poll = move || {
+        let poll = move |_: &Claims| {
             let polled = request.take().expect("it leaves the set with its outcome").poll()?;
             Ok(polled.map_err(|pending| request = Some(pending)).ok())
         };
-        self.add(poll, then);
+        self.add(None, poll, then);
     }
 
     /// Adds the next message from `source` with `tag`, or with any if there is none.
     ///
     /// A message has no known size, so nothing is posted: it is received only while this rank waits
-    /// on the set, and its sender may wait until then.
+    /// on the set, and its sender may wait until then. Of the set's receives that a message matches,
+    /// the first that was added gets it.
     pub fn push_message<M: MpiMessage>(
         &mut self,
         source: impl Source + 'r,
         tag: impl Into<Option<Tag>>,
         then: impl FnOnce((M, Status)) -> R + 'r,
     ) {
-        let tag = tag.into();
-        self.add(move || source.try_receive_message(tag, Duration::ZERO), then);
+        let (tag, place) = (tag.into(), self.pushed);
+        // A bad tag gives its error when it is polled.
+        let claim = Peer::source::<M>(&source, tag).ok().map(Peer::pattern);
+        let poll = move |claims: &Claims| {
+            let (peer, codec) = (Peer::source::<M>(&source, tag)?, Codec::<M>::new()?);
+            let is_claimed = |by| claims.range((by, 0)..(by, place)).next().is_some();
+            let is_ours = |next: &Peer<'_>| !next.patterns().into_iter().any(is_claimed);
+            let (Some(next), mut value) = (peer.peek()?.filter(is_ours), None) else {
+                return Ok(None);
+            };
+            let taken = next
+                .probe::<false, _>(|message| receive_message(message, codec, Fresh(&mut value)))?;
+            Ok(value.zip(taken.map(|((), status)| status)))
+        };
+        self.add(claim, poll, then);
     }
 
     fn add<O>(
         &mut self,
-        mut poll: impl FnMut() -> Result<Option<O>> + 'r,
+        claim: Option<Pattern>,
+        mut poll: impl FnMut(&Claims) -> Result<Option<O>> + 'r,
         then: impl FnOnce(O) -> R + 'r,
     ) {
         let mut then = Some(then);
-        let poll = move || Ok(poll()?.and_then(|output| Some(then.take()?(output))));
-        self.pending.push_back((self.pushed, Box::new(poll)));
+        let poll =
+            move |claims: &Claims| Ok(poll(claims)?.and_then(|output| Some(then.take()?(output))));
+        self.keep(Entry { place: self.pushed, claim, poll: Box::new(poll) });
         self.pushed += 1;
+    }
+
+    fn keep(&mut self, entry: Entry<'r, R>) {
+        self.claims.extend(entry.claim.map(|claim| (claim, entry.place)));
+        self.pending.push_back(entry);
     }
 
     /// How many results are still to be had.
@@ -170,10 +203,13 @@ impl<'r, R> RequestSet<'r, R> {
         }
         poll_for(timeout, || {
             for _ in 0..self.pending.len() {
-                let (place, mut poll) = self.pending.pop_front().expect("each is put back");
-                match poll()? {
-                    Some(result) => return Ok(Some((place, result))),
-                    None => self.pending.push_back((place, poll)),
+                let mut entry = self.pending.pop_front().expect("each is put back");
+                if let Some(claim) = entry.claim {
+                    self.claims.remove(&(claim, entry.place));
+                }
+                match (entry.poll)(&self.claims)? {
+                    Some(result) => return Ok(Some((entry.place, result))),
+                    None => self.keep(entry),
                 }
             }
             Ok(None)
