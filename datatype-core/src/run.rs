@@ -8,7 +8,7 @@ use mpi::topology::{Communicator, SimpleCommunicator};
 
 use crate::error::panic_message;
 use crate::ffi::{Permit, abort, finalize_alone};
-use crate::transfer::give_up_sends_on_panic;
+use crate::transfer::{give_up_sends_on_panic, outermost_scope};
 
 /// Starts MPI, calls `body` with the world, finalizes MPI and returns what `body` gave.
 ///
@@ -45,7 +45,7 @@ pub fn run_with_threading<T>(
             Err(format!("this MPI provides `Threading::{provided:?}`, not `{threading:?}`"))?;
         }
         Permit::new::<T>()?;
-        body(&world)
+        outermost_scope(|| body(&world))
     };
     match panic::catch_unwind(AssertUnwindSafe(checked_body)) {
         Ok(Ok(value)) => {

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod ending;
+mod held;
 mod libraries;
 mod mismatch;
 mod nesting;

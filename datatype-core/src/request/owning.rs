@@ -11,7 +11,9 @@ use crate::transfer::{Holding, poll_for};
 
 /// A non-blocking send or receive that holds its value, and gives it back when it is complete.
 ///
-/// It is dropped as a [`ViewRequest`](crate::ViewRequest) is. See
+/// It is dropped as a [`ViewRequest`](crate::ViewRequest) is, except in `StaticScope` on the thread
+/// of [`run`](crate::run). There the transfer goes on, and `run` waits for it unless the job has
+/// failed, so that a `?` is not held up. See
 /// [`RequestDestination`](crate::RequestDestination) for an example.
 #[must_use = "call `wait` to complete the transfer and see its outcome"]
 pub struct OwningRequest<'a, V, S: Scope<'a> = StaticScope>(pub(super) Holding<'a, V, S>);

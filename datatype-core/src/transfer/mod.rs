@@ -21,7 +21,7 @@ pub use request::RequestScope;
 pub(crate) use request::{Holding, PATIENCE, Pending, give_up_sends_on_panic};
 pub use route::Route;
 pub use scope::scope;
-pub(crate) use scope::{poll_for, while_sending};
+pub(crate) use scope::{outermost_scope, poll_for, while_sending};
 pub(crate) use selection::CompiledSelection;
 pub use views::{Views, ViewsMut};
 pub(crate) use wire_type::{as_one_item, lowest_address};

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -10,10 +10,11 @@ use std::{fmt, ptr, thread};
 
 use mpi::Rank;
 use mpi::point_to_point::Status;
-use mpi::request::Scope;
+use mpi::request::{Scope, StaticScope};
 
 use super::incoming::Incoming;
 use super::outgoing::{Outgoing, Payload};
+use super::scope::leave_to_run;
 use super::views::ViewsMut;
 use crate::error::Result;
 use crate::ffi::{Arrival, Peer, Permit, Request, abort};
@@ -176,7 +177,13 @@ impl<'a, S: Scope<'a>> Drop for Pending<'a, S> {
     #[inline]
     fn drop(&mut self) {
         let unfinished = self.transfer.as_ref().is_some_and(|transfer| transfer.outcome.is_none());
-        if unfinished && typeid::of::<S>() == typeid::of::<&RequestScope<'a>>() {
+        let is_static = typeid::of::<S>() == typeid::of::<StaticScope>();
+        if let Some(owning) =
+            self.transfer.take_if(|it| unfinished && is_static && it.held.is_some())
+        {
+            // SAFETY: `StaticScope` is a `Scope<'a>` only if `'a` is `'static`.
+            leave_to_run(unsafe { mem::transmute::<Transfer<'a>, Transfer<'static>>(owning) });
+        } else if unfinished && typeid::of::<S>() == typeid::of::<&RequestScope<'a>>() {
             // SAFETY: `S` is such a reference, and as a `Scope<'a>` its lifetime parameter is `'a`.
             let scope = unsafe { *ptr::from_ref(&self.scope).cast::<&RequestScope<'a>>() };
             scope.dropped.borrow_mut().extend(self.transfer.take());
