@@ -4,8 +4,8 @@
 pub use memoffset::offset_of;
 
 pub use crate::codec::{
-    Allocation, BorrowingField, Decoder, Encoder, MessageField, NoImage, PodField, PointerField,
-    Schema, SerdeField, Shape, SkippedField, Step, With, failed_in, in_field, replace, validated,
+    BorrowingField, Decoder, Encoder, MessageField, NoImage, PodField, PointerField, Schema,
+    SerdeField, Shape, SkippedField, Step, Survey, With, failed_in, in_field, replace, validated,
 };
 pub use crate::datatype::{EquivalenceField, MessageKind, Pointer, Probe, Unrecognised};
 pub use crate::layout::{Variant, payload_start, place_fields, tag_of, verdict};

@@ -47,16 +47,25 @@ thresholds! {
     BorrowedBytes, "borrowed_bytes": [32 << 10; 4];
     /// Below this size a message in pieces is joined, since a datatype would cost more.
     JoinedBytes, "joined_bytes": [0, 0, 32 << 10, 32 << 10];
+    /// From this size a header and one block are joined too, so that the kernel can copy them
+    /// between ranks at once. That pays only on some hosts, and doubles the sender's memory.
+    SingleCopyBytes, "single_copy_bytes": [NEVER; 4];
+    /// From this size a receive guesses that a message's blocks have the lengths of its target's.
+    GuessedBytes, "guessed_bytes": [64 << 10; 4];
+    /// The search for a target's blocks visits one element for so many bytes of the message.
+    VisitBytes, "visit_bytes": [512; 4];
     /// What one thread keeps of its buffers between calls.
     KeptBytes, "kept_bytes": [128 << 20; 4];
-    /// How many sends of a sparse exchange are under way at once.
-    SparseSends, "sparse_sends": [64; 4];
+    /// From this size new memory asks for huge pages. The allocator keeps smaller blocks mapped.
+    HugePageBytes, "huge_page_bytes": [32 << 20; 4];
+    /// How many sends of a collective are under way at once.
+    PendingSends, "pending_sends": [64; 4];
     /// Up to this many bytes for all ranks, a collective pads its messages to one size, which
     /// spares the exchange of sizes.
     PaddedBytes, "padded_bytes": [8 << 10; 4];
-    /// From this size of its largest message, a collective moves them all where they lie.
+    /// From this size of its largest message, a collective moves large blocks by themselves.
     DenseBytes, "dense_bytes": [32 << 10; 4];
-    /// The same for a broadcast.
+    /// The same for a broadcast, whose root alone decides.
     BroadcastBytes, "broadcast_bytes": [128 << 10; 4];
     /// From this size a rank's own share of a view bypasses MPI. That takes `MPI_Alltoallv`, which
     /// lacks the algorithms that `MPI_Alltoall` has for small shares.
@@ -74,7 +83,6 @@ impl Threshold {
     pub(crate) const COLLECTIVE: &[Self] = &[
         Self::PaddedBytes,
         Self::DenseBytes,
-        Self::BroadcastBytes,
         Self::OwnShareBytes,
         Self::ChunkBytes,
         Self::RoomyBytes,

@@ -23,13 +23,25 @@ struct Tally {
     accepted: usize,
     refused: usize,
     large: usize,
+    /// Messages of several large blocks that met a target with the lengths of their original.
+    guessed: usize,
+    /// What made the latest original.
+    origin: Option<Maker>,
 }
 
 impl Tally {
+    fn original(&mut self, subject: &Subject, maker: &mut Maker) -> Vec<u8> {
+        self.origin = Some(maker.clone());
+        (subject.encode)(maker)
+    }
+
     fn accepts(&mut self, subject: &Subject, message: &[u8], maker: &mut Maker) -> bool {
         // The target is sometimes large enough to lend its memory, and sometimes not.
         let large = message.len() >= IN_PLACE_BYTES;
-        let mut maker = Maker::new(maker.rng.u64(..), usize::from(large && maker.rng.bool()));
+        let is_twin = message.len() >= 2 * IN_PLACE_BYTES && maker.rng.u8(..4) > 0;
+        let other = Maker::new(maker.rng.u64(..), usize::from(large && maker.rng.bool()));
+        let mut maker = self.origin.clone().filter(|_| is_twin).unwrap_or(other);
+        self.guessed += usize::from(is_twin);
         let accepted = (subject.receive)(message, &mut maker).is_ok();
         self.large += usize::from(large);
         *if accepted { &mut self.accepted } else { &mut self.refused } += 1;
@@ -84,9 +96,10 @@ fn values_arrive_unchanged() {
             for long_ones in [0, 0, 0, 0, 0, 1, 3] {
                 (subject.round_trip)(&mut Maker::new(maker.rng.u64(..), long_ones));
             }
-            assert!(tally.accepts(subject, &(subject.encode)(maker), maker));
+            let message = tally.original(subject, maker);
+            assert!(tally.accepts(subject, &message, maker));
         },
-        |tally| tally.large > 0,
+        |tally| tally.guessed > 0,
     );
 }
 
@@ -94,7 +107,7 @@ fn values_arrive_unchanged() {
 fn shortened_and_lengthened_messages_are_refused() {
     for_every_type(
         |subject, maker, tally| {
-            let message = (subject.encode)(maker);
+            let message = tally.original(subject, maker);
             let (body, envelope) = message.split_at(message.len() - ENVELOPE);
             for end in places(message.len(), maker) {
                 assert!(!tally.accepts(subject, &message[..end], maker), "cut at {end}");
@@ -108,7 +121,7 @@ fn shortened_and_lengthened_messages_are_refused() {
                 assert!(!tally.accepts(subject, &longer, maker), "{extra} more bytes");
             }
         },
-        |tally| tally.large > 0,
+        |tally| tally.guessed > 0,
     );
 }
 
@@ -116,7 +129,7 @@ fn shortened_and_lengthened_messages_are_refused() {
 fn a_flipped_bit_gives_a_valid_value_or_an_error() {
     for_every_type(
         |subject, maker, tally| {
-            let mut message = (subject.encode)(maker);
+            let mut message = tally.original(subject, maker);
             for place in places(message.len(), maker) {
                 let bits = if message.len() <= 1000 { 0..8 } else { place % 8..place % 8 + 1 };
                 for bit in bits {
@@ -127,7 +140,25 @@ fn a_flipped_bit_gives_a_valid_value_or_an_error() {
                 }
             }
         },
-        |tally| tally.large > 0 && tally.accepted > tally.refused / 10,
+        |tally| tally.guessed > 0 && tally.accepted > tally.refused / 10,
+    );
+}
+
+#[test]
+fn shifted_bytes_give_a_valid_value_or_an_error() {
+    // The size stays, so a target's blocks are guessed, but their lengths are elsewhere.
+    for_every_type(
+        |subject, maker, tally| {
+            let original = tally.original(subject, maker);
+            let body = original.len() - ENVELOPE;
+            for start in places(body, maker).into_iter().take(12) {
+                let mut message = original.clone();
+                let shift = [1, 4, 8][maker.rng.usize(..3)].min(body - start);
+                message[start..body].rotate_left(shift);
+                tally.accepts(subject, &message, maker);
+            }
+        },
+        |tally| tally.guessed > 0 && tally.accepted > 0 && tally.refused > 0,
     );
 }
 

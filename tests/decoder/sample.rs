@@ -22,6 +22,7 @@ use smallvec::SmallVec;
 /// The size from which a block is sent and received in place.
 pub const IN_PLACE_BYTES: usize = 32 << 10;
 
+#[derive(Clone, Debug)]
 pub struct Maker {
     pub rng: fastrand::Rng,
     /// How many more collections may be long enough to travel in place.

@@ -95,6 +95,10 @@ structs! {
     #[derive(MpiMessage)]
     Traffic { t: u32, cars: Vec<Cell>, caps: Vec<(u64, f32)>, note: String }
 
+    // Blocks around an enum, and around a part whose size a receiver cannot foresee.
+    #[derive(MpiMessage)]
+    Mesh { flags: Vec<bool>, kind: Either, names: BTreeMap<u8, u8>, links: Box<[Link]>, text: String }
+
     #[derive(MpiMessage)]
     Forest { #[mpi(serde)] trees: Vec<SerdeTree> }
 
@@ -205,6 +209,7 @@ pub const SUBJECTS: &[Subject] = &[
     Subject::of::<Option<Box<[Vec<char>; 1]>>>(),
     Subject::of::<Result<Vec<u32>, String>>(),
     Subject::of::<Traffic>(),
+    Subject::of::<Mesh>(),
     Subject::of::<Vec<Either>>(),
     Subject::of::<[Vec<Vec<Link>>; 2]>(),
     Subject::of::<VecDeque<(String, u32)>>(),

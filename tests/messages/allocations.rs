@@ -32,7 +32,7 @@ unsafe impl GlobalAlloc for Counting {
 static ALLOCATOR: Counting = Counting;
 
 /// The allocations that `work` makes, and their bytes.
-fn allocated<V>(work: impl FnOnce() -> V) -> (usize, usize) {
+pub fn allocated<V>(work: impl FnOnce() -> V) -> (usize, usize) {
     ALLOCATED.set((0, 0));
     let _result = work();
     ALLOCATED.get()

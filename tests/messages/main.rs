@@ -8,6 +8,7 @@ mod checks;
 mod collectives;
 mod flexible;
 mod format;
+mod in_place;
 mod misuse;
 mod samples;
 mod stack;

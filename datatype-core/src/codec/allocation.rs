@@ -5,10 +5,10 @@ use std::alloc;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
-use crate::memory::Byte;
+use crate::memory::{Byte, will_fill};
 
 /// A non-empty block from the global allocator.
-pub struct Allocation {
+pub(super) struct Allocation {
     start: NonNull<u8>,
     /// A multiple of `element.size()`.
     capacity: usize,
@@ -23,7 +23,10 @@ impl Allocation {
             .expect("a message that exists fits in an address space");
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc(block) });
-        Self { start: start.unwrap_or_else(|| alloc::handle_alloc_error(block)), capacity, element }
+        let start = start.unwrap_or_else(|| alloc::handle_alloc_error(block));
+        let mut fresh = Self { start, capacity, element };
+        will_fill(fresh.bytes_mut());
+        fresh
     }
 
     /// Drops the elements and keeps their memory, if there is any.
@@ -45,7 +48,12 @@ impl Allocation {
         self.capacity
     }
 
-    pub(super) fn bytes(&mut self) -> &mut [Byte] {
+    pub(super) fn bytes(&self) -> &[Byte] {
+        // SAFETY: the block is ours, and a `MaybeUninit` may hold anything.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.capacity) }
+    }
+
+    pub(super) fn bytes_mut(&mut self) -> &mut [Byte] {
         // SAFETY: the block is ours, and a `MaybeUninit` may hold anything.
         unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr().cast(), self.capacity) }
     }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedL
 use std::hash::{BuildHasher, Hash};
 use std::mem;
 
-use super::allocation::Allocation;
 use super::decoder::Decoder;
 use super::encoder::Encoder;
 use super::shape::{Form, Schema, Shape};
 use super::step::{Step, at_index, in_field};
+use super::survey::Survey;
 use super::value::{MpiMessage, Sendable, impl_message};
 use crate::error::Fault;
 use crate::layout::Layout;
@@ -132,11 +132,47 @@ where
     growable.decode_into(decoder).map(|()| *owner = growable.into())
 }
 
-fn take_vec<T: MpiMessage>(owner: &mut (impl Default + Into<Vec<T>>)) -> Option<Allocation> {
-    // A user's `Drop` could panic in the middle of a collective, and leave the other ranks waiting.
-    block_element::<T>()
-        .filter(|_| !mem::needs_drop::<T>())
-        .and_then(|_| Allocation::from_vec(mem::take(owner).into()))
+/// For an `owner` that travels as the slice of its `elements`, and has room for `capacity`.
+#[inline]
+pub(super) fn survey_slice<O, T: MpiMessage>(
+    (owner, capacity): (&mut O, usize),
+    elements: impl Fn(&mut O) -> &mut [T],
+    take: impl FnOnce(&mut O) -> Option<Vec<T>>,
+    survey: &mut Survey,
+) {
+    match block_element::<T>() {
+        Some(_) => survey.block([elements(owner).len(), capacity], || take(owner)),
+        None => survey.sequence(elements(owner).iter_mut()),
+    }
+}
+
+#[inline]
+fn survey_vec<T: MpiMessage>(vec: &mut Vec<T>, survey: &mut Survey) {
+    let capacity = vec.capacity();
+    survey_slice((vec, capacity), |vec| vec, |vec| Some(mem::take(vec)), survey);
+}
+
+fn survey_boxed<T: MpiMessage>(boxed: &mut Box<[T]>, survey: &mut Survey) {
+    let len = boxed.len();
+    survey_slice((boxed, len), |boxed| boxed, |boxed| Some(mem::take(boxed).into_vec()), survey);
+}
+
+fn survey_deque<T: MpiMessage>(deque: &mut VecDeque<T>, survey: &mut Survey) {
+    match block_element::<T>() {
+        Some(_) => survey.block([deque.len(), deque.capacity()], || {
+            // An empty one becomes a `Vec` without being rotated.
+            deque.clear();
+            Some(Vec::from(mem::take(deque)))
+        }),
+        None => survey.sequence(deque.iter_mut()),
+    }
+}
+
+fn survey_heap<T: MpiMessage + Ord>(heap: &mut BinaryHeap<T>, survey: &mut Survey) {
+    match block_element::<T>() {
+        Some(_) => survey.block([heap.len(), heap.capacity()], || Some(mem::take(heap).into_vec())),
+        None => survey.unknown(),
+    }
 }
 
 fn fill_list<T: MpiMessage>(list: &mut LinkedList<T>, decoder: &mut Decoder<'_>) -> Step<()> {
@@ -151,12 +187,16 @@ fn encode_heap<'a, T: Sendable>(heap: &'a BinaryHeap<T>, encoder: &mut Encoder<'
     heap.as_slice().encode(encoder)
 }
 
-fn take_text(owner: &mut (impl Default + Into<String>)) -> Option<Allocation> {
-    Allocation::from_vec(mem::take(owner).into().into_bytes())
+fn survey_string(text: &mut String, survey: &mut Survey) {
+    survey.block([text.len(), text.capacity()], || Some(mem::take(text).into_bytes()));
 }
 
-fn no_block<C>(_: &mut C) -> Option<Allocation> {
-    None
+fn survey_text(text: &mut Box<str>, survey: &mut Survey) {
+    survey.block([text.len(); 2], || Some(mem::take(text).into_string().into_bytes()));
+}
+
+fn unknown<C>(_: &mut C, survey: &mut Survey) {
+    survey.unknown();
 }
 
 fn encode_deque<'a, T: Sendable>(deque: &'a VecDeque<T>, encoder: &mut Encoder<'a>) -> Step<()> {
@@ -237,7 +277,7 @@ macro_rules! fill_set {
 /// Implements the traits for collections that are decoded by filling an empty one.
 macro_rules! collections {
     ($(
-        impl $generics:tt $type:ty where $bounds:tt: $describe:expr, $encode:expr, $fill:expr, $take:expr;
+        impl $generics:tt $type:ty where $bounds:tt: $describe:expr, $encode:expr, $fill:expr, $survey:expr;
     )+) => {$(impl_message! {
         impl $generics $type {
             fn describe(schema: &mut Schema) -> Shape {
@@ -261,8 +301,8 @@ macro_rules! collections {
                 fill(self, decoder)
             }
 
-            fn take_block(&mut self) -> Option<Allocation> {
-                $take(self)
+            fn survey(&mut self, survey: &mut Survey) {
+                $survey(self, survey);
             }
         }
     })+};
@@ -270,24 +310,24 @@ macro_rules! collections {
 
 collections! {
     impl[T: Sendable] Vec<T> where [T: MpiMessage]:
-        <[T]>::describe, <[T]>::encode, fill_vec, take_vec::<T>;
+        <[T]>::describe, <[T]>::encode, fill_vec, survey_vec;
     impl[T: Sendable] Box<[T]> where [T: MpiMessage]:
-        <[T]>::describe, <[T]>::encode, fill_as::<Self, Vec<T>>, take_vec::<T>;
+        <[T]>::describe, <[T]>::encode, fill_as::<Self, Vec<T>>, survey_boxed;
     impl[T: Sendable] VecDeque<T> where [T: MpiMessage]:
-        <[T]>::describe, encode_deque, fill_as::<Self, Vec<T>>, take_vec::<T>;
+        <[T]>::describe, encode_deque, fill_as::<Self, Vec<T>>, survey_deque;
     impl[T: Sendable] BinaryHeap<T> where [T: MpiMessage + Ord]:
-        <[T]>::describe, encode_heap, fill_as::<Self, Vec<T>>, take_vec::<T>;
+        <[T]>::describe, encode_heap, fill_as::<Self, Vec<T>>, survey_heap;
     impl[T: Sendable] LinkedList<T> where [T: MpiMessage]:
-        describe_list::<T>, encode_all, fill_list, no_block;
-    impl[] String where []: str::describe, str::encode, fill_string, take_text;
-    impl[] Box<str> where []: str::describe, str::encode, fill_as::<Self, String>, take_text;
+        describe_list::<T>, encode_all, fill_list, unknown;
+    impl[] String where []: str::describe, str::encode, fill_string, survey_string;
+    impl[] Box<str> where []: str::describe, str::encode, fill_as::<Self, String>, survey_text;
     impl[K: Sendable, V: Sendable, S] HashMap<K, V, S>
         where [K: MpiMessage + Eq + Hash, V: MpiMessage, S: BuildHasher + Default]:
-        describe_map::<K, V>, encode_map, fill_map!(), no_block;
+        describe_map::<K, V>, encode_map, fill_map!(), unknown;
     impl[K: Sendable, V: Sendable] BTreeMap<K, V> where [K: MpiMessage + Ord, V: MpiMessage]:
-        describe_map::<K, V>, encode_map, fill_map!(), no_block;
+        describe_map::<K, V>, encode_map, fill_map!(), unknown;
     impl[T: Sendable, S] HashSet<T, S> where [T: MpiMessage + Eq + Hash, S: BuildHasher + Default]:
-        describe_set::<T>, encode_all, fill_set!(), no_block;
+        describe_set::<T>, encode_all, fill_set!(), unknown;
     impl[T: Sendable] BTreeSet<T> where [T: MpiMessage + Ord]:
-        describe_set::<T>, encode_all, fill_set!(), no_block;
+        describe_set::<T>, encode_all, fill_set!(), unknown;
 }

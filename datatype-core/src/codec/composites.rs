@@ -1,10 +1,10 @@
 //! Messages made of a fixed number of others: tuples, arrays, `Box`, `Option` and `Result`.
 
-use super::allocation::Allocation;
 use super::decoder::Decoder;
 use super::encoder::Encoder;
 use super::shape::{Schema, Shape};
 use super::step::{Step, at_index, failed_in, in_field, part};
+use super::survey::Survey;
 use super::value::{MpiMessage, Sendable, impl_message, replace};
 use crate::error::Fault;
 use crate::layout::{Field, Kind, Layout};
@@ -47,7 +47,7 @@ macro_rules! image_or_parts {
         encode($this:ident, $encoder:ident) $encode:block
         decode($decoder:ident) $decode:block
         decode_into $decode_into:block
-        take_block $take_block:block
+        survey($survey:ident) $visit:block
     ) => {
         // SAFETY: `IMAGE` is set only when every part has an image, and places those parts.
         #[diagnostic::do_not_recommend]
@@ -90,9 +90,9 @@ macro_rules! image_or_parts {
                 Ok(())
             }
 
-            fn take_block(&mut self) -> Option<Allocation> {
+            fn survey(&mut self, $survey: &mut Survey) {
                 let $this = self;
-                if Self::IMAGE.is_some() { None } else $take_block
+                if Self::IMAGE.is_some() { $survey.small(size_of::<Self>()) } else $visit
             }
         }
     };
@@ -119,7 +119,7 @@ image_or_parts! {
             at_index(index, element.decode_into(decoder))?;
         }
     }
-    take_block { this.first_mut()?.take_block() }
+    survey(survey) { survey.nested(N, |survey| this.iter_mut().for_each(|element| element.survey(survey))) }
 }
 
 macro_rules! tuples {
@@ -141,7 +141,7 @@ macro_rules! tuples {
             }
             decode(decoder) { Ok(($(part!(stringify!($index), $part::decode(decoder)),)+)) }
             decode_into { $(in_field(stringify!($index), this.$index.decode_into(decoder))?;)+ }
-            take_block { None$(.or_else(|| this.$index.take_block()))+ }
+            survey(survey) { $(this.$index.survey(survey);)+ }
         }
     )+};
 }
@@ -184,8 +184,8 @@ impl_message! {
             decoder.nested(|decoder| T::decode_into(self, decoder))
         }
 
-        fn take_block(&mut self) -> Option<Allocation> {
-            T::take_block(self)
+        fn survey(&mut self, survey: &mut Survey) {
+            survey.nested(1, |survey| T::survey(self, survey));
         }
     }
 
@@ -215,8 +215,9 @@ impl_message! {
             Ok(())
         }
 
-        fn take_block(&mut self) -> Option<Allocation> {
-            self.as_mut()?.take_block()
+        fn survey(&mut self, survey: &mut Survey) {
+            survey.small(1);
+            self.iter_mut().for_each(|value| value.survey(survey));
         }
     }
 
@@ -253,8 +254,12 @@ impl_message! {
             }
         }
 
-        fn take_block(&mut self) -> Option<Allocation> {
-            self.as_mut().map_or_else(E::take_block, T::take_block)
+        fn survey(&mut self, survey: &mut Survey) {
+            survey.variant();
+            match self {
+                Ok(value) => value.survey(survey),
+                Err(error) => error.survey(survey),
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::mem::{self, MaybeUninit};
 
-use super::allocation::Allocation;
+use super::blocks::{Block, Later};
 use super::copy::copy_bytes;
 use super::nesting::Nesting;
 use super::step::Step;
@@ -16,51 +16,88 @@ pub(super) const LEADING: u64 = 1 << 63;
 /// A length may be a lie, so it reserves no more than this. The rest grows as elements arrive.
 const MOST_RESERVED_BYTES: usize = 256 << 10;
 
-/// The block at the start of a message.
-pub(super) enum Lead<'b> {
+/// Where a block is.
+pub(super) enum Source<'b> {
     Staged(&'b [Byte]),
-    /// So many bytes, in memory that can become the block's `Vec`.
-    InPlace(Allocation, usize),
+    Apart(&'b mut Block),
 }
 
-impl Lead<'_> {
+impl Source<'_> {
     #[inline]
-    fn bytes(&mut self) -> &[Byte] {
+    fn bytes(&self) -> &[Byte] {
         match self {
             Self::Staged(bytes) => bytes,
-            Self::InPlace(allocation, len) => &allocation.bytes()[..*len],
+            Self::Apart(block) => block.bytes(),
         }
     }
 }
 
 /// A message being read.
 pub struct Decoder<'b> {
-    lead: Lead<'b>,
+    lead: Source<'b>,
+    /// What is left of the body, up to the next block that lies apart.
     body: &'b [Byte],
+    later: Later<'b>,
     written: Written,
     nesting: Nesting,
 }
 
 impl<'b> Decoder<'b> {
     #[inline]
-    pub(super) fn new(lead: Lead<'b>, body: &'b [Byte], written: Written) -> Self {
-        Self { lead, body, written, nesting: Nesting::default() }
+    pub(super) fn new(lead: Source<'b>, body: &'b [Byte], written: Written) -> Self {
+        Self { lead, body, later: Later::default(), written, nesting: Nesting::default() }
+    }
+
+    /// For a message that starts with a leading block of `lead` bytes.
+    pub(super) fn in_pieces(
+        lead: usize,
+        first: &'b [Byte],
+        later: Later<'b>,
+        written: Written,
+    ) -> Step<Self> {
+        let mut this = Self { later, ..Self::new(Source::Staged(&[]), first, written) };
+        this.lead = this.take_block(lead)?;
+        Ok(this)
     }
 
     #[inline]
-    pub(super) fn finish(mut self) -> Step<()> {
-        match self.body.len() + self.lead.bytes().len() {
+    pub(super) fn finish(self) -> Step<()> {
+        match self.remaining() + self.lead.bytes().len() {
             0 => Ok(()),
             left => Err(left_over(left)),
         }
     }
 
     #[inline]
+    fn remaining(&self) -> usize {
+        self.body.len() + self.later.len
+    }
+
+    #[inline]
     fn take(&mut self, len: usize) -> Step<&'b [Byte]> {
-        let (taken, rest) =
-            self.body.split_at_checked(len).ok_or_else(|| ends_early(len - self.body.len()))?;
+        let Some((taken, rest)) = self.body.split_at_checked(len) else {
+            return self.take_block(len).map(|block| match block {
+                Source::Staged(bytes) => bytes,
+                Source::Apart(block) => Block::bytes(block),
+            });
+        };
         self.body = rest;
         Ok(taken)
+    }
+
+    /// Takes bytes that may lie apart, or even in several pieces.
+    #[cold]
+    fn take_block(&mut self, len: usize) -> Step<Source<'b>> {
+        if len > self.remaining() {
+            return Err(ends_early(len - self.remaining()));
+        }
+        if let Some(block) = self.later.next_block(&mut self.body, len) {
+            return Ok(Source::Apart(block));
+        }
+        if len > self.body.len() {
+            self.later.join(&mut self.body);
+        }
+        Ok(Source::Staged(self.body.split_off(..len).expect("so much remains")))
     }
 
     /// Takes bytes where the format has no padding.
@@ -83,6 +120,9 @@ impl<'b> Decoder<'b> {
     /// Reads the variant only if it is `index`.
     #[inline]
     pub fn variant_is(&mut self, index: u32) -> bool {
+        if self.body.len() < size_of::<u32>() {
+            self.later.join(&mut self.body);
+        }
         let body = self.body;
         let found = self.variant().is_ok_and(|found| found == index);
         if !found {
@@ -101,10 +141,10 @@ impl<'b> Decoder<'b> {
     #[inline]
     pub(super) fn length(&mut self) -> Step<usize> {
         let len = u64::from_le_bytes(self.array()?);
-        if len <= self.body.len() as u64 {
+        if len <= self.remaining() as u64 {
             Ok(len as usize)
         } else {
-            Err(impossible_length(len, self.body.len()))
+            Err(impossible_length(len, self.remaining()))
         }
     }
 
@@ -118,9 +158,9 @@ impl<'b> Decoder<'b> {
     /// Reads one element of a collection: see `Encoder::element`.
     #[inline]
     pub(super) fn element<T>(&mut self, read: impl FnOnce(&mut Self) -> Step<T>) -> Step<T> {
-        let before = self.body.len();
+        let before = self.remaining();
         let element = read(self)?;
-        if self.body.len() == before && self.array()? != [0] {
+        if self.remaining() == before && self.array()? != [0] {
             return Err(Fault::invalid_value("an empty element is not marked by a zero").into());
         }
         Ok(element)
@@ -195,42 +235,54 @@ impl<'b> Decoder<'b> {
         target: &mut Vec<T>,
     ) -> Step<()> {
         let word = u64::from_le_bytes(self.array()?);
-        if word & LEADING != 0 {
-            // SAFETY: the caller's promise.
-            return unsafe { self.leading_block_into(layout, word & !LEADING, target) };
-        }
         if word > (self.body.len() / size_of::<T>()) as u64 {
-            return Err(impossible_length(word, self.body.len()));
+            // SAFETY: the caller's promise.
+            return unsafe { self.distant_block_into(layout, word, target) };
         }
         let block = self.take(word as usize * size_of::<T>())?;
         // SAFETY: the caller's promise, and the bytes are `Written`.
-        unsafe { copy_block(layout, block, target) }
+        unsafe { copy_block(layout, block, target, &mut self.later) }
     }
 
+    /// For a block that leads the message or lies apart. `word` is its length as it was sent.
+    ///
     /// # Safety
     /// As [`block_into`](Self::block_into).
     #[inline(never)]
-    unsafe fn leading_block_into<T>(
+    unsafe fn distant_block_into<T>(
         &mut self,
         layout: &Layout,
-        len: u64,
+        word: u64,
         target: &mut Vec<T>,
     ) -> Step<()> {
-        let mut block = mem::replace(&mut self.lead, Lead::Staged(&[]));
-        let available = block.bytes().len();
-        if len == 0 || len.saturating_mul(size_of::<T>() as u64) != available as u64 {
-            return Err(impossible_length(len, available));
-        }
-        // SAFETY: `block` holds `len` images, which are values once they are found valid.
+        let len = word & !LEADING;
+        let mut block = self.find_block(word, len.saturating_mul(size_of::<T>() as u64))?;
+        let owned = match &mut block {
+            Source::Apart(block) => block.take_if(|allocation| allocation.suits::<T>()),
+            Source::Staged(_) => None,
+        };
+        // SAFETY: the block holds `len` images, which are values once they are found valid.
         unsafe {
-            match block {
-                Lead::InPlace(mut allocation, _) if allocation.suits::<T>() => {
-                    layout.validate_all(allocation.bytes().as_ptr().cast(), len as usize)?;
-                    *target = allocation.into_vec(len as usize);
-                    Ok(())
-                }
-                _ => copy_block(layout, block.bytes(), target),
-            }
+            let Some(allocation) = owned else {
+                return copy_block(layout, block.bytes(), target, &mut self.later);
+            };
+            layout.validate_all(allocation.bytes().as_ptr().cast(), len as usize)?;
+            *target = allocation.into_vec(len as usize);
+        }
+        Ok(())
+    }
+
+    fn find_block(&mut self, word: u64, bytes: u64) -> Step<Source<'b>> {
+        if word & LEADING == 0 {
+            return match bytes <= self.remaining() as u64 {
+                true => self.take_block(bytes as usize),
+                false => Err(impossible_length(word, self.remaining())),
+            };
+        }
+        let lead = mem::replace(&mut self.lead, Source::Staged(&[]));
+        match lead.bytes().len() {
+            available if bytes > 0 && bytes == available as u64 => Ok(lead),
+            available => Err(impossible_length(word & !LEADING, available)),
         }
     }
 }
@@ -250,7 +302,12 @@ unsafe fn replace_unaligned<T>(target: *mut T, value: *const T) {
 /// `layout` is the image of `T`, which is not zero-sized. `block` holds whole images, which
 /// are [`Written`].
 #[inline(always)]
-unsafe fn copy_block<T>(layout: &Layout, block: &[Byte], target: &mut Vec<T>) -> Step<()> {
+unsafe fn copy_block<T>(
+    layout: &Layout,
+    block: &[Byte],
+    target: &mut Vec<T>,
+    later: &mut Later<'_>,
+) -> Step<()> {
     let len = block.len() / size_of::<T>();
     // SAFETY: valid images are values, and they are copied into reserved capacity.
     unsafe {
@@ -259,7 +316,7 @@ unsafe fn copy_block<T>(layout: &Layout, block: &[Byte], target: &mut Vec<T>) ->
         if target.capacity() < len {
             // Growing in place would copy the old elements for nothing.
             *target = Vec::new();
-            *target = Vec::with_capacity(len);
+            *target = later.new_vec(len);
         }
         copy_bytes(block, target.as_mut_ptr().cast());
         target.set_len(len);

@@ -1,21 +1,22 @@
 //! Writes a value as a buffer of small parts, with its large blocks left where they are.
 
 use std::cell::Cell;
-use std::iter;
 use std::marker::PhantomData;
+use std::{alloc, iter};
 
 use super::copy::copy_bytes;
 use super::decoder::LEADING;
 use super::envelope;
 use super::nesting::Nesting;
+use super::outline::Parcel;
 use super::step::Step;
 use crate::error::Fault;
 use crate::layout::Layout;
-use crate::memory::{Byte, Scratch, Written};
+use crate::memory::{Byte, Scratch};
 use crate::tuning::Threshold;
 
-/// A block that belongs after the first `position` bytes of the body.
-type Insert = (usize, *const [Byte]);
+/// A block that belongs after the first `position` bytes of the body, and its element.
+type Insert = (usize, *const [Byte], &'static Layout);
 
 thread_local! {
     static SPARE_INSERTS: Cell<Vec<Insert>> = const { Cell::new(Vec::new()) };
@@ -25,43 +26,56 @@ thread_local! {
 #[derive(Default)]
 pub(crate) struct Encoded<'a> {
     lead: &'a [Byte],
+    lead_element: Option<&'static Layout>,
     body: Scratch,
     inserts: Vec<Insert>,
+    has_shared_block: bool,
     borrowed: PhantomData<&'a [Byte]>,
 }
 
-impl Encoded<'_> {
+impl<'a> Encoded<'a> {
     /// The message, if it is in one piece.
     #[inline]
     pub(crate) fn whole(&self) -> Option<&[Byte]> {
         (self.lead.is_empty() && self.inserts.is_empty()).then_some(&self.body)
     }
 
-    /// The leading block and the rest, if there are no other pieces.
+    /// Whether its only pieces are the leading block and the rest.
     #[inline]
-    pub(super) fn lead_and_body(&self) -> Option<(&[Byte], &[Byte])> {
-        self.inserts.is_empty().then_some((self.lead, &self.body))
+    pub(crate) fn is_one_block(&self) -> bool {
+        self.inserts.is_empty()
+    }
+
+    /// Its blocks go by themselves, unless the message is shorter than `joined_bytes`.
+    pub(crate) fn into_parcel(mut self, joined_bytes: usize) -> Parcel<'a> {
+        if self.whole().is_none() && self.len() < joined_bytes {
+            return Parcel::new(Scratch::joining(self.pieces()), iter::empty());
+        }
+        let lead = self.lead_element.map(|element| (0, std::ptr::from_ref(self.lead), element));
+        let blocks = lead.iter().chain(&self.inserts).map(|&(position, block, element)| {
+            let element = alloc::Layout::from_size_align(element.size, element.align);
+            // SAFETY: the block was borrowed for `'a`.
+            (position, unsafe { &*block }, element.expect("it is a type's"))
+        });
+        let mut parcel = Parcel::new(std::mem::take(&mut self.body), blocks);
+        parcel.has_shared_block = self.has_shared_block;
+        parcel
     }
 
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        let inserted: usize = self.inserts.iter().map(|(_, block)| block.len()).sum();
+        let inserted: usize = self.inserts.iter().map(|(_, block, _)| block.len()).sum();
         self.lead.len() + self.body.len() + inserted
-    }
-
-    pub(super) fn written(&self) -> Written {
-        // SAFETY: this is an encoding, and a decoder checks by its envelope that it is of its type.
-        unsafe { Written::new() }
     }
 
     /// The pieces in order. Some may be empty.
     pub(crate) fn pieces(&self) -> impl Iterator<Item = &[Byte]> + Clone {
         let mut start = 0;
-        let middle = self.inserts.iter().flat_map(move |&(position, block)| {
+        let middle = self.inserts.iter().flat_map(move |&(position, block, _)| {
             // SAFETY: the block was borrowed for the lifetime that `self` carries.
             [&self.body[std::mem::replace(&mut start, position)..position], unsafe { &*block }]
         });
-        let rest = self.inserts.last().map_or(0, |&(position, _)| position);
+        let rest = self.inserts.last().map_or(0, |&(position, ..)| position);
         iter::once(self.lead).chain(middle).chain(iter::once(&self.body[rest..]))
     }
 }
@@ -84,7 +98,6 @@ pub struct Encoder<'a> {
     copies: bool,
     /// Padding is written as zeros. That of the leading block is left to `into_bytes`.
     zeroes_padding: bool,
-    lead_element: Option<&'static Layout>,
 }
 
 impl<'a> Encoder<'a> {
@@ -92,12 +105,14 @@ impl<'a> Encoder<'a> {
     pub(super) fn new() -> Self {
         let output = Encoded {
             lead: &[],
+            lead_element: None,
             body: Scratch::new(0),
             inserts: Vec::new(),
+            has_shared_block: false,
             borrowed: PhantomData,
         };
         let nesting = Nesting::default();
-        Self { output, nesting, copies: false, zeroes_padding: false, lead_element: None }
+        Self { output, nesting, copies: false, zeroes_padding: false }
     }
 
     /// The message that `write` produces, in one piece and with zeros for padding.
@@ -110,7 +125,7 @@ impl<'a> Encoder<'a> {
         write(&mut self)?;
         self.seal(fingerprint);
         let mut bytes: Vec<Byte> = Vec::with_capacity(self.output.len());
-        if let Some(element) = self.lead_element {
+        if let Some(element) = self.output.lead_element {
             // SAFETY: the leading block is a slice of that element.
             unsafe { element.append_with_zero_padding(self.output.lead, &mut bytes) };
         }
@@ -131,6 +146,15 @@ impl<'a> Encoder<'a> {
         let written = write(unsafe { &mut *std::ptr::from_mut(self).cast::<Encoder<'t>>() });
         self.copies = copied;
         written
+    }
+
+    /// Writes a part that others may refer to as well.
+    pub(super) fn shared(&mut self, write: impl FnOnce(&mut Self) -> Step<()>) -> Step<()> {
+        let lent = |output: &Encoded<'_>| (output.lead.len(), output.inserts.len());
+        let before = lent(&self.output);
+        write(self)?;
+        self.output.has_shared_block |= lent(&self.output) != before;
+        Ok(())
     }
 
     /// Ends the message.
@@ -164,7 +188,7 @@ impl<'a> Encoder<'a> {
 
     /// Writes the memory of a value whose image is `layout`, or of a slice of them.
     #[inline(always)]
-    pub(super) fn image<T: ?Sized>(&mut self, layout: &Layout, value: &'a T) {
+    pub(super) fn image<T: ?Sized>(&mut self, layout: &'static Layout, value: &'a T) {
         let bytes = image_bytes(value);
         if layout.has_padding && self.zeroes_padding {
             // SAFETY: these are the bytes of such values.
@@ -179,17 +203,17 @@ impl<'a> Encoder<'a> {
                 body.set_len(len + bytes.len());
             }
         } else {
-            self.insert(bytes);
+            self.insert(bytes, layout);
         }
     }
 
     #[inline(never)]
-    fn insert(&mut self, bytes: &'a [Byte]) {
+    fn insert(&mut self, bytes: &'a [Byte], element: &'static Layout) {
         let Encoded { body, inserts, .. } = &mut self.output;
         if inserts.capacity() == 0 {
             *inserts = SPARE_INSERTS.try_with(Cell::take).unwrap_or_default();
         }
-        inserts.push((body.len(), bytes));
+        inserts.push((body.len(), bytes, element));
     }
 
     /// Writes a length and that many images. The first large block leads the message.
@@ -201,7 +225,7 @@ impl<'a> Encoder<'a> {
         {
             self.copy(&(elements.len() as u64 | LEADING).to_le_bytes());
             self.output.lead = image_bytes(elements);
-            self.lead_element = Some(layout);
+            self.output.lead_element = Some(layout);
         } else {
             self.length(elements.len());
             self.image(layout, elements);

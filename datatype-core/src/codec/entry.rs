@@ -2,18 +2,18 @@
 
 use std::marker::PhantomData;
 
-use super::allocation::Allocation;
-use super::decoder::{Decoder, Lead};
+use super::decoder::Decoder;
 use super::encoder::{Encoded, Encoder};
 use super::envelope;
 use super::landing::{self, Landing};
 use super::names::{name_sender, remember};
+use super::outline::Parcel;
 use super::shape::{Schema, Shape};
 use super::step::Step;
 use super::value::{MpiMessage, Sendable};
 use crate::error::{Error, Fault, Result};
 use crate::layout::short_name_of;
-use crate::memory::{Byte, Scratch, Written};
+use crate::memory::{Byte, Written};
 use crate::type_map::TypeMap;
 
 static SHAPES: TypeMap<Shape> = TypeMap::new();
@@ -92,15 +92,10 @@ impl<T: Sendable + ?Sized> Codec<T> {
 }
 
 impl<T: MpiMessage> Codec<T> {
-    /// The one place where the landing of a message of `len` bytes may be in two pieces.
-    pub(crate) fn seam(&self, len: usize) -> Option<usize> {
-        landing::seam(self.shape, len).map(|(seam, _)| seam)
-    }
-
     /// Memory for a message of `len` bytes. It may be taken from `target`.
     #[inline]
     pub(crate) fn landing(&self, len: usize, target: &mut impl Target<T>) -> Landing {
-        Landing::new(self.shape, len, || target.take_block())
+        Landing::new(self.shape, len, target.existing())
     }
 
     #[inline]
@@ -110,18 +105,24 @@ impl<T: MpiMessage> Codec<T> {
         written: Written,
         target: G,
     ) -> Step<()> {
-        target.fill_from_all(landing.open(self.shape.fingerprint, written).map_err(name_sender)?)
+        target.fill_from_all(
+            landing.open(self.shape.fingerprint, written, &mut None).map_err(name_sender)?,
+        )
     }
 
-    /// Decodes a message that a rank sends to itself, from where its pieces lie.
-    pub(crate) fn decode_own<G: Target<T>>(&self, encoded: &Encoded<'_>, target: G) -> Step<()> {
-        let written = encoded.written();
-        let Some((lead, body)) = encoded.lead_and_body() else {
-            return self.decode(&Scratch::joining(encoded.pieces()), written, target);
-        };
-        envelope::check(body, encoded.len(), self.shape.fingerprint, written)?;
-        let body = &body[..body.len() - envelope::LEN];
-        target.fill_from_all(Decoder::new(Lead::Staged(lead), body, written))
+    /// Decodes a message that a rank sends to itself, from where its blocks lie.
+    pub(crate) fn decode_own<G: Target<T>>(&self, parcel: &Parcel<'_>, target: G) -> Step<()> {
+        // SAFETY: this is an encoding, and its envelope shows whether it is of this type. The
+        // blocks end with this call.
+        let (written, mut blocks) = unsafe { (Written::new(), parcel.lent_blocks(Written::new())) };
+        let joined = &mut None;
+        target.fill_from_all(landing::open(
+            parcel.small_parts(),
+            &mut blocks,
+            joined,
+            self.shape.fingerprint,
+            written,
+        )?)
     }
 
     #[inline(always)]
@@ -139,7 +140,8 @@ impl<T: MpiMessage> Codec<T> {
 
 /// Where a decoded message goes: into a new value, or into an existing one.
 pub(crate) trait Target<T>: Sized {
-    fn take_block(&mut self) -> Option<Allocation>;
+    /// The value whose memory may be reused.
+    fn existing(&mut self) -> Option<&mut T>;
     fn fill(self, decoder: &mut Decoder<'_>) -> Step<()>;
 
     /// The outcome without a message, if there can be one.
@@ -168,7 +170,7 @@ impl<T> Fresh<'_, T> {
 }
 
 impl<T: MpiMessage> Target<T> for Fresh<'_, T> {
-    fn take_block(&mut self) -> Option<Allocation> {
+    fn existing(&mut self) -> Option<&mut T> {
         None
     }
 
@@ -179,8 +181,8 @@ impl<T: MpiMessage> Target<T> for Fresh<'_, T> {
 }
 
 impl<T: MpiMessage> Target<T> for &mut T {
-    fn take_block(&mut self) -> Option<Allocation> {
-        T::take_block(self)
+    fn existing(&mut self) -> Option<&mut T> {
+        Some(self)
     }
 
     #[inline]
@@ -200,8 +202,8 @@ pub(crate) struct Slot<'v, T> {
 }
 
 impl<T: MpiMessage> Target<T> for Slot<'_, T> {
-    fn take_block(&mut self) -> Option<Allocation> {
-        T::take_block(self.vector.get_mut(self.index)?)
+    fn existing(&mut self) -> Option<&mut T> {
+        self.vector.get_mut(self.index)
     }
 
     fn fill(self, decoder: &mut Decoder<'_>) -> Step<()> {

@@ -1,11 +1,11 @@
 //! How a field travels when an attribute says so. Each route is a trait, so that a field that
 //! does not suit it gets one error that says why.
 
-use super::allocation::Allocation;
 use super::decoder::Decoder;
 use super::encoder::Encoder;
 use super::shape::{Form, Schema, Shape};
 use super::step::Step;
+use super::survey::Survey;
 use super::value::{MpiMessage, Sendable};
 use crate::layout::{Kind, Layout, obeying};
 
@@ -31,7 +31,7 @@ macro_rules! native_routes {
             fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()>;
 
             /// As in `MpiMessage`.
-            fn take_block(&mut self) -> Option<Allocation>;
+            fn survey(&mut self, survey: &mut Survey);
         }
 
         // SAFETY: it only forwards.
@@ -57,8 +57,8 @@ macro_rules! native_routes {
             }
 
             #[inline(always)]
-            fn take_block(&mut self) -> Option<Allocation> {
-                MpiMessage::take_block(self)
+            fn survey(&mut self, survey: &mut Survey) {
+                MpiMessage::survey(self, survey);
             }
         }
     )+};

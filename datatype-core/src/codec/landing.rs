@@ -1,108 +1,138 @@
 //! The memory that a message is received into.
 
-use std::alloc;
+use std::{alloc, iter, mem};
 
 use super::allocation::Allocation;
-use super::decoder::{Decoder, Lead};
+use super::blocks::{Block, Blocks, Later};
+use super::decoder::Decoder;
 use super::envelope;
 use super::shape::{Bounded, Shape};
 use super::step::Step;
+use super::survey::Survey;
+use super::value::MpiMessage;
 use crate::layout::Layout;
 use crate::memory::{Byte, Scratch, Written};
 use crate::tuning::Threshold;
 
-/// Room for one message.
-///
-/// When the type has one block, all but the message's last few bytes must belong to it. Those
-/// land in the `head`, which becomes the block's `Vec`. Any other message is staged in the `tail`.
+/// Room for one message: memory for each block that may become a `Vec`, and a buffer for the rest.
+/// The blocks may be a guess, since the decoder joins what is not where the value has it.
 pub(crate) struct Landing {
-    head: Option<Head>,
-    tail: Scratch,
-}
-
-struct Head {
-    allocation: Allocation,
-    /// The bytes of the message before the tail.
-    len: usize,
-}
-
-impl Head {
-    /// The part of the allocation where the tail would fit. MPI fills one piece faster than two.
-    fn spare(&mut self, tail: &[Byte]) -> Option<&mut [Byte]> {
-        self.allocation.bytes().get_mut(self.len..self.len + tail.len())
-    }
-}
-
-/// For a message that can land in place: the length of its head, and its block's element.
-#[inline]
-pub(super) fn seam(shape: &Shape, len: usize) -> Option<(usize, &'static Layout)> {
-    let Bounded { inline, element } = shape.bounded?;
-    let head = len.checked_sub(inline)?.checked_sub(envelope::LEN)?;
-    element.filter(|_| head >= Threshold::LeadingBytes.get().max(1)).map(|element| (head, element))
+    pub(super) blocks: Blocks,
+    pub(super) small_parts: Scratch,
+    /// The small parts are received behind the only block, in its spare room.
+    pub(super) is_folded: bool,
 }
 
 impl Landing {
+    /// For a message of which only the length is known. It may take memory from `target`.
     #[inline]
-    pub(super) fn new(
-        shape: &Shape,
-        len: usize,
-        reuse: impl FnOnce() -> Option<Allocation>,
-    ) -> Self {
-        match seam(shape, len) {
-            Some((head, element)) => Self::in_place(len, head, element, reuse()),
-            None => Self { head: None, tail: Scratch::new(len) },
+    pub(super) fn new<T: MpiMessage>(shape: &Shape, len: usize, target: Option<&mut T>) -> Self {
+        let mut blocks = match (shape.bounded, target) {
+            (Some(Bounded { inline, element: Some(element) }), target) => {
+                // All but the last few bytes must belong to the type's one block.
+                match len.saturating_sub(inline).saturating_sub(envelope::LEN) {
+                    head if head < Threshold::LeadingBytes.get().max(1) => Blocks::default(),
+                    head => only_block(head, len, element, reusable(target, len)),
+                }
+            }
+            (None, Some(target)) if len >= Threshold::GuessedBytes.get() => {
+                Survey::guess(target, len)
+            }
+            _ => Blocks::default(),
+        };
+        // MPI fills one piece faster than two.
+        let is_folded =
+            matches!(&mut *blocks, [Block { position: 0, .. }]) && blocks[0].room().len() >= len;
+        Self { small_parts: Scratch::new(len - blocks.total_len()), blocks, is_folded }
+    }
+
+    /// Where the message's bytes go, if that is one piece.
+    #[inline]
+    pub(crate) fn whole(&mut self) -> Option<&mut [Byte]> {
+        match &mut *self.blocks {
+            [] => Some(&mut self.small_parts),
+            [only] if self.is_folded => {
+                let len = only.len + self.small_parts.len();
+                Some(&mut only.room()[..len])
+            }
+            _ => None,
         }
     }
 
-    fn in_place(len: usize, head: usize, element: &Layout, reused: Option<Allocation>) -> Self {
-        let likeliest = alloc::Layout::from_size_align(element.size, element.align)
-            .expect("these are the size and alignment of a type");
-        let element = reused.as_ref().map_or(likeliest, Allocation::element);
-        let allocation = reused
-            .filter(|allocation| allocation.capacity() >= head)
-            .unwrap_or_else(|| Allocation::new(element, len));
-        Self { head: Some(Head { allocation, len: head }), tail: Scratch::new(len - head) }
+    /// Where they go otherwise, in order. Some pieces may be empty.
+    pub(crate) fn pieces(&mut self) -> impl Iterator<Item = &mut [Byte]> {
+        let (mut blocks, mut rest, mut passed) =
+            (self.blocks.iter_mut(), Some(&mut self.small_parts[..]), 0);
+        iter::from_fn(move || {
+            let Some(block) = blocks.next() else { return Some([rest.take()?, &mut []]) };
+            let (gap, len) =
+                (block.position - mem::replace(&mut passed, block.position), block.len);
+            Some([rest.as_mut()?.split_off_mut(..gap)?, &mut block.room()[..len]])
+        })
+        .flatten()
     }
 
-    /// Where the message's bytes go, in order. The second piece is empty unless it must be used.
+    /// `joined` is for the decoder's use.
     #[inline]
-    pub(crate) fn pieces(&mut self) -> [&mut [Byte]; 2] {
-        let Some(head) = &mut self.head else { return [&mut self.tail, &mut []] };
-        if head.spare(&self.tail).is_some() {
-            [&mut head.allocation.bytes()[..head.len + self.tail.len()], &mut []]
-        } else {
-            [&mut head.allocation.bytes()[..head.len], &mut self.tail]
-        }
-    }
-
-    #[inline]
-    pub(super) fn open(&mut self, fingerprint: u64, written: Written) -> Step<Decoder<'_>> {
-        match self.head.take() {
-            None => envelope::open(&self.tail, fingerprint, written),
-            Some(head) => self.open_in_place(head, fingerprint, written),
-        }
-    }
-
-    fn open_in_place(
-        &mut self,
-        mut head: Head,
+    pub(super) fn open<'b>(
+        &'b mut self,
         fingerprint: u64,
         written: Written,
-    ) -> Step<Decoder<'_>> {
-        if let Some(spare) = head.spare(&self.tail) {
-            self.tail.copy_from_slice(spare);
+        joined: &'b mut Option<Scratch>,
+    ) -> Step<Decoder<'b>> {
+        if self.blocks.is_empty() {
+            return envelope::open(&self.small_parts, fingerprint, written);
         }
-        let lead = envelope::check(&self.tail, head.len + self.tail.len(), fingerprint, written)?;
-        if !(head.len..=head.allocation.capacity()).contains(&lead) {
-            self.tail = Scratch::joining(
-                [&head.allocation.bytes()[..head.len], &self.tail[..]].into_iter(),
-            );
-            return envelope::open(&self.tail, fingerprint, written);
+        if let [only] = &mut *self.blocks {
+            let (start, end) = (only.len, only.len + self.small_parts.len());
+            if self.is_folded {
+                self.small_parts.copy_from_slice(&only.room()[start..end]);
+            }
         }
-        // A short variant of an enum leaves room in the tail for the end of the block.
-        let (end_of_block, body) =
-            self.tail[..self.tail.len() - envelope::LEN].split_at(lead - head.len);
-        head.allocation.bytes()[head.len..lead].copy_from_slice(end_of_block);
-        Ok(Decoder::new(Lead::InPlace(head.allocation, lead), body, written))
+        open(&self.small_parts, &mut self.blocks, joined, fingerprint, written)
     }
+}
+
+/// A decoder for a message whose `blocks` lie apart from its `small_parts`.
+pub(super) fn open<'b>(
+    small_parts: &'b [Byte],
+    blocks: &'b mut Blocks,
+    joined: &'b mut Option<Scratch>,
+    fingerprint: u64,
+    written: Written,
+) -> Step<Decoder<'b>> {
+    let lead =
+        envelope::check(small_parts, small_parts.len() + blocks.total_len(), fingerprint, written)?;
+    let mut body = &small_parts[..small_parts.len() - envelope::LEN];
+    // A short variant of an enum leaves room among the small parts for the end of the block.
+    if let [only @ Block { position: 0, .. }] = &mut **blocks {
+        let head = only.len;
+        if let Some(end) = only.room().get_mut(head..lead) {
+            end.copy_from_slice(
+                body.split_off(..end.len()).expect("the envelope has been checked"),
+            );
+            only.len = lead;
+        }
+    }
+    let (first, later) = Later::split(body, blocks, joined);
+    Decoder::in_pieces(lead, first, later, written)
+}
+
+/// The large allocations of `target`, in the order of a message's blocks.
+pub(super) fn reusable<T: MpiMessage>(target: Option<&mut T>, len: usize) -> Blocks {
+    target.map_or_else(Blocks::default, |target| Survey::allocations(target, len))
+}
+
+/// For the first `head` bytes of a message of `len`.
+fn only_block(head: usize, len: usize, likeliest: &Layout, mut blocks: Blocks) -> Blocks {
+    let likeliest = alloc::Layout::from_size_align(likeliest.size, likeliest.align)
+        .expect("these are the size and alignment of a type");
+    let reused = blocks.first_mut().and_then(|block| block.take_if(|_| true));
+    drop(blocks);
+    let element = reused.as_ref().map_or(likeliest, Allocation::element);
+    let needed = if len >= Threshold::SingleCopyBytes.get() { len } else { head };
+    let allocation = reused.filter(|reused| reused.capacity() >= needed);
+    let mut blocks = Blocks::default();
+    blocks.add(Block::new(0, head, allocation.unwrap_or_else(|| Allocation::new(element, len))));
+    blocks
 }

@@ -1,6 +1,7 @@
 //! Turns values into message bytes and back, without MPI. docs/formats.md gives the format.
 
 mod allocation;
+mod blocks;
 mod borrowed;
 mod bytes;
 mod collections;
@@ -16,13 +17,14 @@ mod foreign;
 mod landing;
 mod names;
 mod nesting;
+mod outline;
 mod shape;
 mod shared;
 mod std_types;
 mod step;
+mod survey;
 mod value;
 
-pub use allocation::Allocation;
 pub use borrowed::SendsAs;
 pub use bytes::{from_bytes, to_bytes};
 pub use conversion::With;
@@ -35,8 +37,10 @@ pub use field_routes::{
 };
 pub(crate) use foreign::for_each_series;
 pub(crate) use landing::Landing;
+pub(crate) use outline::{Outlined, Parcel};
 pub use shape::{Schema, Shape};
 pub(crate) use step::part;
 pub use step::{Step, failed_in, in_field};
+pub use survey::Survey;
 pub(crate) use value::impl_message;
 pub use value::{MpiMessage, NoImage, Sendable, replace};

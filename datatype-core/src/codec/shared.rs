@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::allocation::Allocation;
 use super::conversion::{copied, unsendable};
 use super::decoder::Decoder;
 use super::encoder::Encoder;
 use super::shape::{Schema, Shape};
 use super::step::Step;
+use super::survey::Survey;
 use super::value::{MpiMessage, Sendable, impl_message, replace};
 
 /// `Type: its contents, the type that is decoded => how that becomes the owner`. A `Box` in
@@ -26,7 +26,7 @@ macro_rules! owners {
                 }
 
                 fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-                    encoder.nested(|encoder| <$contents>::encode(self, encoder))
+                    encoder.shared(|encoder| encoder.nested(|encoder| <$contents>::encode(self, encoder)))
                 }
             } receive $bounds {
                 fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
@@ -66,7 +66,10 @@ macro_rules! cows {
             }
 
             fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-                <$contents>::encode(self, encoder)
+                match self {
+                    Cow::Owned(_) => <$contents>::encode(self, encoder),
+                    Cow::Borrowed(_) => encoder.shared(|encoder| <$contents>::encode(self, encoder)),
+                }
             }
         } receive $bounds {
             fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
@@ -80,8 +83,8 @@ macro_rules! cows {
                 }
             }
 
-            fn take_block(&mut self) -> Option<Allocation> {
-                if let Cow::Owned(owned) = self { owned.take_block() } else { None }
+            fn survey(&mut self, survey: &mut Survey) {
+                if let Cow::Owned(owned) = self { owned.survey(survey) } else { survey.unknown() }
             }
         }
     })+};

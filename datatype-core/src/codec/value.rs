@@ -1,10 +1,10 @@
 //! The traits of values that can be sent, and of those that can be received too.
 
-use super::allocation::Allocation;
 use super::decoder::Decoder;
 use super::encoder::Encoder;
 use super::shape::{Schema, Shape};
 use super::step::Step;
+use super::survey::Survey;
 use crate::layout::Layout;
 
 /// A value that can be sent as a message: every [`MpiMessage`](trait@MpiMessage), and what borrows
@@ -99,11 +99,14 @@ pub unsafe trait MpiMessage: Sendable {
         }
     }
 
-    /// Empties the value's one block of elements and hands over its memory, to receive into.
+    /// Tells `survey` what the value would encode, and lets it take the memory of large blocks.
     #[doc(hidden)]
     #[inline]
-    fn take_block(&mut self) -> Option<Allocation> {
-        None
+    fn survey(&mut self, survey: &mut Survey) {
+        match Self::IMAGE {
+            Some(layout) => survey.small(layout.size),
+            None => survey.unknown(),
+        }
     }
 }
 

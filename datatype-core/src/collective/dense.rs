@@ -1,14 +1,17 @@
 //! Gather, scatter, all-gather and all-to-all of messages, which differ only in who sends to whom.
 
+use std::mem;
+
 use mpi::Rank;
 
 use super::encode::Agreed;
 use super::turn::Collective;
-use crate::codec::{Encoded, MpiMessage, SendsAs, Slot, Step};
+use crate::codec::{Encoded, MpiMessage, Outlined, Parcel, SendsAs, Slot, Step};
 use crate::error::Result;
-use crate::ffi::{Flow, Readable, Writable};
+use crate::ffi::{Comm, Flow, Readable, Writable};
 use crate::layout::short_name_of;
 use crate::memory::{Byte, Scratch};
+use crate::transfer::{Delivery, Senders, trade};
 use crate::tuning::Threshold;
 
 const SIZE_BYTES: usize = size_of::<usize>();
@@ -23,14 +26,17 @@ impl Collective<'_> {
         values: Result<impl IntoIterator<Item = &'a B>>,
         received: &mut Vec<M>,
     ) -> Result<()> {
-        let agreed = self.agree_to_send((call, flow.root()), values)?;
+        let agreed = self.agree_to_send((call, flow.root()), values, |encoded| {
+            let len = encoded.len();
+            (encoded, len)
+        })?;
         let senders = self.shares(flow).1;
         received.reserve_exact(senders.saturating_sub(received.len()));
         let for_all = (agreed.largest + SIZE_BYTES).saturating_mul(self.size);
         if agreed.largest >= Threshold::DenseBytes.get() || for_all > i32::MAX as usize {
-            self.in_place(flow, &agreed, received)
+            self.in_parcels(flow, agreed, received)
         } else if for_all > Threshold::PaddedBytes.get() {
-            self.side_by_side(flow, &agreed, received)
+            self.side_by_side(flow, agreed, received)
         } else {
             self.padded(flow, &agreed, received)
         }?;
@@ -63,7 +69,7 @@ impl Collective<'_> {
     fn padded<M: MpiMessage>(
         &self,
         flow: Flow,
-        agreed: &Agreed<'_, M>,
+        agreed: &Agreed<M, Encoded<'_>>,
         received: &mut Vec<M>,
     ) -> Result<()> {
         let ((sends, receives), share) = (self.shares(flow), SIZE_BYTES + agreed.largest);
@@ -92,7 +98,7 @@ impl Collective<'_> {
     fn side_by_side<M: MpiMessage>(
         &self,
         flow: Flow,
-        Agreed { codec, outgoing, .. }: &Agreed<'_, M>,
+        Agreed { codec, mut outgoing, .. }: Agreed<M, Encoded<'_>>,
         received: &mut Vec<M>,
     ) -> Result<()> {
         // In an all-to-all, a rank's share for itself need not go through MPI.
@@ -113,7 +119,7 @@ impl Collective<'_> {
                 Slot { vector: received, index },
             );
             let decoded = if Some(index) == own {
-                codec.decode_own(&outgoing[index], slot)
+                codec.decode_own(&mem::take(&mut outgoing[index]).into_parcel(0), slot)
             } else {
                 codec.decode(message, written, slot)
             };
@@ -121,46 +127,68 @@ impl Collective<'_> {
         })
     }
 
-    /// Only `MPI_Alltoallw` takes a datatype for each rank, so only it can reach blocks where they
-    /// lie, and shares past 2 GiB. A rank's share for itself does not go through it.
-    fn in_place<M: MpiMessage>(
+    /// Large blocks move from where they lie to where they stay. A rank's own share bypasses MPI.
+    fn in_parcels<M: MpiMessage>(
         &self,
         flow: Flow,
-        Agreed { codec, outgoing, .. }: &Agreed<'_, M>,
+        Agreed { codec, outgoing, .. }: Agreed<M, Encoded<'_>>,
         received: &mut Vec<M>,
     ) -> Result<()> {
-        let (me, sizes) =
-            (self.rank as usize, self.exchange_sizes(flow, outgoing.iter().map(Encoded::len))?);
-        let regions =
-            outgoing.iter().map(|encoded| Readable::pieces(self.permit, encoded.pieces()));
-        let regions = regions.collect::<Result<Vec<_>>>()?;
-        let from = Vec::from_iter(
-            (0..self.size).map(|rank| Some(&regions[flow.share(me, rank).filter(|_| rank != me)?])),
+        let (me, private, receives) = (self.rank as usize, self.private()?, self.shares(flow).1);
+        let (comm, own) = (private.comm(self.permit), flow.share(me, me));
+        let parcels = Vec::from_iter(
+            outgoing.into_iter().map(|encoded| encoded.into_parcel(Threshold::DenseBytes.get())),
         );
-        let land = |(index, size)| {
-            (flow.sender(index) != me)
-                .then(|| codec.landing(size, &mut Slot { vector: received, index }))
+        let mut arrived = if matches!(flow, Flow::AllGather) {
+            pass_round::<M>(comm, &parcels[0])?
+        } else {
+            // Each rank starts with another, so that none is everybody's first.
+            let sent = (1..self.size).map(|step| (me + step) % self.size).filter_map(|rank| {
+                let parcel = &parcels[flow.share(me, rank)?];
+                Some((rank as Rank, parcel.outline(), parcel.blocks()))
+            });
+            let senders = Senders::Known(receives - usize::from(own.is_some()), None);
+            trade(comm, sent, senders, |source, outline, written| {
+                let index = if matches!(flow, Flow::Scatter(_)) { 0 } else { source as usize };
+                Outlined::new(outline, written, received.get_mut(index))
+            })?
         };
-        let mut landings = Vec::from_iter(sizes.into_iter().enumerate().map(land));
-        let mut to = Vec::from_iter((0..self.size).map(|_| None));
-        for (index, landing) in landings.iter_mut().enumerate() {
-            let pieces = landing.as_mut().map(|landing| landing.pieces().into_iter());
-            to[flow.sender(index)] =
-                pieces.map(|pieces| Writable::pieces(self.permit, pieces)).transpose()?;
-        }
-        let written = self.move_pieces(&from, to)?;
-        landings.into_iter().enumerate().try_for_each(|(index, landing)| {
+        // Decoding runs users' code, so it waits until no other rank depends on this one.
+        arrived.sort_unstable_by_key(|message| message.source);
+        let mut arrived = arrived.into_iter();
+        (0..receives).try_for_each(|index| {
             let slot = Slot { vector: received, index };
-            let decoded = match landing {
-                Some(mut landing) => codec.decode_landed(&mut landing, written, slot),
-                None => codec.decode_own(
-                    &outgoing[flow.share(me, me).expect("it is among its senders")],
-                    slot,
-                ),
-            };
-            blame::<M>(flow, index, decoded)
+            match own.filter(|_| flow.sender(index) == me) {
+                Some(own) => blame::<M>(flow, index, codec.decode_own(&parcels[own], slot)),
+                None => {
+                    arrived.next().expect("each sender sent one").landed().decode(codec, slot, None)
+                }
+            }
         })
     }
+}
+
+/// Bruck's all-gather, which gives the messages of the other ranks. In each round a rank passes on
+/// those that it has, and so doubles them.
+fn pass_round<M: MpiMessage>(comm: Comm<'_>, own: &Parcel<'_>) -> Result<Vec<Delivery>> {
+    let after = |steps: usize| ((comm.rank as usize + steps) % comm.size) as Rank;
+    let mut others: Vec<Delivery> = Vec::with_capacity(comm.size - 1);
+    while others.len() + 1 < comm.size {
+        let held = others.len() + 1;
+        let (count, to) = (held.min(comm.size - held), after(comm.size - held));
+        let passed = others[..count - 1]
+            .iter()
+            .map(|Delivery { message, .. }| (message.outline(), Vec::from_iter(message.blocks())));
+        let sent = [(own.outline(), Vec::from_iter(own.blocks()))].into_iter().chain(passed);
+        let sent = sent.map(|(outline, blocks)| (to, outline, blocks.into_iter()));
+        let land = |_, outline, written| Outlined::new::<M>(outline, written, None);
+        let arrived = trade(comm, sent, Senders::Known(count, Some(after(held))), land)?;
+        for mut message in arrived {
+            message.source = after(others.len() + 1);
+            others.push(message);
+        }
+    }
+    Ok(others)
 }
 
 fn blame<M>(flow: Flow, index: usize, decoded: Step<()>) -> Result<()> {

@@ -11,24 +11,34 @@ use crate::error::{Error, Result};
 use crate::layout::short_name_of;
 
 /// What all ranks have agreed to exchange.
-pub(super) struct Agreed<'a, M> {
+pub(super) struct Agreed<M, E> {
     pub(super) codec: Codec<M>,
-    pub(super) outgoing: Vec<Encoded<'a>>,
+    pub(super) outgoing: Vec<E>,
     /// The size of the largest message of any rank.
     pub(super) largest: usize,
 }
 
 impl Collective<'_> {
-    /// `values` is an error if this rank's arguments are bad.
-    pub(super) fn agree_to_send<'a, M: MpiMessage, B: SendsAs<M> + ?Sized + 'a>(
+    /// `values` is an error if this rank's arguments are bad. `prepare` gives each message the form
+    /// in which it is kept, and its size.
+    pub(super) fn agree_to_send<'a, M: MpiMessage, B: SendsAs<M> + ?Sized + 'a, E>(
         &self,
         (call, root): (&'static str, Rank),
         values: Result<impl IntoIterator<Item = &'a B>>,
-    ) -> Result<Agreed<'a, M>> {
+        prepare: impl Fn(Encoded<'a>) -> (E, usize),
+    ) -> Result<Agreed<M, E>> {
+        let mut largest = 0;
         let codec = Codec::<M>::new();
         let encode = || {
             let codec = Codec::<B>::sending_as::<M>()?;
-            values?.into_iter().map(|value| codec.encode(value)).collect::<Result<Vec<_>>>()
+            values?
+                .into_iter()
+                .map(|value| {
+                    let (message, size) = prepare(codec.encode(value)?);
+                    largest = size.max(largest);
+                    Ok(message)
+                })
+                .collect::<Result<Vec<_>>>()
         };
         // A serde impl may panic. The other ranks must hear of it before this one unwinds.
         let mut panic = None;
@@ -39,7 +49,6 @@ impl Collective<'_> {
         });
         let terms =
             Terms { call, fingerprint: codec.as_ref().map_or(0, Codec::fingerprint), root, len: 0 };
-        let largest = local.iter().flatten().map(Encoded::len).max().unwrap_or(0);
         let agreed = self.agree_on_largest::<M, _>(terms, local, largest);
         if let Some(panic) = panic {
             panic::resume_unwind(panic);

@@ -1,16 +1,12 @@
-//! The exchange in which a rank names only its destinations: the non-blocking consensus of Hoefler,
-//! Siebert and Lumsdaine.
+//! The exchange in which a rank names only its destinations.
 
-use std::collections::VecDeque;
-
-use mpi::{Rank, request};
+use mpi::Rank;
 
 use super::encode::Agreed;
 use super::turn::Collective;
-use crate::codec::{Fresh, MpiMessage};
+use crate::codec::{Encoded, Fresh, MpiMessage, Outlined};
 use crate::error::Result;
-use crate::ffi::COLLECTIVE_TAG;
-use crate::transfer::{Landed, Payload, Pending};
+use crate::transfer::{Senders, trade};
 use crate::tuning::Threshold;
 
 impl Collective<'_> {
@@ -23,40 +19,21 @@ impl Collective<'_> {
         let checked =
             messages.iter().try_for_each(|&(rank, _)| self.check_rank("destination", rank));
         let values = checked.map(|()| messages.iter().map(|(_, value)| value));
-        let Agreed { codec, outgoing, .. } = self.agree_to_send((call, 0), values)?;
-        let private = self.private()?;
-        let (comm, mut arrived) = (private.comm(self.permit), Vec::new());
-        let mut serve = || -> Result<()> {
-            let land = |message| Landed::receive(message, codec, &mut Fresh(&mut None));
-            while let Some((landed, _)) = comm.peer(None, COLLECTIVE_TAG).probe::<false, _>(land)? {
-                arrived.push(landed);
-            }
-            Ok(())
-        };
-        request::scope(|scope| {
-            // Open MPI searches all pending sends whenever it makes progress.
-            let (mut unsent, mut sending) = (messages.iter().zip(outgoing), VecDeque::new());
-            loop {
-                let room = Threshold::SparseSends.get().max(1) - sending.len();
-                for ((rank, _), encoded) in unsent.by_ref().take(room) {
-                    let peer = comm.peer(Some(*rank), COLLECTIVE_TAG);
-                    sending.push_back(Pending::send(scope, peer, Payload::Encoded(encoded), true)?);
-                }
-                let Some(mut oldest) = sending.pop_front() else { return Result::<()>::Ok(()) };
-                while oldest.test()?.is_none() {
-                    serve()?;
-                }
-            }
-        })?;
-        // The sends were synchronous, so once all ranks are here, every message has been taken.
-        comm.max_polling([0], serve)?;
+        let wrap = |encoded| (Encoded::into_parcel(encoded, Threshold::DenseBytes.get()), 0);
+        let Agreed { codec, outgoing, .. } = self.agree_to_send((call, 0), values, wrap)?;
+        let sent = messages
+            .iter()
+            .zip(&outgoing)
+            .map(|((rank, _), parcel)| (*rank, parcel.outline(), parcel.blocks()));
+        let land = |_, outline, written| Outlined::new::<M>(outline, written, None);
+        let mut arrived = trade(self.private()?.comm(self.permit), sent, Senders::Unknown, land)?;
         // Decoding runs users' code, so it waits until no other rank depends on this one. The sort
         // is stable, and MPI keeps the order of one sender's messages.
         arrived.sort_by_key(|message| message.source);
         let mut received = Vec::with_capacity(arrived.len());
         for message in arrived {
             let source = message.source;
-            let decoded = Fresh::make(|fresh| message.decode(codec, fresh, None));
+            let decoded = Fresh::make(|fresh| message.landed().decode(codec, fresh, None));
             decoded.map(|(value, ())| received.push((source, value)))?;
         }
         Ok(received)

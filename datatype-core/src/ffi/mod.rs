@@ -33,7 +33,7 @@ pub(crate) use operation::{Operation, Reach};
 pub(crate) use outcome::abort;
 pub(crate) use permit::Permit;
 pub(crate) use point_to_point::{Matched, Pattern, Peer, is_our_receive, nobody, tag_bound};
-pub(crate) use private_comm::{COLLECTIVE_TAG, PrivateComm};
+pub(crate) use private_comm::{BLOCK_TAG, COLLECTIVE_TAG, PrivateComm};
 pub(crate) use quirks::{Quirk, buffer_address};
 pub(crate) use region::{Items, Readable, Region, Writable};
 pub(crate) use request::{Arrival, Request};

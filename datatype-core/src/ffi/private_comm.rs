@@ -15,6 +15,8 @@ use crate::error::Result;
 
 /// One tag serves all collectives there, since the agreement keeps them apart.
 pub(crate) const COLLECTIVE_TAG: mpi::Tag = 0;
+/// The large blocks of their messages, which no probe for a message may find.
+pub(crate) const BLOCK_TAG: mpi::Tag = 1;
 
 /// Counted, so that a plan may outlive the communicator that it was built on.
 pub(crate) struct PrivateComm {

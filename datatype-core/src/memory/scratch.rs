@@ -78,7 +78,7 @@ impl Scratch {
     /// A buffer of `len` uninitialised bytes.
     #[inline(always)]
     pub(crate) fn new(len: usize) -> Self {
-        Self::kept(len).unwrap_or_else(|| Self::with_len(Vec::with_capacity(len.max(256)), len))
+        Self::kept(len).unwrap_or_else(|| Self::fresh(Vec::with_capacity(len.max(256)), len))
     }
 
     /// As [`new`](Self::new), for a size that no memory of the user's vouches for.
@@ -90,11 +90,17 @@ impl Scratch {
     #[cold]
     fn try_allocate(len: usize) -> Result<Self> {
         let mut buffer = Vec::new();
-        buffer.try_reserve_exact(len.max(256)).map(|()| Self::with_len(buffer, len)).map_err(|_| {
+        buffer.try_reserve_exact(len.max(256)).map(|()| Self::fresh(buffer, len)).map_err(|_| {
             ArgumentKind::TooLarge.error(format!(
                 "there is no memory for a buffer of {len} bytes; move the data in parts"
             ))
         })
+    }
+
+    fn fresh(buffer: Vec<Byte>, len: usize) -> Self {
+        let mut fresh = Self::with_len(buffer, len);
+        super::will_fill(&mut fresh);
+        fresh
     }
 
     #[inline(always)]

@@ -121,8 +121,8 @@ impl<'a> Incoming<'a> {
 
 /// An encoded message that has been received whole, and not yet decoded.
 pub(crate) struct Landed {
-    landing: Landing,
-    written: Written,
+    pub(super) landing: Landing,
+    pub(super) written: Written,
     pub(crate) source: Rank,
 }
 
@@ -134,11 +134,10 @@ impl Landed {
         target: &mut impl Target<M>,
     ) -> Result<Self> {
         let mut landing = codec.landing(message.bytes, target);
-        let region = match landing.pieces() {
-            [whole, []] => Writable::bytes(message.permit, whole),
-            pieces => Writable::pieces(message.permit, pieces.into_iter()),
-        };
-        let written = message.receive(region?)?;
+        let written = match landing.whole() {
+            Some(whole) => message.receive(Writable::bytes(message.permit, whole)?),
+            None => message.receive(Writable::pieces(message.permit, landing.pieces())?),
+        }?;
         Ok(Self { landing, written, source: message.source })
     }
 

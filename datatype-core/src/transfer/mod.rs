@@ -4,6 +4,8 @@
 mod incoming;
 mod outgoing;
 #[allow(unsafe_code)]
+mod parcels;
+#[allow(unsafe_code)]
 mod raw_view;
 #[allow(unsafe_code)]
 mod request;
@@ -16,6 +18,7 @@ mod wire_type;
 
 pub(crate) use incoming::{Incoming, Landed, nobody_sent, receive_message};
 pub(crate) use outgoing::{Outgoing, Payload, send, send_encoded};
+pub(crate) use parcels::{Delivery, Senders, trade};
 pub(crate) use raw_view::RawView;
 pub use request::RequestScope;
 pub(crate) use request::{Holding, PATIENCE, Pending, give_up_sends_on_panic};

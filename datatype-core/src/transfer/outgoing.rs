@@ -59,7 +59,7 @@ impl<'a> Outgoing<'a> {
             Payload::Encoded(encoded) => {
                 let handover = match encoded.whole() {
                     Some(_) => Handover::Block,
-                    None if encoded.len() < Threshold::JoinedBytes.get() => {
+                    None if joining_pays(&encoded) => {
                         Handover::Staged(Scratch::joining(encoded.pieces()))
                     }
                     None => Handover::InPlace,
@@ -123,6 +123,13 @@ impl<'a> Outgoing<'a> {
             self.wire_type = WireType::Split;
         }
     }
+}
+
+#[inline]
+fn joining_pays(encoded: &Encoded<'_>) -> bool {
+    let len = encoded.len();
+    len < Threshold::JoinedBytes.get()
+        || (len >= Threshold::SingleCopyBytes.get() && encoded.is_one_block())
 }
 
 #[inline]

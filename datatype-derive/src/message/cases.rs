@@ -29,7 +29,7 @@ pub(super) struct Part<'a> {
     pub(super) ownership: Option<TokenStream>,
     /// What has the functions `describe` and `encode`.
     pub(super) sender: TokenStream,
-    /// What has `decode`, and for a field without an attribute `decode_into` and `take_block`.
+    /// What has `decode`, and for a field without an attribute `decode_into` and `survey`.
     pub(super) receiver: TokenStream,
 }
 

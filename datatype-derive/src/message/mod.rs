@@ -25,7 +25,7 @@ pub(crate) fn expand(input: &Input<'_>) -> TokenStream {
     // A target must obey its rule even after a failure, so it is replaced only by a checked value.
     let receiving = match input.options.validate {
         Some(_) => methods(&[decode]),
-        None => methods(&[decode, decode_into, take_block]),
+        None => methods(&[decode, decode_into, survey]),
     };
     let if_sendable = where_clause(input, |field| bounds(input, field, false));
     let if_receivable = where_clause(input, |field| bounds(input, field, true));
@@ -163,16 +163,20 @@ fn decode_into(input: &Input<'_>, cases: &[Case<'_>], private: &TokenStream) -> 
     }
 }
 
-fn take_block(_: &Input<'_>, cases: &[Case<'_>], private: &TokenStream) -> TokenStream {
+fn survey(_: &Input<'_>, cases: &[Case<'_>], private: &TokenStream) -> TokenStream {
     let arms = cases.iter().map(|case| {
         let pattern = case.pattern(&quote!(mut));
-        let native = case.parts.iter().filter(|part| part.is_native());
-        let blocks = native
-            .map(|Part { binding, receiver, .. }| quote!(.or(#receiver::take_block(#binding))));
-        quote!(#pattern => ::core::option::Option::None #(#blocks)*,)
+        let variant = case.variant.as_ref().map(|_| quote!(__survey.variant();));
+        let fields = case.sent().map(|Part { field, binding, receiver, .. }| match field.route {
+            Route::Native => quote!(#receiver::survey(#binding, __survey);),
+            Route::Pod => quote!(__survey.small(::core::mem::size_of_val(#binding));),
+            _ => quote!(__survey.unknown();),
+        });
+        quote!(#pattern => { #variant #(#fields)* })
     });
     quote! {
-        fn take_block(&mut self) -> ::core::option::Option<#private::Allocation> {
+        #[inline]
+        fn survey(&mut self, __survey: &mut #private::Survey) {
             match *self { #(#arms)* }
         }
     }

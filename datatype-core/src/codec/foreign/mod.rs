@@ -1,13 +1,5 @@
 //! `MpiMessage` for other crates' types of any length, each behind the feature of its name.
 
-// Which helpers are used depends on the features.
-#![allow(dead_code)]
-
-use std::mem;
-
-use super::allocation::Allocation;
-use super::value::MpiMessage;
-
 /// Compiles a file once for each series of a crate whose feature is on. The file finds that
 /// series as `super::library`.
 macro_rules! for_each_series {
@@ -28,8 +20,3 @@ pub(crate) use for_each_series;
 for_each_series!("nalgebra.rs": "nalgebra" => nalgebra, "nalgebra034" => nalgebra034, "nalgebra033" => nalgebra033);
 for_each_series!("ndarray.rs": "ndarray" => ndarray, "ndarray016" => ndarray016, "ndarray015" => ndarray015);
 for_each_series!("smallvec.rs": "smallvec" => smallvec, "smallvec06" => smallvec06);
-
-/// The memory of the elements that `take` removes from their owner, if no `Drop` need run for it.
-fn block_of<T: MpiMessage>(take: impl FnOnce() -> Option<Vec<T>>) -> Option<Allocation> {
-    if mem::needs_drop::<T>() { None } else { take()?.take_block() }
-}

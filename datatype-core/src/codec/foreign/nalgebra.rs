@@ -4,9 +4,9 @@ use std::mem;
 
 use super::library::{Const, Dim, Dyn, Matrix, RawStorage, VecStorage};
 use crate::codec::conversion::Converted;
-use crate::codec::foreign::block_of;
+use crate::codec::collections::survey_slice;
 use crate::codec::{
-    Allocation, Decoder, Encoder, MpiMessage, Schema, Sendable, Shape, Step, impl_message,
+    Survey, Decoder, Encoder, MpiMessage, Schema, Sendable, Shape, Step, impl_message,
     in_field, part,
 };
 
@@ -37,8 +37,10 @@ macro_rules! matrices {
                     decode_reusing(take_elements(self), decoder).map(|matrix| *self = matrix)
                 }
 
-                fn take_block(&mut self) -> Option<Allocation> {
-                    block_of(|| Some(take_elements(self)))
+                fn survey(&mut self, survey: &mut Survey) {
+                    survey.small(2 * size_of::<u64>());
+                    let (len, take) = (self.data.len(), |matrix: &mut Self| Some(take_elements(matrix)));
+                    survey_slice((self, len), |matrix| matrix.data.as_mut_slice(), take, survey);
                 }
             }
         }

@@ -3,11 +3,10 @@
 use std::mem;
 
 use super::library::{Array, ArrayView, ArrayViewMut, Dimension, ShapeBuilder};
-use crate::codec::collections::encode_sequence;
+use crate::codec::collections::{encode_sequence, survey_slice};
 use crate::codec::conversion::{Converted, unsendable};
-use crate::codec::foreign::block_of;
 use crate::codec::{
-    Allocation, Decoder, Encoder, MpiMessage, Schema, Sendable, SendsAs, Shape, Step, impl_message,
+    Survey, Decoder, Encoder, MpiMessage, Schema, Sendable, SendsAs, Shape, Step, impl_message,
     in_field, part,
 };
 use crate::error::Fault;
@@ -42,8 +41,13 @@ arrays! {
             decode_reusing(take_elements(self).unwrap_or_default(), decoder).map(|array| *self = array)
         }
 
-        fn take_block(&mut self) -> Option<Allocation> {
-            block_of(|| take_elements(self))
+        fn survey(&mut self, survey: &mut Survey) {
+            if self.as_slice_memory_order().is_none() {
+                return survey.unknown();
+            }
+            survey.small((1 + self.ndim()) * size_of::<u64>() + 1);
+            let len = self.len();
+            survey_slice((self, len), |array| array.as_slice_memory_order_mut().unwrap_or_default(), take_elements, survey);
         }
     };
 }

@@ -3,9 +3,9 @@
 use std::mem;
 
 use super::library::{Array, SmallVec};
-use crate::codec::foreign::block_of;
+use crate::codec::collections::survey_slice;
 use crate::codec::{
-    Allocation, Decoder, Encoder, MpiMessage, Schema, Sendable, Shape, Step, impl_message,
+    Survey, Decoder, Encoder, MpiMessage, Schema, Sendable, Shape, Step, impl_message,
 };
 
 impl_message! {
@@ -28,8 +28,9 @@ impl_message! {
             items.decode_into(decoder).map(|()| *self = Self::from_vec(items))
         }
 
-        fn take_block(&mut self) -> Option<Allocation> {
-            block_of(|| take_spilled(self))
+        fn survey(&mut self, survey: &mut Survey) {
+            let capacity = self.capacity();
+            survey_slice((self, capacity), |items| items, take_spilled, survey);
         }
     }
 }

@@ -1,0 +1,130 @@
+//! A message as a collective moves it: first an outline, then each large block by itself.
+//!
+//! The outline holds the small parts, then an entry for each block, then their number. It passes
+//! only between ranks that have agreed on a collective, and so is no part of the format.
+
+use std::alloc;
+
+use super::allocation::Allocation;
+use super::blocks::{Block, Blocks};
+use super::landing::{self, Landing};
+use super::value::MpiMessage;
+use crate::memory::{Byte, Scratch, Written};
+
+const WORD: usize = size_of::<usize>();
+/// A block's position, its length, and its element's size and alignment.
+const ENTRY: usize = 4 * WORD;
+
+/// An outline and its blocks, ready to be sent.
+pub(crate) struct Parcel<'a> {
+    outline: Scratch,
+    blocks: Vec<&'a [Byte]>,
+    /// Some block is not the value's alone.
+    pub(crate) has_shared_block: bool,
+}
+
+impl<'a> Parcel<'a> {
+    /// Each block comes with its position and its element.
+    pub(super) fn new(
+        small_parts: Scratch,
+        blocks: impl Iterator<Item = (usize, &'a [Byte], alloc::Layout)>,
+    ) -> Self {
+        let mut this = Self { outline: small_parts, blocks: Vec::new(), has_shared_block: false };
+        for (position, bytes, element) in blocks {
+            this.append(&[position, bytes.len(), element.size(), element.align()]);
+            this.blocks.push(bytes);
+        }
+        this.append(&[this.blocks.len()]);
+        this
+    }
+
+    fn append(&mut self, words: &[usize]) {
+        self.outline.extend(words.iter().flat_map(|word| word.to_ne_bytes()).map(Byte::new));
+    }
+
+    pub(crate) fn outline(&self) -> &[Byte] {
+        &self.outline
+    }
+
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = &[Byte]> {
+        self.blocks.iter().copied()
+    }
+
+    pub(super) fn small_parts(&self) -> &[Byte] {
+        &self.outline[..self.outline.len() - WORD - self.blocks.len() * ENTRY]
+    }
+
+    /// # Safety
+    /// They are not used once `'a` has ended.
+    pub(super) unsafe fn lent_blocks(&self, written: Written) -> Blocks {
+        let mut blocks = Blocks::default();
+        for ([position, ..], bytes) in entries(&self.outline, written).zip(&self.blocks) {
+            // SAFETY: the caller's promise.
+            blocks.add(unsafe { Block::lent(position, bytes) });
+        }
+        blocks
+    }
+}
+
+fn entries(outline: &[Byte], written: Written) -> impl ExactSizeIterator<Item = [usize; 4]> {
+    let word = move |bytes: &[Byte]| {
+        usize::from_ne_bytes(written.plain(&bytes[..WORD]).try_into().expect("it is a word"))
+    };
+    let (rest, count) = outline.split_at(outline.len() - WORD);
+    let entries = rest[rest.len() - word(count) * ENTRY..].chunks_exact(ENTRY);
+    entries.map(move |entry| std::array::from_fn(|nth| word(&entry[nth * WORD..])))
+}
+
+/// An outline that has been received, and memory for each of its blocks.
+pub(crate) struct Outlined {
+    /// Its small parts are the whole outline, so that it can be passed on.
+    landing: Landing,
+}
+
+impl Outlined {
+    /// The memory may be taken from `target`.
+    pub(crate) fn new<T: MpiMessage>(
+        outline: Scratch,
+        written: Written,
+        target: Option<&mut T>,
+    ) -> Self {
+        let block_bytes: usize = entries(&outline, written).map(|[_, len, ..]| len).sum();
+        let mut reusable = landing::reusable(target.filter(|_| block_bytes > 0), block_bytes);
+        let (mut reusable, mut blocks) = (reusable.iter_mut(), Blocks::default());
+        for [position, len, size, align] in entries(&outline, written) {
+            let element = alloc::Layout::from_size_align(size, align).expect("it is a type's");
+            let reused = reusable.next().and_then(|block| block.take_if(|_| true));
+            let reused =
+                reused.filter(|reused| reused.element() == element && reused.capacity() >= len);
+            blocks.add(Block::new(
+                position,
+                len,
+                reused.unwrap_or_else(|| Allocation::new(element, len)),
+            ));
+        }
+        Self { landing: Landing { blocks, small_parts: outline, is_folded: false } }
+    }
+
+    pub(crate) fn outline(&self) -> &[Byte] {
+        &self.landing.small_parts
+    }
+
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = &[Byte]> {
+        self.landing.blocks.iter().map(Block::bytes)
+    }
+
+    pub(crate) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut [Byte]> {
+        self.landing.blocks.iter_mut().map(|block| {
+            let len = block.len;
+            &mut block.room()[..len]
+        })
+    }
+
+    /// The message, once its blocks are filled.
+    pub(crate) fn into_landing(self) -> Landing {
+        let mut landing = self.landing;
+        let len = landing.small_parts.len() - WORD - landing.blocks.len() * ENTRY;
+        landing.small_parts.truncate(len);
+        landing
+    }
+}
