@@ -9,27 +9,27 @@ use crate::error::Fault;
 /// What the derives make of the user's function.
 type Validate<T> = fn(&T) -> Result<(), String>;
 
+type Checked = Result<(), Box<Fault>>;
+
 /// A [`Validate`] of any type, with the function that knows that type.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Rule {
     validate: fn(),
-    apply: unsafe fn(fn(), *const u8) -> Result<(), Box<Fault>>,
+    apply: unsafe fn(fn(), *const u8) -> Checked,
 }
 
 impl Rule {
     pub(super) const fn new<T>(validate: Validate<T>) -> Self {
         // SAFETY: only `apply` calls it, under its own type.
-        Self {
-            validate: unsafe { mem::transmute::<Validate<T>, fn()>(validate) },
-            apply: apply::<T>,
-        }
+        let validate = unsafe { mem::transmute::<Validate<T>, fn()>(validate) };
+        Self { validate, apply: apply::<T> }
     }
 
     /// # Safety
     /// `value` points to a value of the rule's type, which has no interior mutability. It need not
     /// be aligned.
     #[inline]
-    pub(super) unsafe fn check(self, value: *const u8) -> Result<(), Box<Fault>> {
+    pub(super) unsafe fn check(self, value: *const u8) -> Checked {
         // SAFETY: the caller's promise, and both functions are for the same type.
         unsafe { (self.apply)(self.validate, value) }
     }
@@ -37,7 +37,7 @@ impl Rule {
 
 /// # Safety
 /// As [`Rule::check`], and `validate` is a `Validate<T>`.
-unsafe fn apply<T>(validate: fn(), value: *const u8) -> Result<(), Box<Fault>> {
+unsafe fn apply<T>(validate: fn(), value: *const u8) -> Checked {
     /// A larger value is aligned on the heap.
     const MOST_STACK_BYTES: usize = 1024;
 
@@ -66,7 +66,7 @@ fn on_stack<T, R>(lend: impl FnOnce(&mut MaybeUninit<T>) -> R) -> R {
 /// Runs `validate`. A panic is a refusal too: it must not unwind through MPI, nor out of a
 /// collective that other ranks are still in.
 #[inline]
-pub(crate) fn obeying<T>(value: &T, validate: Validate<T>) -> Result<(), Box<Fault>> {
+pub(crate) fn obeying<T>(value: &T, validate: Validate<T>) -> Checked {
     let reason = match panic::catch_unwind(AssertUnwindSafe(|| validate(value))) {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(reason)) => reason,
