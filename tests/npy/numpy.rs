@@ -141,7 +141,7 @@ fn a_header_tells_the_shape_and_fields() {
         assert_eq!(header.dtype().to_string(), "[('k', '<i2'), ('v', '<i4')]");
 
         let header = npy::read_header(world, golden("everything")).unwrap();
-        let cells = header.fields()[7].dtype();
+        let cells = header.fields()[8].dtype();
         assert_eq!((cells.shape(), cells.size(), cells.fields().len()), (&[2][..], 12, 2));
 
         let header = npy::read_header(world, golden("points")).unwrap();

@@ -171,6 +171,11 @@ fn bad_arguments_fail_on_every_rank_and_write_nothing() {
             _ => npy::write_list(world, &path, &[1_u64]),
         };
         assert_eq!(outcome.unwrap_err().argument_kind(), Some(ArgumentKind::RanksDiffer));
+        let outcome = match rank {
+            0 => npy::write_list(world, &path, &[1.0]),
+            _ => npy::read_list::<f64>(world, &path).map(drop),
+        };
+        assert_eq!(outcome.unwrap_err().argument_kind(), Some(ArgumentKind::RanksDiffer));
 
         assert_says(npy::write_list(world, &path, &[Opaque { hidden: Foreign(1) }]), "`hidden`");
         assert_says(npy::read_list::<Opaque>(world, &path).map(drop), "`hidden`");

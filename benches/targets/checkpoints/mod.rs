@@ -59,6 +59,11 @@ fn measure<T: MpiDatatype + Copy + Default + PartialEq>(
         let mut seconds_per_cell = Vec::new();
         for (block, (size, ..)) in blocks.iter().zip(SIZES) {
             let name = format!("{action} {subject}, {size}");
+            // A struct datatype is several times slower than packing, as the smaller list shows.
+            let is_hopeless =
+                |route: &str| (subject, size, route) == ("list", "1 GB", "MPI-IO datatype");
+            let routes =
+                &Vec::from_iter(routes.iter().copied().filter(|route| !is_hopeless(route.0)));
             if bench.selects(&name) {
                 let seconds =
                     compare(bench, &name, action == "write", routes, &Share::new(block, value));
@@ -114,6 +119,10 @@ fn compare<T: MpiDatatype + Copy + Default + PartialEq>(
 
 /// How far `step` raises the resident set at its peak. `None` on systems other than Linux.
 fn extra_resident_bytes(step: impl FnOnce()) -> Option<f64> {
+    // Otherwise a buffer that an earlier case freed would be reused unseen.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: this only returns free memory to the system.
+    let _ = unsafe { libc::malloc_trim(0) };
     // This sets the peak to what is resident now.
     let before = fs::write("/proc/self/clear_refs", "5").ok().and_then(|()| peak_resident_bytes());
     step();

@@ -26,6 +26,12 @@ pub(super) fn newtype_field(fields: &[Field]) -> Option<&Field> {
     fields.next().filter(|field| is_positional(field.name) && fields.next().is_none())
 }
 
+/// Whether this is the layout of `half::f16`, which NumPy has as `f2`.
+pub(super) fn is_half_float(layout: &Layout) -> bool {
+    layout.size == 2
+        && matches!(layout.fields(), [Field { name: "f16_bits", layout, .. }] if matches!(layout.kind, Kind::Scalar(Scalar::U16)))
+}
+
 pub(super) fn is_positional(name: &str) -> bool {
     name.parse::<usize>().is_ok()
 }
@@ -88,6 +94,7 @@ impl Place<'_> {
                 }
                 Ok(array)
             }
+            _ if is_half_float(layout) => Ok(Dtype::plain("f2".to_owned(), 2)),
             Kind::Struct { fields, .. } => self.fields(fields),
             Kind::Enum { tag: Scalar::I128 | Scalar::U128, .. } => {
                 Err(self.refusal("has a 128-bit tag, which NumPy lacks; use a narrower `repr`"))

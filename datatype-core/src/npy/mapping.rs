@@ -102,6 +102,7 @@ type Matched<T = ()> = Result<T, String>;
 impl Part<'_> {
     fn value(&self, layout: &Layout, steps: &mut Vec<Step>) -> Matched {
         match layout.kind {
+            _ if form::is_half_float(layout) => self.numbers("f2", 1, 2, steps),
             Kind::Struct { fields, .. } => self.fields(fields, &layout.name(), steps),
             Kind::Array { element, len } if self.shape.first() == Some(&len) => {
                 self.array(element, len, steps)
@@ -132,11 +133,15 @@ impl Part<'_> {
                 record.field(HALVES[nth], offsets[nth])?.scalar(form::halves(scalar)[nth], steps)
             });
         };
-        if self.code() != Some(&code) {
-            return Err(self.mismatch(&Dtype::plain(code, scalar.size()).to_string()));
-        }
         let parts = if matches!(scalar, Scalar::Complex32 | Scalar::Complex64) { 2 } else { 1 };
-        let len = scalar.size() / parts;
+        self.numbers(&code, parts, scalar.size() / parts, steps)
+    }
+
+    /// A value of type `code` that consists of `parts` numbers of `len` bytes.
+    fn numbers(&self, code: &str, parts: usize, len: usize, steps: &mut Vec<Step>) -> Matched {
+        if self.code() != Some(code) {
+            return Err(self.mismatch(&Dtype::plain(code.to_owned(), parts * len).to_string()));
+        }
         for part in 0..parts {
             let at = At { memory: self.at.memory + part * len, file: self.at.file + part * len };
             if len == 1 || self.is_big_endian() == cfg!(target_endian = "big") {

@@ -28,7 +28,7 @@
 //!
 //! | Rust | NumPy |
 //! |---|---|
-//! | integers, floats, `bool`, `Complex` of a float | the same, little-endian |
+//! | integers, floats, `half::f16`, `bool`, `Complex` of a float | the same, little-endian |
 //! | `char` | `U1` |
 //! | `i128`, `u128` | the fields `low` and `high` |
 //! | `[T; N]` | one more axis |
