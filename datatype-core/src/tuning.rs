@@ -74,6 +74,13 @@ thresholds! {
     ChunkBytes, "chunk_bytes": [16 << 10; 4];
     /// Up to this size, what a plan sends to one neighbour has room for two steps in shared memory.
     RoomyBytes, "roomy_bytes": [512 << 10; 4];
+    /// A plan's rings in one direction take this much together even if they need less, since a slot
+    /// is quicker to write once the receiver's cache has let go of it.
+    RingBytes, "ring_bytes": [1 << 20; 4];
+    /// From this size of a step, the sender of a ring tries writing past its cache.
+    BypassBytes, "bypass_bytes": [2 << 10; 4];
+    /// Ghosts that are spread over this much of their owner's slice travel in its order, not theirs.
+    SortedBytes, "sorted_bytes": [4 << 20; 4];
     /// How often a plan looks at shared memory in vain before it yields its core.
     Spins, "spins": [100; 4];
 }
@@ -86,6 +93,7 @@ impl Threshold {
         Self::OwnShareBytes,
         Self::ChunkBytes,
         Self::RoomyBytes,
+        Self::BypassBytes,
     ];
 
     #[inline(always)]

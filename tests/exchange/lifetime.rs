@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use launcher::{Job, panic_message};
 use mpi::Threading;
 use mpi::traits::*;
-use mpi_datatype::{Error, Exchange, Route, Transport};
+use mpi_datatype::{Block, Error, Exchange, Route, Stencil, Transport};
 
 use crate::spy::{ALLOCATIONS, HEAP_BYTES, LIVE_WINDOWS, REDUCTIONS, REFUSES_WINDOWS};
 use crate::{Ring, WAYS, WIDTHS, Way};
@@ -135,6 +135,32 @@ fn a_sender_may_run_far_ahead() {
                 let mut data = vec![step * (1 - world.rank() as u32); len + wanted.len()];
                 plan.start(&data).unwrap().finish(&mut data).unwrap();
                 assert!(data[len..].iter().all(|&ghost| ghost == step));
+            }
+        }
+    });
+}
+
+/// A sender tries writing past its cache within its first 20 steps.
+#[test]
+fn every_step_of_many_brings_its_own_values() {
+    launcher::on_ranks(2, |world| {
+        // Columns that are staged, that are whole units of such a write, and that are not.
+        for (rows, width) in [(300, 1), (700, 3), (70, 64), (70, 65), (5, 30_000)] {
+            let block = Block::split(&[rows, 2 * width], &[1, 2], world.rank()).unwrap();
+            let block = block.with_ghosts(&[0, width]).unwrap();
+            let mut plan = Exchange::halo(world, &block, &[false, true], Stencil::Box).unwrap();
+            let mut data = vec![0_u32; block.len()];
+            for step in 0..if width > 100 { 12 } else { 280 } {
+                let value = |rank, row, column| (2 * (row * width + column + step) + rank) as u32;
+                let rank = world.rank() as usize;
+                for (row, cells) in data.chunks_mut(3 * width).enumerate() {
+                    (0..width).for_each(|column| cells[width + column] = value(rank, row, column));
+                }
+                plan.update(&mut data).unwrap();
+                for (row, cells) in data.chunks(3 * width).enumerate() {
+                    assert!((0..width).all(|column| cells[column] == value(1 - rank, row, column)));
+                    assert!(cells[..width] == cells[2 * width..]);
+                }
             }
         }
     });

@@ -57,7 +57,7 @@ struct Ring {
 }
 
 /// Ghosts that fit a small message, several chunks, and more than a plan keeps in shared memory.
-const WIDTHS: [usize; 3] = [1, 5000, 80_000];
+const WIDTHS: [usize; 3] = [1, 5000, 100_000];
 
 impl Ring {
     fn new(comm: &SimpleCommunicator, width: usize) -> Self {

@@ -129,7 +129,7 @@ impl<'a, T: Cell> ByHand<'a, T> {
     }
 
     fn step<const PACKED: bool>(&mut self, arrays: &mut Arrays<T>) {
-        let ((from, to), step) = (arrays.pointers(), self.work.step);
+        let ((from, to), step) = (arrays.begin_step(), self.work.step);
         let adds = step == Step::Accumulate;
         let (incoming, outgoing) = self.requests.split_at_mut(self.receives.len());
         // SAFETY: all places lie within the arrays, and all requests are completed here.

@@ -67,10 +67,14 @@ impl Series<'_> {
                 continue;
             }
             let mut plan = build(Exchange::builder().shared_memory(shared), &world).unwrap();
-            let mut step = move |Arrays { from, to, .. }: &mut Arrays<T>| match work.step {
-                Step::Update => plan.update(to).unwrap(),
-                Step::Copy => plan.copy(from, to).unwrap(),
-                Step::Accumulate => plan.accumulate(to, T::add).unwrap(),
+            let mut step = move |arrays: &mut Arrays<T>| {
+                arrays.begin_step();
+                let Arrays { from, to, .. } = arrays;
+                match work.step {
+                    Step::Update => plan.update(to).unwrap(),
+                    Step::Copy => plan.copy(from, to).unwrap(),
+                    Step::Accumulate => plan.accumulate(to, T::add).unwrap(),
+                }
             };
             // A plan that sends messages times both routes on its first steps.
             (0..if shared { 0 } else { 40 }).for_each(|_| step(&mut arrays.borrow_mut()));

@@ -75,7 +75,7 @@ impl Petsc {
             let step =
                 unsafe { self.function::<unsafe extern "C" fn(Raw, *const T, *mut T)>(call) };
             case.route(name, arrays, move |arrays| {
-                let ((from, to), peer) = (arrays.pointers(), &peer);
+                let ((from, to), peer) = (arrays.begin_step(), &peer);
                 // SAFETY: the peer is live, and was made for these arrays.
                 unsafe { step(peer.1, from, to) }
             });
@@ -88,7 +88,7 @@ impl Petsc {
             let adds = work.step == Step::Accumulate;
             add("PetscSF", if adds { "forest_accumulate" } else { "forest_update" }, forest);
             if let Some(grid) = work.grid.as_ref().filter(|_| !adds) {
-                let array = arrays.borrow_mut().pointers().1.cast();
+                let array = arrays.borrow_mut().begin_step().1.cast();
                 let (new, periodic) = (self.function::<NewGrid>("grid_new"), grid.periodic.into());
                 let raw = new(&grid.global, grid.split_axis, grid.width, periodic, doubles, array);
                 add("PETSc DMDA", "grid_update", Peer(self, raw));

@@ -1,5 +1,7 @@
 //! What one step moves, described without the library, and the arrays that it works on.
 
+use std::ops::Range;
+
 use mpi::point_to_point::send_receive_into;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
@@ -130,6 +132,7 @@ pub struct Arrays<T> {
     pub to: Vec<T>,
     before: Vec<T>,
     after: Vec<T>,
+    rewritten: Vec<Range<usize>>,
 }
 
 impl<T: Cell> Arrays<T> {
@@ -161,11 +164,25 @@ impl<T: Cell> Arrays<T> {
                 .zip(target)
                 .for_each(|(source, target)| after[target] = from[source]);
         }
-        Self { from, to: before.clone(), before, after }
+        let contiguous = |(owned, ghosts): &(Place, Place)| match (work.step, owned, ghosts) {
+            (Step::Update, Place::Loops(sent), _) | (Step::Accumulate, _, Place::Loops(sent)) => {
+                sent.is_dense()
+                    .then(|| sent.first..sent.first + sent.counts.iter().product::<usize>())
+            }
+            _ => None,
+        };
+        let rewritten = work.messages.iter().filter_map(contiguous).collect();
+        Self { from, to: before.clone(), before, after, rewritten }
     }
 
-    /// Where a step reads, and where it writes.
-    pub fn pointers(&mut self) -> (*const T, *mut T) {
+    /// Every route starts a step with this, which gives where it reads and where it writes.
+    ///
+    /// A program computes what it sends. Contiguous cells that nobody wrote would still be in the
+    /// receiver's cache, from where the kernel copies them, so they are written again here.
+    pub fn begin_step(&mut self) -> (*const T, *mut T) {
+        for cells in &self.rewritten {
+            self.to[cells.clone()].copy_from_slice(&self.before[cells.clone()]);
+        }
         let to = self.to.as_mut_ptr();
         (if self.from.is_empty() { to } else { self.from.as_ptr() }, to)
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{ArgumentKind, Error, Fault, Result};
-use crate::ffi::{Comm, Permit, type_size};
+use crate::ffi::{Comm, Library, Permit, type_size};
 use crate::geometry::{Cutter, Shape};
 use crate::memory::Scratch;
 use crate::pack::{Direction, Element};
@@ -89,6 +89,8 @@ impl Chunks {
 pub(super) struct Packer {
     pub(super) element_type: Arc<ElementType>,
     pub(super) wire_size: usize,
+    /// A packed message is described to MPI as bytes, rather than by its fields.
+    pub(super) goes_as_bytes: bool,
 }
 
 impl Packer {
@@ -97,7 +99,10 @@ impl Packer {
             true => type_size(permit, element_type.in_memory().into())?,
             false => element_type.element.wire_size,
         };
-        Ok(Self { element_type, wire_size })
+        // Open MPI matches bytes with any datatype, and moves them faster than a struct without gaps.
+        let Element { has_opaque, uniform, .. } = element_type.element;
+        let goes_as_bytes = has_opaque || uniform.is_none() && !Library::current().is_mpich;
+        Ok(Self { element_type, wire_size, goes_as_bytes })
     }
 
     #[inline]
@@ -131,7 +136,7 @@ impl Packer {
     /// # Safety
     /// The chunk lies within `arrays`, and `wire` has room for it, apart from them. The source is
     /// readable and the target writable. What is unpacked has passed [`check`](Self::check).
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn copy(
         &self,
         comm: Comm<'_>,
@@ -179,7 +184,6 @@ impl Packer {
     ///
     /// # Safety
     /// A neighbour has written them at `wire`.
-    #[inline]
     pub(super) unsafe fn check(
         &self,
         comm: Comm<'_>,
@@ -188,9 +192,6 @@ impl Packer {
     ) -> Result<()> {
         let element = self.element();
         let blame = |fault: Fault| -> Error { fault.blame(element.description(), source, None) };
-        if !element.has_invalid_values {
-            return Ok(());
-        }
         if !element.has_opaque {
             // SAFETY: the caller's promise.
             return unsafe { element.validate(wire, len) }.map_err(blame);

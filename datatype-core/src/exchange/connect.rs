@@ -18,10 +18,11 @@ use super::trial::Trial;
 use super::windows::{self, Place};
 use crate::collective::Collective;
 use crate::error::Result;
-use crate::ffi::{Datatype, Member, Permit, Quirk};
+use crate::ffi::{Datatype, Member, Permit, Quirk, free_shared_bytes};
 use crate::geometry::{Pattern, Shape, Shares};
 use crate::registry::shaped_datatype;
 use crate::transfer::Route;
+use crate::tuning::Threshold;
 
 /// What the user has chosen.
 #[derive(Clone, Copy, Debug)]
@@ -50,8 +51,9 @@ pub(super) struct Unconnected {
     tags: Tags,
 }
 
-/// What a rank tells a neighbour: its first tag, and for each flow the ring that it sends by.
-type Introduction = (Tag, Option<Place>, Option<Place>);
+/// What a rank tells a neighbour: its first tag, and for each flow the ring that it sends by, with
+/// the allowance that gives its size.
+type Introduction = (Tag, Option<(Place, usize)>, Option<(Place, usize)>);
 
 impl Unconnected {
     /// Does everything that can fail on one rank alone.
@@ -90,7 +92,11 @@ impl Unconnected {
         any_rings: bool,
     ) -> Result<OpenLinks> {
         let private = collective.private()?;
-        let size = |nth: usize, chunks: &Chunks| RingSize::new(chunks, nth == 0);
+        // Where shared memory is scarce, rings get only what they need.
+        let spare =
+            Threshold::RingBytes.get().min(free_shared_bytes().unwrap_or(usize::MAX) / 1024);
+        let allowances = self.flows.each_ref().map(|flow| spare / flow.outgoing.len().max(1));
+        let size = |nth: usize, chunks: &Chunks| RingSize::new(chunks, nth == 0, allowances[nth]);
         let sending = (0..2).flat_map(|nth| self.flows[nth].outgoing.iter().map(move |l| (nth, l)));
         let rings: Vec<_> =
             sending.map(|(nth, l)| (l.rank, size(nth, &l.chunks).bytes())).collect();
@@ -106,7 +112,7 @@ impl Unconnected {
         for (nth, flow) in self.flows.iter().enumerate() {
             for (link, place) in flow.outgoing.iter().zip(&mut places) {
                 let (_, forth, back) = mine.entry(link.rank).or_insert((self.tags.0, None, None));
-                *[forth, back][nth] = place;
+                *[forth, back][nth] = place.map(|place| (place, allowances[nth]));
             }
         }
         let theirs = collective.exchange_sparsely("Exchange", &Vec::from_iter(mine.clone()))?;
@@ -120,12 +126,16 @@ impl Unconnected {
                     End::Sender => (mine[&rank], theirs[&rank], nth),
                     End::Receiver => (theirs[&rank], mine[&rank], 1 - nth),
                 };
-                let size = size(nth, chunks);
                 // SAFETY: the sender has reserved and cleared the place for this ring, before it
                 // introduced itself. A window is freed only when its rings are closed.
-                let ring = [sender.1, sender.2][nth]
-                    .map(|place| unsafe { Ring::new(windows::address(place), size, end) });
-                line.take_if(|_| ring.is_some() && size.is_roomy);
+                let ring = [sender.1, sender.2][nth].map(|(place, allowance)| unsafe {
+                    Ring::new(
+                        windows::address(place),
+                        RingSize::new(chunks, nth == 0, allowance),
+                        end,
+                    )
+                });
+                line.take_if(|_| ring.as_ref().is_some_and(|ring| ring.size.is_roomy));
                 if let Some(line) = line {
                     line.tag = receiver.0 + nth as Tag * LINE_TAGS;
                     let shapes = &self.shapes[side][&rank];
@@ -144,6 +154,8 @@ impl Unconnected {
             for link in flow.incoming.iter_mut().filter(|link| link.own.is_none()) {
                 link.ring = join(End::Receiver, link.rank, &link.chunks, &mut link.line);
             }
+            flow.has_only_messages = flow.outgoing.iter().all(|link| link.ring.is_none())
+                && flow.incoming.iter().all(|link| link.ring.is_none() && link.own.is_none());
             let sent = flow.outgoing.iter().map(|link| &link.line);
             let mut lines = sent.chain(flow.incoming.iter().map(|link| &link.line)).flatten();
             let has_choice = lines.any(|line| matches!(line.in_place, InPlace::Scattered(..)));
@@ -163,8 +175,16 @@ fn flow(
     let (mut outgoing, mut incoming) = (Vec::new(), Vec::new());
     for (&rank, chunks) in sent.iter().filter(|&(&rank, _)| rank != own_rank) {
         let (chunks, line) = (Arc::clone(chunks), Some(Line::new(rank, chunks.bytes)?));
-        let state = Sending::Done;
-        outgoing.push(Outgoing { rank, chunks, ring: None, line, state, is_deserted: false });
+        let (staging, state) = (Buffer::new(chunks.chunk_bytes)?, Sending::Done);
+        outgoing.push(Outgoing {
+            rank,
+            chunks,
+            ring: None,
+            line,
+            staging,
+            state,
+            is_deserted: false,
+        });
     }
     // Each rank serves the next one first, so that they do not all start with rank 0.
     outgoing.sort_by_key(|link| (link.rank < own_rank, link.rank));
@@ -179,7 +199,13 @@ fn flow(
         let (chunks, state) = (Arc::clone(chunks), Receiving::Done);
         incoming.push(Incoming { rank, chunks, ring: None, line, own, state });
     }
-    Ok(Flow { outgoing, incoming, trial: Trial::new(Some(false)), steps: 0 })
+    Ok(Flow {
+        outgoing,
+        incoming,
+        has_only_messages: false,
+        trial: Trial::new(Some(false)),
+        steps: 0,
+    })
 }
 
 /// How MPI may reach `shapes` at one end of the `nth` flow; `None` if it may by their datatype.

@@ -17,6 +17,8 @@ pub(super) struct Flow {
     pub(super) outgoing: Vec<Outgoing>,
     /// In the order of their ranks.
     pub(super) incoming: Vec<Incoming>,
+    /// No link has a ring, or is this rank's own.
+    pub(super) has_only_messages: bool,
     pub(super) trial: Trial,
     pub(super) steps: u64,
 }
@@ -43,7 +45,7 @@ impl Flow {
     ///
     /// # Safety
     /// The promise of [`Step`]. The last step is complete.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn begin(&mut self, step: &mut Step<'_>) {
         self.steps += 1;
         // SAFETY: the caller's promise.
@@ -76,35 +78,44 @@ impl Flow {
     }
 
     /// Sending and receiving take turns, so a chunk is unpacked while it is still in cache, and no
-    /// ring waits for another. Messages move by themselves, and are waited for last.
+    /// ring waits for another. Messages move by themselves, and are left for last if order allows.
     ///
     /// # Safety
     /// The promise of [`Step`], which has begun.
-    #[inline]
-    pub(super) unsafe fn complete(&mut self, step: &mut Step<'_>) {
+    unsafe fn copy_chunks(&mut self, step: &mut Step<'_>) {
         let (in_order, mut wait) = (matches!(step.target, Target::Combine(_)), Wait(0));
-        let is_message = |link: &Incoming| matches!(link.state, Receiving::Message { .. });
-        // SAFETY: the caller's promise.
-        unsafe {
-            loop {
-                let (mut moved, is_sending) = self.send(step);
-                let mut is_receiving = false;
-                for link in self.incoming.iter_mut().filter(|link| link.state != Receiving::Done) {
-                    if in_order || !is_message(link) {
-                        moved |= link.advance(step, !is_sending);
-                        is_receiving |= link.state != Receiving::Done;
-                    }
-                    if in_order && is_receiving {
-                        break;
-                    }
+        loop {
+            // SAFETY: the caller's promise.
+            let (mut moved, is_sending) = unsafe { self.send(step) };
+            let mut is_receiving = false;
+            for link in self.incoming.iter_mut().filter(|link| link.state != Receiving::Done) {
+                if in_order || !matches!(link.state, Receiving::Message { .. }) {
+                    // SAFETY: the caller's promise.
+                    moved |= unsafe { link.advance(step, !is_sending) };
+                    is_receiving |= link.state != Receiving::Done;
                 }
-                if !is_sending && !is_receiving {
+                if in_order && is_receiving {
                     break;
                 }
-                wait.unless(moved, step);
             }
-            for link in self.incoming.iter_mut().filter(|link| is_message(link)) {
-                link.advance(step, true);
+            if !is_sending && !is_receiving {
+                return;
+            }
+            wait.unless(moved, step);
+        }
+    }
+
+    /// # Safety
+    /// The promise of [`Step`], which has begun.
+    #[inline(always)]
+    pub(super) unsafe fn complete(&mut self, step: &mut Step<'_>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !self.has_only_messages {
+                self.copy_chunks(step);
+            }
+            for link in &mut self.incoming {
+                link.take_message(step, true);
             }
         }
         for line in self.outgoing.iter_mut().filter_map(|link| link.line.as_mut()) {

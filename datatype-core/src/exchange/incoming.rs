@@ -48,27 +48,30 @@ pub(super) struct Incoming {
 ///
 /// # Safety
 /// The promise of [`Step`], and the chunk has been packed at `wire`.
-#[inline]
+#[inline(always)]
 unsafe fn deliver(step: &mut Step<'_>, rank: Rank, chunk: Chunk<'_>, wire: *mut u8) {
     let Step { comm, packer, .. } = *step;
     // SAFETY: the caller's promise.
-    let delivered = unsafe {
-        packer.check(comm, rank, (wire, chunk.len)).and_then(|()| match step.target {
-            Target::Nowhere => Ok(()),
-            Target::Arrays(arrays) => packer.copy(comm, Direction::Unpack, (chunk, arrays), wire),
-            Target::Combine(combine) => {
-                combine(chunk, wire);
-                Ok(())
+    unsafe {
+        if packer.element().has_invalid_values
+            && step.note(packer.check(comm, rank, (wire, chunk.len))).is_none()
+        {
+            return;
+        }
+        match step.target {
+            Target::Nowhere => {}
+            Target::Arrays(arrays) => {
+                _ = step.note(packer.copy(comm, Direction::Unpack, (chunk, arrays), wire))
             }
-        })
-    };
-    step.note(delivered);
+            Target::Combine(combine) => combine(chunk, wire),
+        }
+    }
 }
 
 impl Incoming {
     /// # Safety
     /// The promise of [`Step`]. The last step is complete.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn begin(&mut self, step: &mut Step<'_>, number: u64) {
         // SAFETY: the caller's promise, and the buffer holds all chunks.
         self.state = unsafe {
@@ -90,7 +93,7 @@ impl Incoming {
 
     /// # Safety
     /// As [`begin`](Self::begin).
-    #[inline]
+    #[inline(always)]
     unsafe fn post(&mut self, step: &mut Step<'_>) -> Receiving {
         let line = self.line.as_mut().expect("a link without a roomy ring has a line");
         if line.has_ended {
@@ -107,6 +110,26 @@ impl Incoming {
         Receiving::Message { in_place: array.is_some() }
     }
 
+    /// Delivers the message, if one is expected and has come. It waits for it if `block`.
+    ///
+    /// # Safety
+    /// The promise of [`Step`].
+    #[inline(always)]
+    pub(super) unsafe fn take_message(&mut self, step: &mut Step<'_>, block: bool) -> bool {
+        let (Receiving::Message { in_place }, Some(line)) = (self.state, &mut self.line) else {
+            return false;
+        };
+        let Some(is_filled) = line.complete_receive(step, block) else { return false };
+        if is_filled && !in_place {
+            for chunk in self.chunks.iter() {
+                // SAFETY: the caller's promise, and the buffer has been filled.
+                unsafe { deliver(step, self.rank, chunk, line.buffer.at(chunk.offset)) };
+            }
+        }
+        self.state = Receiving::Done;
+        true
+    }
+
     /// Delivers one more chunk or the whole message if it can, and tells whether it got any further.
     /// It waits for a message if `block`.
     ///
@@ -120,33 +143,27 @@ impl Incoming {
         };
         // SAFETY: the caller's promise. Each arm delivers only what has been packed or received.
         self.state = unsafe {
-            match (self.state, &mut self.ring, &mut self.line, &mut self.own) {
+            match (self.state, &mut self.ring, &mut self.own) {
                 (Receiving::Chunk(nth), Some(ring), ..) => {
-                    match ring.peek() {
-                        Some(Some(wire)) => deliver(step, rank, chunks.get(nth), wire),
-                        Some(None) => step.excuse(rank, Excuse::Failed),
-                        None if ring.is_closed() && ring.peek().is_none() => {
-                            step.excuse(rank, Excuse::Dropped);
-                            self.state = Receiving::Done;
-                            return true;
+                    let unpack = |wire| deliver(step, rank, chunks.get(nth), wire);
+                    if ring.has_chunk() {
+                        if !ring.receive(nth + 1 == chunks.count(), unpack) {
+                            step.excuse(rank, Excuse::Failed);
                         }
-                        None => return false,
+                        after(nth, Receiving::Chunk)
+                    } else if ring.is_closed() && !ring.has_chunk() {
+                        step.excuse(rank, Excuse::Dropped);
+                        Receiving::Done
+                    } else {
+                        return false;
                     }
-                    ring.take();
-                    after(nth, Receiving::Chunk)
                 }
-                (Receiving::Message { in_place }, _, Some(line), _) => {
-                    let Some(is_filled) = line.complete_receive(step, block) else { return false };
-                    for chunk in chunks.iter().take_while(|_| is_filled && !in_place) {
-                        deliver(step, rank, chunk, line.buffer.at(chunk.offset));
-                    }
-                    Receiving::Done
-                }
-                (Receiving::Own(nth), _, _, Some(own)) => {
+                (Receiving::Message { .. }, ..) => return self.take_message(step, block),
+                (Receiving::Own(nth), _, Some(own)) => {
                     own.copy(step, rank, nth, chunks.get(nth));
                     after(nth, Receiving::Own)
                 }
-                (Receiving::OwnCopy, _, _, Some(own)) => {
+                (Receiving::OwnCopy, _, Some(own)) => {
                     chunks
                         .iter()
                         .for_each(|one| deliver(step, rank, one, own.buffer.at(one.offset)));

@@ -90,14 +90,14 @@ impl Line {
     /// # Safety
     /// That memory is left to MPI until the line is idle. An array holds the cells, and a received
     /// one is exclusively borrowed and has no invalid values.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn start<const RECEIVE: bool>(
         &mut self,
         (comm, packer): (Comm<'_>, &Packer),
         chunks: &Chunks,
         array: Option<*mut u8>,
     ) -> Result<()> {
-        let on_wire = || match packer.element().has_opaque {
+        let on_wire = || match packer.goes_as_bytes {
             true => Ok((chunks.bytes, predefined(Scalar::U8))),
             false => packer.element_type.on_wire(comm.permit, chunks.len),
         };
@@ -137,7 +137,7 @@ impl Line {
     }
 
     /// Whether all sends are complete. It waits for them if `block`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete_sends(&mut self, step: &mut Step<'_>, block: bool) -> bool {
         while let Some(request) = self.requests.last_mut() {
             if step.note(request.is_complete(step.comm.permit, block)) == Some(false) {
@@ -149,7 +149,7 @@ impl Line {
     }
 
     /// Once the receive is complete, whether it has brought the cells. It waits if `block`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete_receive(&mut self, step: &mut Step<'_>, block: bool) -> Option<bool> {
         let Some(request) = self.requests.last_mut() else { return Some(false) };
         let is_empty = step.note(request.is_empty_message(step.comm.permit, block).transpose()?);

@@ -79,7 +79,6 @@ impl Links {
     /// # Safety
     /// The arrays are borrowed, the target's exclusively, and hold all the plan's cells. Unless
     /// `may_meet`, no cell is both read and written.
-    #[inline]
     pub(super) unsafe fn step(
         &mut self,
         permit: Permit,
@@ -106,7 +105,6 @@ impl Links {
     ///
     /// # Safety
     /// The arrays are borrowed, and hold all the plan's cells.
-    #[inline]
     pub(super) unsafe fn start(
         &mut self,
         permit: Permit,
@@ -124,7 +122,6 @@ impl Links {
     ///
     /// # Safety
     /// The target's arrays are exclusively borrowed, and hold all the plan's cells.
-    #[inline]
     pub(super) unsafe fn finish(&mut self, permit: Permit, target: Target<'_>) -> Result<()> {
         let mut step = Step { target, ..new_step(&self.comm, &self.packer, permit) };
         self.is_pending = false;

@@ -8,6 +8,8 @@ mod arrays;
 mod build;
 mod builder;
 #[allow(unsafe_code)]
+mod caching;
+#[allow(unsafe_code)]
 mod chunks;
 mod closing;
 #[allow(unsafe_code)]

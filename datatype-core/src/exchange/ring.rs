@@ -11,18 +11,22 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use super::caching::{CAN_BYPASS, Caching, Finding, prefetch};
 use super::chunks::Chunks;
 use crate::ffi::SEGMENT_ALIGNMENT;
 use crate::tuning::Threshold;
 
-const CACHE_LINE: usize = 64;
+pub(super) const CACHE_LINE: usize = 64;
 
-/// The slots of a ring that is not roomy.
+/// The fewest slots of a ring that is not roomy.
 const STREAMING_SLOTS: usize = 16;
 
-/// A ring for small steps holds this many, so that the sender seldom asks what has been taken.
-const SMALL_RING_SLOTS: usize = 16;
-const SMALL_RING_BYTES: usize = 16 << 10;
+/// A ring with room to spare holds up to this many steps. Its sender then seldom asks what has been
+/// taken.
+const MOST_STEPS: usize = 8;
+
+/// The processor fetches the rest of a chunk by itself, once it has seen the start being copied.
+const PREFETCHED_BYTES: usize = 4 << 10;
 
 #[repr(C, align(128))]
 struct Words {
@@ -31,6 +35,9 @@ struct Words {
     /// Twice the latest step, plus one if it is deferred.
     announced: AtomicU64,
     is_closed: AtomicU64,
+    /// The receiver's latest [`Finding`].
+    comparison: AtomicU64,
+    finding: AtomicU64,
 }
 
 type Header = [Words; 2];
@@ -46,18 +53,27 @@ pub(super) enum End {
 pub(super) struct RingSize {
     slots: usize,
     slot_bytes: usize,
+    /// In one step.
+    chunks: usize,
     pub(super) is_roomy: bool,
+    /// The sender may bypass its cache.
+    compares: bool,
 }
 
 impl RingSize {
-    /// Only a ring whose steps `may_be_deferred` gains by being roomy when they are long.
-    pub(super) fn new(chunks: &Chunks, may_be_deferred: bool) -> Self {
+    /// Only a ring whose steps `may_be_deferred` gains by being roomy when they are long. It takes
+    /// more than it needs up to the `allowance` that its sender has chosen.
+    pub(super) fn new(chunks: &Chunks, may_be_deferred: bool, allowance: usize) -> Self {
         let slot_bytes = CACHE_LINE + chunks.chunk_bytes.next_multiple_of(CACHE_LINE);
-        let is_roomy = chunks.count() <= STREAMING_SLOTS
+        let (count, allowed) = (chunks.count(), allowance / slot_bytes);
+        let is_roomy = count <= STREAMING_SLOTS.max(allowed / 2)
             || may_be_deferred && chunks.bytes <= Threshold::RoomyBytes.get();
-        let least = (SMALL_RING_BYTES / slot_bytes).min(SMALL_RING_SLOTS);
-        let slots = if is_roomy { least.max(2 * chunks.count()) } else { STREAMING_SLOTS };
-        Self { slots, slot_bytes, is_roomy }
+        let slots = match is_roomy {
+            true => allowed.clamp(2 * count, MOST_STEPS * count),
+            false => allowed.clamp(STREAMING_SLOTS, count - 1),
+        };
+        let compares = CAN_BYPASS && chunks.bytes >= Threshold::BypassBytes.get();
+        Self { slots, slot_bytes, chunks: count, is_roomy, compares }
     }
 
     pub(super) fn bytes(self) -> usize {
@@ -83,6 +99,7 @@ pub(super) struct Ring {
     slot: usize,
     /// What the sender last saw of `taken`.
     known_taken: u64,
+    caching: Option<Caching>,
 }
 
 impl Ring {
@@ -90,7 +107,8 @@ impl Ring {
     /// `start` is aligned, and has `size.bytes()` that were zero before either end used them. They
     /// stay mapped, and serve nothing else, until both ends have [closed](Self::close).
     pub(super) unsafe fn new(start: *mut u8, size: RingSize, end: End) -> Self {
-        Self { start, size, end, passed: 0, slot: 0, known_taken: 0 }
+        let caching = size.compares.then(|| Caching::new(size.slots.div_ceil(size.chunks)));
+        Self { start, size, end, passed: 0, slot: 0, known_taken: 0, caching }
     }
 
     /// Whether both ends have closed the ring at `start`.
@@ -125,36 +143,92 @@ impl Ring {
         self.slot = if self.slot + 1 == self.size.slots { 0 } else { self.slot + 1 };
     }
 
-    /// Where the sender may write a chunk, unless the ring is full.
+    /// Whether the sender can [`send`](Self::send).
     #[inline]
-    pub(super) fn room(&mut self) -> Option<*mut u8> {
+    pub(super) fn has_room(&mut self) -> bool {
         let is_full = |ring: &Self| ring.passed - ring.known_taken == ring.size.slots as u64;
         if is_full(self) {
             self.known_taken = self.words(false).taken.load(Acquire);
         }
-        (!is_full(self)).then(|| self.next().1)
+        !is_full(self)
     }
 
-    /// Hands over the slot that [`room`](Self::room) gave, with a chunk or without.
+    /// Publishes the next slot, after `pack` has written a chunk there or failed to. It is told
+    /// whether to bypass the cache.
+    ///
+    /// # Safety
+    /// The ring [has room](Self::has_room).
     #[inline]
-    pub(super) fn publish(&mut self, is_filled: bool) {
+    pub(super) unsafe fn send(
+        &mut self,
+        ends_step: bool,
+        pack: impl FnOnce(*mut u8, bool) -> bool,
+    ) {
+        let (wire, bytes) = (self.next().1, self.size.slot_bytes - CACHE_LINE);
+        let bypasses = self.caching.as_ref().is_some_and(Caching::bypasses);
+        let is_filled = self.timing(|| pack(wire, bypasses));
         self.next().0.store(2 * (self.passed + 1) + u64::from(is_filled), Release);
         self.pass();
+        // Takes the next slot from the receiver's cache before it is needed.
+        if !bypasses && self.has_room() {
+            prefetch::<true>(self.next().1, bytes.min(PREFETCHED_BYTES));
+        }
+        if let Some((comparison, mine)) = self.end_chunk(ends_step)
+            && self.words(false).comparison.load(Acquire) == comparison
+        {
+            let theirs = self.words(false).finding.load(Acquire) as i64;
+            self.decide(mine + theirs < 0);
+        }
     }
 
-    /// The next slot once it is published: its chunk, or `None` if the sender has failed.
+    /// Whether the receiver can [`receive`](Self::receive).
     #[inline]
-    pub(super) fn peek(&self) -> Option<Option<*mut u8>> {
-        let (stamp, chunk) = self.next();
-        let stamp = stamp.load(Acquire);
-        (stamp / 2 == self.passed + 1).then_some((stamp % 2 == 1).then_some(chunk))
+    pub(super) fn has_chunk(&self) -> bool {
+        self.next().0.load(Acquire) / 2 == self.passed + 1
     }
 
-    /// Gives back the slot that [`peek`](Self::peek) saw.
+    /// Gives back the next slot, after `unpack` has seen its chunk. Tells whether there was one,
+    /// as there is unless the sender has failed.
+    ///
+    /// # Safety
+    /// The ring [has a chunk](Self::has_chunk).
     #[inline]
-    pub(super) fn take(&mut self) {
+    pub(super) unsafe fn receive(&mut self, ends_step: bool, unpack: impl FnOnce(*mut u8)) -> bool {
+        let ((stamp, wire), bytes) = (self.next(), self.size.slot_bytes - CACHE_LINE);
+        let is_filled = stamp.load(Acquire) % 2 == 1;
+        if is_filled {
+            self.timing(|| {
+                prefetch::<false>(wire, bytes.min(PREFETCHED_BYTES));
+                unpack(wire);
+            });
+        }
         self.pass();
         self.words(true).taken.store(self.passed, Release);
+        if let Some((comparison, finding)) = self.end_chunk(ends_step) {
+            self.words(true).finding.store(finding as u64, Release);
+            self.words(true).comparison.store(comparison, Release);
+            self.decide(false);
+        }
+        is_filled
+    }
+
+    #[inline]
+    fn timing<V>(&mut self, copy: impl FnOnce() -> V) -> V {
+        let started = self.caching.as_ref().and_then(Caching::start_clock);
+        let value = copy();
+        if let (Some(caching), Some(started)) = (&mut self.caching, started) {
+            caching.stop_clock(started);
+        }
+        value
+    }
+
+    #[inline]
+    fn end_chunk(&mut self, ends_step: bool) -> Option<Finding> {
+        self.caching.as_mut().filter(|_| ends_step)?.end_step()
+    }
+
+    fn decide(&mut self, changes: bool) {
+        self.caching.iter_mut().for_each(|caching| caching.decide(changes));
     }
 
     pub(super) fn announce(&self, step: u64, is_deferred: bool) {

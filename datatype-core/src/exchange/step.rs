@@ -41,7 +41,7 @@ pub(super) enum Excuse {
 }
 
 impl Step<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn note<V>(&mut self, result: Result<V>) -> Option<V> {
         result.map_err(|error| self.fail(error)).ok()
     }

@@ -47,13 +47,13 @@ impl Request {
     }
 
     /// As [`complete`](Self::complete), without the status.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_complete(&mut self, _: Permit, block: bool) -> Result<bool> {
         self.complete_into(block, &mut blank_status())
     }
 
     /// As [`complete`](Self::complete), for a receive. It tells only whether the message is empty.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_empty_message(&mut self, _: Permit, block: bool) -> Result<Option<bool>> {
         let mut status = blank_status();
         Ok(if self.complete_into(block, &mut status)? {
