@@ -34,6 +34,22 @@ require_mpi() {
         fail "$MPIEXEC belongs to $family, not $MPI; set MPIEXEC or MPI_PREFIX, or run: MPI=$MPI scripts/install mpi"
 }
 
+# Keeps all traffic on shared memory or loopback, also that of a doc test, which has no launcher.
+stay_on_this_host() {
+    case $MPI:${MPI_TRANSPORT:-shm} in
+        # Open MPI 5 renamed vader to sm, and still accepts the old name.
+        openmpi:shm) export OMPI_MCA_btl=self,vader ;;
+        openmpi:tcp) export OMPI_MCA_btl=self,tcp ;;
+        mpich:shm) export UCX_TLS=self,sm FI_PROVIDER=shm ;;
+        intel:shm) export I_MPI_FABRICS=shm ;;
+        *) fail "MPI_TRANSPORT is '$MPI_TRANSPORT'; it must be shm, or tcp with Open MPI" ;;
+    esac
+    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    export OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx OMPI_MCA_ess_singleton_isolated=1
+    export OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
+    export HYDRA_IFACE=lo I_MPI_HYDRA_BOOTSTRAP=fork I_MPI_HYDRA_IFACE=lo
+}
+
 case ${MPICC:-} in
     *.openmpi | *.mpich) MPI=${MPI:-${MPICC##*.}} ;;
     /usr/bin/*) ;;

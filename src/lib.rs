@@ -1,6 +1,20 @@
 //! Owns the examples, tests and benchmarks of `mpi-datatype`.
 
-/// Compiles the README's example.
+/// Makes doc tests of the Rust blocks in the README and the manual.
 #[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
+mod pages {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+
+    macro_rules! pages {
+        ($($page:ident)+) => {$(
+            #[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))]
+            mod $page {}
+        )+};
+    }
+
+    pages! {
+        architecture checkpoints collectives datatypes exports formats messages migration performance
+        plans reductions requests safety testing tutorial views
+    }
+}

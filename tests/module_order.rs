@@ -49,7 +49,8 @@ fn modules_import_only_from_those_above_them() {
         table.split("\n## ").next().unwrap().lines().filter_map(|row| row.strip_prefix("| `"));
     let order: Vec<&str> = rows.map(|row| row.split('`').next().unwrap()).collect();
     let mut modules = children(Path::new(SOURCE));
-    modules.retain(|name, _| !["lib", "prelude", "macro_support"].contains(&name.as_str()));
+    modules
+        .retain(|name, _| !["lib", "prelude", "macro_support", "manual"].contains(&name.as_str()));
     assert_eq!(
         BTreeSet::from_iter(order.iter().copied()),
         modules.keys().map(String::as_str).collect()

@@ -23,14 +23,16 @@ pub struct SliceBuffer<T>([T]);
 /// # Panics
 /// In the call that it is passed to, if the count is 2^31 or more.
 ///
-/// ```no_run
-/// use mpi_datatype::mpi::{self, collective::SystemOperation, traits::*};
+/// ```
+/// use mpi_datatype::mpi::{collective::SystemOperation, traits::*};
 /// use mpi_datatype::prelude::*;
 ///
-/// let universe = mpi::initialize().unwrap();
-/// let forces = vec![[1.0, 2.0, 3.0]; 100];
-/// let mut total = vec![[0.0; 3]; 100];
-/// universe.world().all_reduce_into(as_buffer(&forces), as_buffer_mut(&mut total), SystemOperation::sum());
+/// mpi_datatype::run(|world| {
+///     let forces = vec![[1.0, 2.0, 3.0]; 100];
+///     let mut total = vec![[0.0; 3]; 100];
+///     world.all_reduce_into(as_buffer(&forces), as_buffer_mut(&mut total), SystemOperation::sum());
+///     Ok(())
+/// });
 /// ```
 pub fn as_buffer<T: MpiDatatype>(elements: &[T]) -> &SliceBuffer<T> {
     // SAFETY: `SliceBuffer` is a transparent wrapper.

@@ -1,28 +1,36 @@
 //! Typed data over MPI, on top of the [`mpi`] crate.
 //!
-//! ```no_run
-//! use mpi_datatype::mpi::{self, traits::*};
+//! ```
+//! use mpi_datatype::mpi::traits::*;
 //! use mpi_datatype::prelude::*;
 //!
 //! #[derive(MpiDatatype)]
 //! #[repr(C)]
 //! struct Particle { id: u32, pos: [f64; 3] }
 //!
-//! let universe = mpi::initialize().unwrap();
-//! let mut particle = Particle { id: 1, pos: [0.5; 3] };
-//! universe.world().process_at_rank(0).broadcast_into(&mut particle);
+//! mpi_datatype::run(|world| {
+//!     let mut particle = Particle { id: 1, pos: [0.5; 3] };
+//!     world.process_at_rank(0).broadcast_into(&mut particle);
+//!     Ok(())
+//! });
 //! ```
+//!
+//! The [tutorial](manual::tutorial) goes from here to a stencil with a restart. The [manual] has a
+//! page for each job.
 //!
 //! | To | Use |
 //! |---|---|
+//! | start MPI, and end the job if a rank fails | [`run`] |
 //! | pass a fixed-size type to any call of the `mpi` crate | [`derive@MpiDatatype`], [`as_buffer`] |
 //! | send a value that holds a `Vec` or `String` | [`derive@MpiMessage`], [`MessageDestination`], [`MessageSource`] |
 //! | gather, scatter or exchange such values | [`MessageRoot`], [`MessageCommunicator`] |
+//! | gather, scatter or redistribute slices of uneven length | [`SliceCommunicator`], [`SliceRoot`] |
+//! | overlap, wait for any request, or time out | [`scope`], [`RequestDestination`], [`RequestSet`], [`MessageSource`] |
 //! | exchange a header and items with C | [`Flexible`] |
 //! | send part of an array, or some fields of each element | [`Selection`], [`select_fields!`], [`split_views`] |
-//! | send views and padded slices by the fastest route | [`ViewDestination`], [`ViewSource`] |
+//! | send views and padded slices by datatype or packed | [`ViewDestination`], [`ViewSource`] |
 //! | exchange halos or ghosts, or redistribute an array, at every step | [`Exchange`], [`Block`] |
-//! | reduce with a closure | [`ReduceCommunicator`], [`ReduceRoot`] |
+//! | reduce with a closure, or merge values of any length | [`ReduceCommunicator`], [`ReduceRoot`] |
 //! | check that all programs define a type alike | [`VerifyCommunicator`] |
 //! | write a checkpoint that NumPy opens | the module `npy` |
 //! | generate C, Fortran or Python source | [`export`] |
@@ -44,6 +52,7 @@
 //! | `serde` | `#[mpi(serde)]` |
 
 #![deny(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[allow(unsafe_code)]
 mod buffer;
@@ -61,6 +70,8 @@ mod flexible;
 mod geometry;
 #[allow(unsafe_code)]
 mod layout;
+#[cfg(all(doc, not(doctest)))]
+pub mod manual;
 #[allow(unsafe_code)]
 mod memory;
 mod message;

@@ -18,23 +18,23 @@ use crate::registry::datatype_of;
 ///
 /// It counts as one element, so the `mpi` crate's scatter, gather and all-to-all cannot divide it.
 ///
-/// ```no_run
-/// use mpi_datatype::mpi::{self, traits::*};
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
 /// #[derive(MpiDatatype)]
 /// #[repr(C)]
 /// struct Header { x: i32, y: i32 }
 ///
-/// let universe = mpi::initialize().unwrap();
-/// let world = universe.world();
-/// if world.rank() == 0 {
-///     world.process_at_rank(1).send(&Flexible::new(Header { x: 2, y: 3 }, [0.5f32; 6]));
-/// } else {
-///     let (tile, _) = world.process_at_rank(0).receive_flexible::<Header, f32>()?;
-///     assert_eq!((tile.header().x, tile.items().len()), (2, 6));
-/// }
-/// # Ok::<(), mpi_datatype::Error>(())
+/// mpi_datatype::run(|world| {
+///     if world.rank() == 1 {
+///         world.process_at_rank(0).send(&Flexible::new(Header { x: 2, y: 3 }, [0.5f32; 6]));
+///     } else if world.rank() == 0 && world.size() > 1 {
+///         let (tile, _) = world.process_at_rank(1).receive_flexible::<Header, f32>()?;
+///         assert_eq!((tile.header().x, tile.items().len()), (2, 6));
+///     }
+///     Ok(())
+/// });
 /// ```
 pub struct Flexible<H, T> {
     /// Holds a header and `len` items.

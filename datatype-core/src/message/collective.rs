@@ -18,17 +18,17 @@ use crate::layout::short_name_of;
 /// On every rank, if any rank's argument is bad, or if the ranks name different roots or types.
 /// The rank at fault gets its own error and the others [`Error::PeerFailed`].
 ///
-/// ```no_run
-/// use mpi_datatype::mpi::{self, traits::*};
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
-/// let universe = mpi::initialize().unwrap();
-/// let world = universe.world();
-/// let line = format!("rank {} is ready", world.rank());
-/// if let Some(lines) = world.process_at_rank(0).gather_messages(&line)? {
-///     println!("{}", lines.join("\n"));
-/// }
-/// # Ok::<(), mpi_datatype::Error>(())
+/// mpi_datatype::run(|world| {
+///     let line = format!("rank {} is ready", world.rank());
+///     if let Some(lines) = world.process_at_rank(0).gather_messages(&line)? {
+///         println!("{}", lines.join("\n"));
+///     }
+///     Ok(())
+/// });
 /// ```
 pub trait MessageRoot: Root {
     /// Gives every rank the root's `value`, reusing the allocations of the one it had.
@@ -78,17 +78,17 @@ impl<R: Root + ?Sized> MessageRoot for R {}
 /// # Errors
 /// As for [`MessageRoot`].
 ///
-/// ```no_run
-/// use mpi_datatype::mpi::{self, traits::*};
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
-/// let universe = mpi::initialize().unwrap();
-/// let world = universe.world();
-/// let next = (world.rank() + 1) % world.size();
-/// for (sender, ids) in world.exchange_messages(&[(next, vec![3u64, 5, 8])])? {
-///     println!("rank {sender} handed over {ids:?}");
-/// }
-/// # Ok::<(), mpi_datatype::Error>(())
+/// mpi_datatype::run(|world| {
+///     let next = (world.rank() + 1) % world.size();
+///     for (sender, ids) in world.exchange_messages(&[(next, vec![3u64, 5, 8])])? {
+///         println!("rank {sender} handed over {ids:?}");
+///     }
+///     Ok(())
+/// });
 /// ```
 pub trait MessageCommunicator: Communicator {
     /// Gives every rank every rank's `value`, in rank order.

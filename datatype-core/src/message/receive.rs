@@ -21,15 +21,16 @@ use crate::transfer::{poll_for, receive_message};
 /// [`Error::Receive`](crate::Error::Receive) if the message is not a valid value of the type. That
 /// message is consumed, and the next receive gets the next one.
 ///
-/// ```no_run
-/// use mpi_datatype::mpi::{self, traits::*};
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
-/// let universe = mpi::initialize().unwrap();
-/// let world = universe.world();
-/// let (words, status) = world.any_process().receive_message::<Vec<String>>()?;
-/// println!("{} words from rank {}", words.len(), status.source_rank());
-/// # Ok::<(), mpi_datatype::Error>(())
+/// mpi_datatype::run(|world| {
+/// # let _sending = world.this_process().start_send_message(mpi_datatype::mpi::request::StaticScope, vec!["word"], 0)?;
+///     let (words, status) = world.any_process().receive_message::<Vec<String>>()?;
+///     println!("{} words from rank {}", words.len(), status.source_rank());
+///     Ok(())
+/// });
 /// ```
 pub trait MessageSource: Source {
     /// Waits for a message, and returns its value.

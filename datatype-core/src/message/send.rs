@@ -20,17 +20,20 @@ use crate::transfer::{self, Payload, Pending};
 /// # Errors
 /// If the tag is out of range, or the value cannot be encoded. Nothing is sent then.
 ///
-/// ```no_run
-/// use mpi_datatype::mpi::{self, traits::*};
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
 /// #[derive(MpiMessage)]
 /// struct Atom { number: i32, fx: Vec<f64> }
 ///
-/// let universe = mpi::initialize().unwrap();
-/// let world = universe.world();
-/// world.process_at_rank(1).send_message(&Atom { number: 6, fx: vec![0.5; 11] })?;
-/// # Ok::<(), mpi_datatype::Error>(())
+/// mpi_datatype::run(|world| {
+///     let next = world.process_at_rank((world.rank() + 1) % world.size());
+///     let atom = Atom { number: 6, fx: vec![0.5; 11] };
+///     let (arrived, _) = next.send_receive_message::<Atom>(&atom, &world.any_process())?;
+///     assert_eq!(arrived.fx.len(), 11);
+///     Ok(())
+/// });
 /// ```
 pub trait MessageDestination: Destination {
     /// Sends `value`. Like `MPI_Send`, it may wait for the receiver.

@@ -18,23 +18,23 @@ const REACHED: &str = "every rank gets a result";
 /// lower ranks than its second, unless the method says `commutative`. It runs as an MPI user
 /// operation on the calling thread, as often as MPI's algorithm needs: on some ranks, never.
 ///
-/// ```no_run
-/// use mpi_datatype::mpi::{self, traits::*};
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
 /// #[derive(Clone, Copy, MpiDatatype)]
 /// #[repr(C)]
 /// struct Event { t: f64, rank: i32 }
 ///
-/// let universe = mpi::initialize().unwrap();
-/// let world = universe.world();
-/// let mine = Event { t: 0.25, rank: world.rank() };
-/// let first = world.all_reduce_with(&mine, |a, b| if a.t <= b.t { *a } else { *b })?;
+/// mpi_datatype::run(|world| {
+///     let mine = Event { t: 0.25, rank: world.rank() };
+///     let first = world.all_reduce_with(&mine, |a, b| if a.t <= b.t { *a } else { *b })?;
 ///
-/// let counts = vec![3u128, 0, 7];
-/// let totals: Vec<u128> = world.all_reduce_commutative_with(&counts, |a, b| a + b)?;
-/// let offset = world.exclusive_scan_with(&counts[0], |a, b| a + b)?.unwrap_or(0);
-/// # Ok::<(), mpi_datatype::Error>(())
+///     let counts = vec![3u128, 0, 7];
+///     let totals: Vec<u128> = world.all_reduce_commutative_with(&counts, |a, b| a + b)?;
+///     let offset = world.exclusive_scan_with(&counts[0], |a, b| a + b)?.unwrap_or(0);
+///     Ok(())
+/// });
 /// ```
 ///
 /// # Errors
@@ -129,18 +129,18 @@ impl<C: Communicator + ?Sized> ReduceCommunicator for C {}
 
 /// Reductions whose result only the root gets, on the terms of [`ReduceCommunicator`].
 ///
-/// ```no_run
-/// use mpi_datatype::mpi::{self, traits::*};
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
-/// let universe = mpi::initialize().unwrap();
-/// let world = universe.world();
-/// let range = (1.5f64, 4.0f64);
-/// let root = world.process_at_rank(0);
-/// if let Some((low, high)) = root.reduce_with(&range, |a, b| (a.0.min(b.0), a.1.max(b.1)))? {
-///     println!("from {low} to {high}");
-/// }
-/// # Ok::<(), mpi_datatype::Error>(())
+/// mpi_datatype::run(|world| {
+///     let range = (1.5f64, 4.0f64);
+///     let root = world.process_at_rank(0);
+///     if let Some((low, high)) = root.reduce_with(&range, |a, b| (a.0.min(b.0), a.1.max(b.1)))? {
+///         println!("from {low} to {high}");
+///     }
+///     Ok(())
+/// });
 /// ```
 pub trait ReduceRoot: Root {
     /// Combines the operands of all ranks in rank order. The result is `Some` on the root.

@@ -38,10 +38,11 @@ pub struct RegisteredType {
 /// call MPI; and for an `#[mpi(equivalence)]` field whose datatype does not fit it. An error
 /// leaves nothing behind, so a later call can succeed.
 ///
-/// ```no_run
-/// let _universe = mpi_datatype::mpi::initialize().unwrap();
-/// let datatype = mpi_datatype::datatype_of::<(f64, i32)>()?;
-/// # Ok::<(), mpi_datatype::Error>(())
+/// ```
+/// mpi_datatype::run(|_| {
+///     let datatype = mpi_datatype::datatype_of::<(f64, i32)>()?;
+///     Ok(())
+/// });
 /// ```
 #[inline]
 pub fn datatype_of<T: MpiDatatype>() -> Result<DatatypeRef<'static>> {

@@ -20,17 +20,17 @@ pub trait VerifyCommunicator: Communicator {
     /// The `mpi` crate's calls trust both ends to agree, so call this once at start-up in a job
     /// made of different binaries. Agreement costs one small reduction.
     ///
-    /// ```no_run
-    /// use mpi_datatype::mpi;
+    /// ```
     /// use mpi_datatype::prelude::*;
     ///
     /// #[derive(MpiDatatype)]
     /// #[repr(C)]
     /// struct Particle { pos: [f64; 3], charge: f32 }
     ///
-    /// let universe = mpi::initialize().unwrap();
-    /// universe.world().verify::<Particle>()?;
-    /// # Ok::<(), mpi_datatype::Error>(())
+    /// mpi_datatype::run(|world| {
+    ///     world.verify::<Particle>()?;
+    ///     Ok(())
+    /// });
     /// ```
     ///
     /// # Errors

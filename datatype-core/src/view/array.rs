@@ -24,19 +24,17 @@ use crate::transfer::CompiledSelection;
 /// divide it there. Each view of such an array commits a datatype, so keep the view, or use a
 /// [`Selection`], for many small messages.
 ///
-/// ```no_run
-/// use mpi::traits::*;
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 /// use ndarray::{Array2, s};
 ///
-/// # fn main() -> mpi_datatype::Result<()> {
-/// # let universe = mpi::initialize().unwrap();
-/// # let world = universe.world();
-/// # let process = world.process_at_rank(1);
+/// # mpi_datatype::run(|world| {
+/// # let process = mpi_datatype::OptionalProcess::new(world, None)?;
 /// let mut grid = Array2::<f64>::zeros((40, 60));
 /// process.send(&grid.t().mpi_view()?);
 /// process.receive_view(&mut grid.slice_mut(s![..;-1, 7]).mpi_view_mut()?)?;
-/// # Ok(()) }
+/// # Ok(()) });
 /// ```
 pub trait AsMpiView: Sealed {
     /// The elements, as a `Buffer`. If the array is transposed, broadcast or reversed along its

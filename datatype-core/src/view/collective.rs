@@ -9,18 +9,16 @@ use crate::error::Result;
 /// Collectives on views. Every `Communicator` has these.
 pub trait ViewCommunicator: Communicator {
     /// Sends the `r`th share of `view` to rank `r`, and receives the `r`th share of `target` from
-    /// it, by the fastest [`Route`](crate::Route). Every rank of the communicator must call this.
+    /// it, by the [`Route`](crate::Route) that suits them. Every rank of the communicator must call this.
     ///
     /// Both sides are [tiled](crate::Selection::tiled) views, slices or `ndarray` arrays, and are
     /// divided evenly among the ranks by tile, by element or along the first axis.
     ///
-    /// ```no_run
-    /// use mpi::traits::*;
+    /// ```
+    /// use mpi_datatype::mpi::traits::*;
     /// use mpi_datatype::prelude::*;
     ///
-    /// # fn main() -> mpi_datatype::Result<()> {
-    /// # let universe = mpi::initialize().unwrap();
-    /// # let world = universe.world();
+    /// # mpi_datatype::run(|world| {
     /// // Each rank holds `rows` rows of an n x n matrix, and gets those rows of its transpose.
     /// let (n, ranks) = (1024, world.size() as usize);
     /// let rows = n / ranks;
@@ -28,7 +26,7 @@ pub trait ViewCommunicator: Communicator {
     /// let by_column = Selection::<f64>::vector(rows, 1, n)?.tiled(n, 1)?;
     /// let by_row = Selection::<f64>::vector(rows, rows, n)?.tiled(ranks, rows)?;
     /// world.all_to_all_view(&by_column.view(&matrix)?, &mut by_row.view_mut(&mut transposed)?)?;
-    /// # Ok(()) }
+    /// # Ok(()) });
     /// ```
     ///
     /// # Errors

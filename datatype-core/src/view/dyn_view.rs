@@ -25,19 +25,17 @@ use crate::transfer::{
 /// which would apply them to its other buffer too. An `ndarray` array that is joined to nothing has
 /// the count and datatype that `AsMpiView` describes.
 ///
-/// ```no_run
-/// use mpi::traits::*;
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
-/// # fn main() -> mpi_datatype::Result<()> {
-/// # let universe = mpi::initialize().unwrap();
-/// # let world = universe.world();
-/// # let process = world.process_at_rank(1);
+/// # mpi_datatype::run(|world| {
+/// # let process = mpi_datatype::OptionalProcess::new(world, None)?;
 /// # let (heat, wind, ids) = (vec![0.0; 64], vec![0.0; 64], vec![0; 9]);
 /// let edge = Selection::<f64>::vector(8, 1, 8)?;
 /// let leaving = Selection::<u32>::indexed(&[4, 1, 7])?;
 /// process.send_view(&edge.view(&heat)?.join(edge.view(&wind)?).join(leaving.view(&ids)?))?;
-/// # Ok(()) }
+/// # Ok(()) });
 /// ```
 ///
 /// # Panics

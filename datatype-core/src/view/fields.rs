@@ -18,23 +18,21 @@ use crate::pack::{Element, Mover, Sizes, Whole};
 /// not be one, and its other fields are never read or written. The selection fits a slice of any
 /// length, until [`with_shape`](Selection::with_shape) narrows it to some of the elements.
 ///
-/// ```no_run
-/// use mpi::traits::*;
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
 /// struct Body { name: String, id: u32, pos: [f64; 3] }
 ///
-/// # fn main() -> mpi_datatype::Result<()> {
-/// # let universe = mpi::initialize().unwrap();
-/// # let root = universe.world();
-/// # let root = root.process_at_rank(0);
-/// # let mut bodies: Vec<Body> = Vec::new();
+/// # mpi_datatype::run(|world| {
+/// # let root = world.process_at_rank(0);
+/// # let mut bodies = Vec::from_iter((0..8).map(|id| Body { name: String::new(), id, pos: [0.0; 3] }));
 /// let moving = select_fields!(Body { pos, id })?;
 /// root.broadcast_into(&mut moving.view_mut(&mut bodies)?);
 ///
 /// let of_three = moving.with_shape(Shape::indexed(&[7, 2, 5])?)?;
 /// root.broadcast_into(&mut of_three.view_mut(&mut bodies)?);
-/// # Ok(()) }
+/// # Ok(()) });
 /// ```
 ///
 /// Write a generic struct with its arguments, as `Pair<f32> { left }`, and a tuple struct with

@@ -10,28 +10,26 @@ use crate::error::Result;
 use crate::ffi::Peer;
 use crate::transfer::{self, Incoming, Payload, Pending};
 
-/// Sends views and slices by the fastest [`Route`](crate::Route). Every `Destination` has these.
+/// Sends views and slices by the [`Route`](crate::Route) that suits them. Every `Destination` has these.
 ///
 /// The message has the view's type signature and nothing else, so any matching receive can take
 /// it: [`receive_view`](ViewSource::receive_view), the `mpi` crate's, or one in C or Fortran.
 ///
-/// ```no_run
-/// use mpi::traits::*;
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
 /// #[derive(MpiDatatype)]
 /// #[repr(C)]
 /// struct Particle { kind: u8, pos: [f64; 3] }
 ///
-/// # fn main() -> mpi_datatype::Result<()> {
-/// # let universe = mpi::initialize().unwrap();
-/// # let world = universe.world();
+/// # mpi_datatype::run(|world| {
 /// # let (grid, particles) = (vec![0.0; 10_000], Vec::<Particle>::new());
-/// let process = world.process_at_rank(1);
+/// # let process = mpi_datatype::OptionalProcess::new(world, None)?;
 /// let column = Selection::<f64>::vector(100, 1, 100)?;
 /// process.send_view(&column.view(&grid)?)?;
 /// process.send_view(&particles[..])?; // drops the padding faster than MPI does
-/// # Ok(()) }
+/// # Ok(()) });
 /// ```
 ///
 /// # Errors
@@ -99,7 +97,7 @@ pub trait ViewDestination: Destination {
 
 impl<D: Destination + ?Sized> ViewDestination for D {}
 
-/// Receives into views and slices by the fastest [`Route`](crate::Route), and checks what arrives.
+/// Receives into views and slices by the [`Route`](crate::Route) that suits them, and checks what arrives.
 /// Every `Source` has these.
 ///
 /// The sender may be anything that sends the view's type signature. A receive from

@@ -22,17 +22,16 @@ use crate::transfer::CompiledSelection;
 /// It commits its MPI datatype when it is built. That is freed when the last clone is dropped or
 /// MPI is finalized, whichever is first.
 ///
-/// ```no_run
-/// use mpi::traits::*;
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
-/// # fn main() -> mpi_datatype::Result<()> {
-/// let universe = mpi::initialize().unwrap();
-/// let world = universe.world();
-/// let mut matrix = vec![0.0; 100 * 100];
-/// let block = Selection::<f64>::subarray(&[100, 100], &[4, 10], &[19, 29], Order::ColumnMajor)?;
-/// world.process_at_rank(0).broadcast_into(&mut block.view_mut(&mut matrix)?);
-/// # Ok(()) }
+/// mpi_datatype::run(|world| {
+///     let mut matrix = vec![0.0; 100 * 100];
+///     let block = Selection::<f64>::subarray(&[100, 100], &[4, 10], &[19, 29], Order::ColumnMajor)?;
+///     world.process_at_rank(0).broadcast_into(&mut block.view_mut(&mut matrix)?);
+///     Ok(())
+/// });
 /// ```
 ///
 /// **Scatter, gather and all-to-all need a [`tiled`](Self::tiled) selection** on the side that is
@@ -140,19 +139,17 @@ impl<T> Selection<T> {
     /// [`all_to_all_view`](crate::ViewCommunicator::all_to_all_view): with 16 ranks or more, Open
     /// MPI 4's own can write out of bounds when the two sides differ in shape.
     ///
-    /// ```no_run
-    /// use mpi::traits::*;
+    /// ```
+    /// use mpi_datatype::mpi::traits::*;
     /// use mpi_datatype::prelude::*;
     ///
-    /// # fn main() -> mpi_datatype::Result<()> {
-    /// # let universe = mpi::initialize().unwrap();
-    /// # let world = universe.world();
-    /// # let root = world.this_process();
-    /// // On the root of four ranks: rank r gets column r of a row-major 4x4 matrix.
-    /// let (matrix, mut column) = ([0.0; 16], [0.0; 4]);
-    /// let columns = Selection::<f64>::vector(4, 1, 4)?.tiled(4, 1)?;
+    /// # mpi_datatype::run(|world| {
+    /// # let (root, ranks) = (world.this_process(), world.size() as usize);
+    /// // On the root: rank r gets column r of a row-major matrix with four rows.
+    /// let (matrix, mut column) = (vec![0.0; 4 * ranks], [0.0; 4]);
+    /// let columns = Selection::<f64>::vector(4, 1, ranks)?.tiled(ranks, 1)?;
     /// root.scatter_into_root(&columns.view(&matrix)?, &mut column);
-    /// # Ok(()) }
+    /// # Ok(()) });
     /// ```
     ///
     /// # Errors

@@ -11,14 +11,12 @@ use crate::error::Result;
 /// to the element and the field, so interleaved selections pass. Selections remember its result:
 /// only the first call with the same lists looks at their elements, and later ones allocate nothing.
 ///
-/// ```no_run
-/// use mpi::traits::*;
+/// ```
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::prelude::*;
 ///
-/// # fn main() -> mpi_datatype::Result<()> {
-/// # let universe = mpi::initialize().unwrap();
-/// # let world = universe.world();
-/// # let (left, right) = (world.process_at_rank(0), world.process_at_rank(2));
+/// # mpi_datatype::run(|world| {
+/// # let (left, right) = (world.this_process(), world.this_process());
 /// let mut grid = vec![0.0; 8 * 10];
 /// let column = |at| Selection::<f64>::strided(at, &[(8, 10)]);
 /// let (west, first, last, east) = (column(0)?, column(1)?, column(8)?, column(9)?);
@@ -26,7 +24,7 @@ use crate::error::Result;
 /// let ([a, b], [mut c, mut d]) = split_views(&mut grid, [&first, &last], [&east, &west])?;
 /// left.send_receive_view(&a, &right, &mut c)?;
 /// right.send_receive_view(&b, &left, &mut d)?;
-/// # Ok(()) }
+/// # Ok(()) });
 /// ```
 ///
 /// # Errors

@@ -1,7 +1,7 @@
-//! The SVG chart: a band for each target, and in it a dot for each case and configuration.
+//! The SVG chart: a band for each comparison, and in it a dot for each case and configuration.
 
-use super::Claim;
-use crate::harness::results::{Run, Target, Unit};
+use super::kinds::Comparison;
+use crate::harness::results::Run;
 
 const WIDTH: f64 = 900.0;
 const PLOT_LEFT: f64 = 400.0;
@@ -9,21 +9,24 @@ const PLOT_WIDTH: f64 = 480.0;
 const PLOT_TOP: f64 = 76.0;
 const BAND_HEIGHT: f64 = 34.0;
 /// The ends of the axis, as powers of two.
-const AXIS: [i32; 2] = [-3, 5];
+const AXIS: [i32; 2] = [-4, 2];
 /// Distinct to colour-blind readers too.
 const COLOURS: [&str; 6] = ["#0072b2", "#56b4e9", "#009e73", "#d55e00", "#e69f00", "#cc79a7"];
 
-pub fn draw(runs: &[Run]) -> String {
-    let mut claims = Claim::all(runs);
-    claims.retain(|claim| claim.0.unit == Unit::Ratio);
-    let bottom = PLOT_TOP + BAND_HEIGHT * claims.len() as f64;
+pub fn draw(comparisons: &[Comparison], runs: &[&Run]) -> String {
+    let bottom = PLOT_TOP + BAND_HEIGHT * comparisons.len() as f64;
     let height = bottom + 28.0;
     let mut svg = vec![
         format!(
             r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12">"#
         ),
         format!(r#"<rect width="{WIDTH}" height="{height}" fill="white"/>"#),
-        text(10.0, 20.0, "start", "Each dot is the median of one case. Green meets the target."),
+        text(
+            10.0,
+            20.0,
+            "start",
+            "Our time as a multiple of the peer's. Each dot is one case; left of 1× we are faster.",
+        ),
     ];
     for (index, (run, colour)) in runs.iter().zip(COLOURS.iter().cycle()).enumerate() {
         let x = 16.0 + 170.0 * index as f64;
@@ -37,29 +40,25 @@ pub fn draw(runs: &[Run]) -> String {
             [PLOT_TOP - 6.0, bottom + 16.0].map(|y| text(x, y, "middle", &format!("{ratio}×"))),
         );
     }
-    for (index, claim) in claims.iter().enumerate() {
-        svg.extend(band(claim, runs, PLOT_TOP + BAND_HEIGHT * index as f64));
+    for (index, comparison) in comparisons.iter().enumerate() {
+        svg.extend(band(comparison, runs, PLOT_TOP + BAND_HEIGHT * index as f64));
     }
     svg.join("\n") + "\n</svg>\n"
 }
 
-fn band(claim: &Claim<'_>, runs: &[Run], top: f64) -> Vec<String> {
-    let (left, right) = match claim.0.target {
-        Target::AtMost(limit) => (PLOT_LEFT, position(limit)),
-        Target::AtLeast(limit) => (position(limit), PLOT_LEFT + PLOT_WIDTH),
-        Target::None => (PLOT_LEFT, PLOT_LEFT),
-    };
-    let (width, height) = (right - left, BAND_HEIGHT - 4.0);
-    let label = format!("{}: {}", claim.0.group, claim.label());
+fn band(comparison: &Comparison, runs: &[&Run], top: f64) -> Vec<String> {
+    let (height, label) = (BAND_HEIGHT - 4.0, comparison.label.replace('`', ""));
     let mut shapes = vec![
         format!(
-            r##"<rect x="{left:.1}" y="{top}" width="{width:.1}" height="{height}" fill="#2a2" opacity="0.12"/>"##
+            r#"<rect x="{PLOT_LEFT}" y="{top}" width="{PLOT_WIDTH}" height="{height}" opacity="0.05"/>"#
         ),
         text(PLOT_LEFT - 10.0, top + height / 2.0 + 4.0, "end", &label),
     ];
     for (index, (run, colour)) in runs.iter().zip(COLOURS.iter().cycle()).enumerate() {
         let y = top + height * (index as f64 + 0.5) / runs.len() as f64;
-        shapes.extend(claim.rows_in(run).map(|row| dot(position(row.median), y, colour)));
+        shapes.extend(
+            comparison.ratios(run).into_iter().map(|ratio| dot(position(ratio), y, colour)),
+        );
     }
     shapes
 }

@@ -1,28 +1,31 @@
-//! Writes the stored results into docs/performance.md and its chart.
+//! Writes the stored results into docs/performance.md: a table and a chart for each kind of work.
 
 mod chart;
-mod tables;
+mod kinds;
 
 use std::error::Error;
 use std::fs;
 use std::path::Path;
 
-use super::results::{Row, Run};
+use super::results::{Run, Unit};
+use kinds::{Comparison, KINDS};
 
 pub fn write() -> Result<(), Box<dyn Error>> {
-    let (runs, scaled): (Vec<_>, Vec<_>) = load()?.into_iter().partition(|run| run.scale == 1);
+    let runs = load()?;
     if runs.is_empty() {
         return Err("there are no results; run `make bench` first".into());
     }
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
     let path = docs.join("performance.md");
     let mut page = fs::read_to_string(&path)?;
-    replace_section(&mut page, "summary", &tables::summary(&runs))?;
-    replace_section(&mut page, "cases", &tables::cases(&runs))?;
-    replace_section(&mut page, "growth", &tables::growth(&runs, &scaled))?;
+    for (kind, comparisons) in KINDS {
+        let has_any = |run: &&Run| comparisons.iter().any(|one| !one.ratios(run).is_empty());
+        let runs = Vec::from_iter(runs.iter().filter(has_any));
+        replace_section(&mut page, kind, &table(comparisons, &runs))?;
+        fs::write(docs.join(format!("charts/{kind}.svg")), chart::draw(comparisons, &runs))?;
+    }
     fs::write(&path, page)?;
-    fs::write(docs.join("performance.svg"), chart::draw(&runs))?;
-    println!("Wrote {} and its chart from {} runs", path.display(), runs.len() + scaled.len());
+    println!("Wrote {} and its charts from {} runs", path.display(), runs.len());
     Ok(())
 }
 
@@ -34,6 +37,7 @@ fn load() -> Result<Vec<Run>, Box<dyn Error>> {
             runs.push(Run::load(&path)?);
         }
     }
+    runs.retain(|run| run.scale == 1);
     runs.sort_by_key(|run| (!run.configuration.starts_with("Open"), run.configuration.clone()));
     Ok(runs)
 }
@@ -49,35 +53,24 @@ fn replace_section(page: &mut String, name: &str, text: &str) -> Result<(), Stri
     Ok(())
 }
 
-/// The first of each kind of row that any run has, with each group's rows together.
-fn distinct<'a, K: PartialEq>(runs: &'a [Run], key: impl Fn(&'a Row) -> Option<K>) -> Vec<&'a Row> {
-    let mut found: Vec<&Row> = Vec::new();
-    for row in runs.iter().flat_map(|run| &run.rows) {
-        if key(row).is_some() && found.iter().all(|other| key(other) != key(row)) {
-            let last_of_group = found.iter().rposition(|other| other.group == row.group);
-            found.insert(last_of_group.map_or(found.len(), |last| last + 1), row);
-        }
+/// Each cell is the geometric mean of the cases' ratios, and their range.
+fn table(comparisons: &[Comparison], runs: &[&Run]) -> String {
+    let line = |first: &str, cells: Vec<String>| format!("| {first} | {} |\n", cells.join(" | "));
+    let mut table =
+        line("Our time, as a multiple", runs.iter().map(|run| run.configuration.clone()).collect());
+    table += &format!("{}|\n", "|---".repeat(runs.len() + 1));
+    for comparison in comparisons {
+        let cell = |run: &&Run| {
+            let (ratios, show) = (comparison.ratios(run), |ratio| Unit::Ratio.show(ratio));
+            let mean =
+                (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+            match ratios[..] {
+                [] => String::new(),
+                [only] => show(only),
+                [low, .., high] => format!("{} ({}–{})", show(mean), show(low), show(high)),
+            }
+        };
+        table += &line(comparison.label, runs.iter().map(cell).collect());
     }
-    found
-}
-
-/// One target, over all the cases that it holds for.
-struct Claim<'a>(&'a Row);
-
-impl<'a> Claim<'a> {
-    fn all(runs: &'a [Run]) -> Vec<Self> {
-        let key = |row: &'a Row| row.is_met().map(|_| (&row.group, &row.measure, row.target));
-        distinct(runs, key).into_iter().map(Self).collect()
-    }
-
-    fn rows_in(&self, run: &'a Run) -> impl Iterator<Item = &'a Row> + use<'a> {
-        let Row { group, measure, target, .. } = self.0;
-        let key = (group, measure, target);
-        run.rows.iter().filter(move |row| (&row.group, &row.measure, &row.target) == key)
-    }
-
-    fn label(&self) -> String {
-        let mean = if self.0.case == "geometric mean" { ", geometric mean" } else { "" };
-        format!("{}{mean}", self.0.measure)
-    }
+    format!("\n{table}\n")
 }
