@@ -16,9 +16,9 @@ use crate::spy;
 /// Runs `body` on each implementation of MPI-IO that the library has.
 #[track_caller]
 pub fn on_each_io(ranks: usize, body: impl Fn(&SimpleCommunicator)) {
-    Job::ranks(ranks).timeout_secs(40).run(&body);
+    Job::ranks(ranks).run(&body);
     if mpi::environment::library_version().unwrap().contains("Open MPI") {
-        Job::ranks(ranks).timeout_secs(40).env("OMPI_MCA_io", "^ompio").run(&body);
+        Job::ranks(ranks).env("OMPI_MCA_io", "^ompio").run(&body);
     }
 }
 
