@@ -3,7 +3,6 @@
 mod enums;
 mod fingerprint;
 mod name;
-mod packed;
 mod padding;
 mod reading;
 mod rule;
@@ -23,3 +22,4 @@ pub use scalar::Scalar;
 pub(crate) use signature::{Block, Item};
 pub(crate) use tree::Kind;
 pub use tree::{Field, Layout, Variant};
+pub(crate) use validity::{Column, find_variant, first_refused, read_bits};

@@ -13,7 +13,7 @@ type Checked = Result<(), Box<Fault>>;
 
 /// A [`Validate`] of any type, with the function that knows that type.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Rule {
+pub(crate) struct Rule {
     validate: fn(),
     apply: unsafe fn(fn(), *const u8) -> Checked,
 }

@@ -33,7 +33,7 @@ pub struct Layout {
     /// Some bit patterns are no value of the type, or break a rule of it or of a part.
     pub(crate) has_invalid_values: bool,
     /// The type's own `#[mpi(validate)]`.
-    pub(super) rule: Option<Rule>,
+    pub(crate) rule: Option<Rule>,
     /// Some value has a byte that belongs to no field.
     pub(crate) has_padding: bool,
     /// Holds an `#[mpi(equivalence)]` field at some depth.

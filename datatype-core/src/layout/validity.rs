@@ -8,87 +8,190 @@ use crate::error::Fault;
 /// Values are checked one field at a time, in batches that stay in cache between fields.
 const BATCH_BYTES: usize = 16 << 10;
 
-/// The same field of `count` values that lie `stride` bytes apart.
-#[derive(Clone, Copy)]
-pub(super) struct Column {
-    pub(super) start: *const u8,
-    pub(super) stride: usize,
-    pub(super) count: usize,
-}
-
 impl Layout {
     /// Checks one value. The fault carries the path to the bad field.
     ///
     /// # Safety
-    /// `value` is readable for `self.size` bytes, of which all but padding are initialised. It
-    /// need not be aligned.
+    /// As [`Column::new`].
     #[inline]
     pub(crate) unsafe fn validate(&self, value: *const u8) -> Result<(), Fault> {
         // SAFETY: the caller's promise.
-        if !self.has_invalid_values || unsafe { Column::one(value).is_valid(self) } {
-            Ok(())
-        } else {
-            // SAFETY: the caller's promise.
-            Err(unsafe { self.explain(value) })
-        }
+        unsafe { Column::new(self, value, 0, 1) }.fault().map_or(Ok(()), Err)
     }
 
     /// Checks `count` values side by side. The fault's path starts with the index.
     ///
     /// # Safety
-    /// As [`validate`](Self::validate), for each of them.
+    /// As [`Column::new`].
     #[inline]
     pub(crate) unsafe fn validate_all(&self, values: *const u8, count: usize) -> Result<(), Fault> {
         if !self.has_invalid_values {
             return Ok(());
         }
-        let batch = BATCH_BYTES.div_ceil(self.size.max(1));
-        let all = Column { start: values, stride: self.size, count };
-        for first in (0..count).step_by(batch) {
-            let column = Column { start: all.row(first), count: batch.min(count - first), ..all };
-            // SAFETY: the batch is among the caller's values.
-            if !unsafe { column.is_valid(self) } {
-                for index in first..count {
-                    // SAFETY: as above.
-                    unsafe { self.validate(all.row(index)) }
-                        .map_err(|fault| fault.at_index(index))?;
-                }
-            }
-        }
-        Ok(())
+        // SAFETY: the caller's promise.
+        unsafe { Column::new(self, values, self.size, count) }.indexed_fault().map_or(Ok(()), Err)
+    }
+}
+
+/// The first of `count` values of `size` bytes that is refused. `accepts` takes the first index and
+/// the number of a batch.
+#[inline]
+pub(crate) fn first_refused(
+    size: usize,
+    count: usize,
+    accepts: impl Fn(usize, usize) -> bool,
+) -> Option<usize> {
+    let batch = BATCH_BYTES.div_ceil(size.max(1));
+    let first =
+        (0..count).step_by(batch).find(|&first| !accepts(first, batch.min(count - first)))?;
+    (first..count).find(|&index| !accepts(index, 1))
+}
+
+/// The bytes of `count` values of `layout` that lie `stride` bytes apart, and may not be valid. One
+/// that does not come from [`new`](Self::new) is a part of another, where its layout says.
+#[derive(Clone, Copy)]
+pub(crate) struct Column<'a> {
+    layout: &'a Layout,
+    start: *const u8,
+    stride: usize,
+    count: usize,
+}
+
+impl<'a> Column<'a> {
+    /// # Safety
+    /// While the column is used, each value is readable for `layout.size` bytes, of which all but
+    /// padding are initialised. None need be aligned.
+    #[inline]
+    pub(crate) unsafe fn new(
+        layout: &'a Layout,
+        start: *const u8,
+        stride: usize,
+        count: usize,
+    ) -> Self {
+        Self { layout, start, stride, count }
     }
 
-    /// Says what is wrong with a value known to be invalid.
-    ///
-    /// # Safety
-    /// As [`validate`](Self::validate).
+    #[inline]
+    fn row(self, index: usize) -> *const u8 {
+        self.start.wrapping_add(index * self.stride)
+    }
+
+    #[inline]
+    fn rows(self, first: usize, count: usize) -> Self {
+        Self { start: self.row(first), count, ..self }
+    }
+
+    #[inline]
+    fn part(self, offset: usize, layout: &'a Layout) -> Self {
+        Self { layout, start: self.start.wrapping_add(offset), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn is_valid(self) -> bool {
+        self.has_valid_parts()
+            && self.layout.rule.is_none_or(|rule| {
+                // SAFETY: valid parts make a value of the rule's type.
+                (0..self.count).all(|index| unsafe { rule.check(self.row(index)) }.is_ok())
+            })
+    }
+
+    /// Checks all but the type's own rule.
+    fn has_valid_parts(self) -> bool {
+        match self.layout.kind {
+            _ if !self.layout.has_invalid_values => true,
+            Kind::Scalar(Scalar::Bool) => self.all(Scalar::Bool, |bits| bits <= 1),
+            Kind::Scalar(Scalar::Char) => {
+                self.all(Scalar::Char, |bits| char::from_u32(bits as u32).is_some())
+            }
+            Kind::NonZero(scalar) => self.all(scalar, |bits| bits != 0),
+            Kind::Array { element, len } if len <= self.count => {
+                (0..len).all(|index| self.part(index * element.size, element).is_valid())
+            }
+            Kind::Array { element, len } => {
+                (0..self.count).all(|index| self.elements(index, element, len).is_valid())
+            }
+            Kind::Struct { fields, .. } => self.has_valid(fields),
+            Kind::Enum { tag, variants, consecutive, .. } => {
+                let variant = |bits| find_variant(variants, consecutive, bits);
+                let checked = |field: &Field| field.layout.has_invalid_values;
+                if self.count > 1
+                    && !variants.iter().any(|variant| variant.fields.iter().any(checked))
+                {
+                    return self.all(tag, |bits| variant(bits).is_some());
+                }
+                (0..self.count).map(|index| self.rows(index, 1)).all(|one| {
+                    variant(one.bits(tag, 0)).is_some_and(|variant| one.has_valid(variant.fields))
+                })
+            }
+            Kind::Scalar(_) | Kind::Bytes | Kind::Opaque(_) => true,
+        }
+    }
+
+    fn has_valid(self, fields: &[Field]) -> bool {
+        fields.iter().all(|field| self.part(field.offset, field.layout).is_valid())
+    }
+
+    /// The elements of the array in row `index`.
+    fn elements(self, index: usize, element: &'a Layout, len: usize) -> Self {
+        Self { layout: element, start: self.row(index), stride: element.size, count: len }
+    }
+
+    /// The scalar that the value is, or its tag, in row `index`.
+    #[inline(always)]
+    fn bits(self, scalar: Scalar, index: usize) -> u128 {
+        debug_assert!(index < self.count && scalar.size() <= self.layout.size);
+        // SAFETY: the row starts with that scalar, which is not padding.
+        unsafe { read_bits(scalar, self.row(index)) }
+    }
+
+    #[inline(always)]
+    fn all(self, scalar: Scalar, accept: impl Fn(u128) -> bool) -> bool {
+        // No early exit, and a known stride where there is one: both let the loop vectorise.
+        if self.stride == 1 && scalar.size() == 1 {
+            let bytes = Self { stride: 1, ..self };
+            (0..self.count).fold(true, |valid, index| valid & accept(bytes.bits(scalar, index)))
+        } else {
+            (0..self.count).fold(true, |valid, index| valid & accept(self.bits(scalar, index)))
+        }
+    }
+
+    /// What is wrong with the first invalid value. Its path starts with the index.
+    #[inline]
+    fn indexed_fault(self) -> Option<Fault> {
+        let accepts = |first, count| self.rows(first, count).is_valid();
+        let index = first_refused(self.stride, self.count, accepts)?;
+        Some(self.rows(index, 1).explain().at_index(index))
+    }
+
+    /// What is wrong with a column of one value.
+    #[inline]
+    pub(crate) fn fault(self) -> Option<Fault> {
+        assert_eq!(self.count, 1);
+        (self.layout.has_invalid_values && !self.is_valid()).then(|| self.explain())
+    }
+
+    /// For one value that is known to be invalid.
     #[cold]
-    unsafe fn explain(&self, value: *const u8) -> Fault {
+    fn explain(self) -> Fault {
         let among = |fields: &[Field]| {
             fields.iter().find_map(|field| {
-                // SAFETY: the field lies within the value, and in its active variant.
-                let checked = unsafe { field.layout.validate(value.add(field.offset)) };
-                checked.err().map(|fault| fault.in_field(field.name))
+                Some(self.part(field.offset, field.layout).fault()?.in_field(field.name))
             })
         };
         let not_a_value = |scalar: Scalar| {
-            // SAFETY: the value starts with this scalar.
-            let number = scalar.decimal(unsafe { read_bits(scalar, value) });
-            Fault::invalid_value(format!("{number} is not a valid `{}`", self.name()))
+            let number = scalar.decimal(self.bits(scalar, 0));
+            Fault::invalid_value(format!("{number} is not a valid `{}`", self.layout.name()))
         };
-        match self.kind {
-            // SAFETY: the caller's promise.
-            _ if unsafe { Column::one(value).has_valid_parts(self) } => {
+        match self.layout.kind {
+            _ if self.has_valid_parts() => {
                 // SAFETY: valid parts make a value of the rule's type.
-                self.rule.and_then(|rule| unsafe { rule.check(value) }.err()).map(|fault| *fault)
+                self.layout.rule.and_then(|rule| Some(*unsafe { rule.check(self.start) }.err()?))
             }
             Kind::Scalar(scalar) | Kind::NonZero(scalar) => Some(not_a_value(scalar)),
-            // SAFETY: the elements make up the value.
-            Kind::Array { element, len } => unsafe { element.validate_all(value, len) }.err(),
+            Kind::Array { element, len } => self.elements(0, element, len).indexed_fault(),
             Kind::Struct { fields, .. } => among(fields),
             Kind::Enum { tag, variants, consecutive, .. } => {
-                // SAFETY: the value starts with its tag.
-                match find_variant(variants, consecutive, unsafe { read_bits(tag, value) }) {
+                match find_variant(variants, consecutive, self.bits(tag, 0)) {
                     Some(variant) => {
                         among(variant.fields).map(|fault| fault.in_field(variant.name))
                     }
@@ -101,99 +204,8 @@ impl Layout {
     }
 }
 
-impl Column {
-    pub(super) fn one(start: *const u8) -> Self {
-        Self { start, stride: 0, count: 1 }
-    }
-
-    pub(super) fn row(self, index: usize) -> *const u8 {
-        self.start.wrapping_add(index * self.stride)
-    }
-
-    fn shifted(self, offset: usize) -> Self {
-        Self { start: self.start.wrapping_add(offset), ..self }
-    }
-
-    /// # Safety
-    /// Each row meets the terms of [`Layout::validate`] for `layout`.
-    #[inline]
-    pub(super) unsafe fn is_valid(self, layout: &Layout) -> bool {
-        // SAFETY: the caller's promise. A rule sees only rows whose parts are valid, and those are
-        // values of its type.
-        unsafe {
-            self.has_valid_parts(layout)
-                && layout.rule.is_none_or(|rule| {
-                    (0..self.count).all(|index| rule.check(self.row(index)).is_ok())
-                })
-        }
-    }
-
-    /// Checks all but the type's own rule.
-    ///
-    /// # Safety
-    /// As [`is_valid`](Self::is_valid).
-    unsafe fn has_valid_parts(self, layout: &Layout) -> bool {
-        // SAFETY: each arm reads only the scalars that `layout` places in a row, and a variant's
-        // fields only once the tag has named it.
-        unsafe {
-            match layout.kind {
-                _ if !layout.has_invalid_values => true,
-                Kind::Scalar(Scalar::Bool) => self.all(Scalar::Bool, |bits| bits <= 1),
-                Kind::Scalar(Scalar::Char) => {
-                    self.all(Scalar::Char, |bits| char::from_u32(bits as u32).is_some())
-                }
-                Kind::NonZero(scalar) => self.all(scalar, |bits| bits != 0),
-                Kind::Array { element, len } if len <= self.count => {
-                    (0..len).all(|index| self.shifted(index * element.size).is_valid(element))
-                }
-                Kind::Array { element, len } => (0..self.count).all(|index| {
-                    Column { start: self.row(index), stride: element.size, count: len }
-                        .is_valid(element)
-                }),
-                Kind::Struct { fields, .. } => self.has_valid(fields),
-                Kind::Enum { tag, variants, consecutive, .. } => {
-                    let checked = |field: &Field| field.layout.has_invalid_values;
-                    if self.count > 1
-                        && !variants.iter().any(|variant| variant.fields.iter().any(checked))
-                    {
-                        return self
-                            .all(tag, |bits| find_variant(variants, consecutive, bits).is_some());
-                    }
-                    (0..self.count).map(|index| self.row(index)).all(|row| {
-                        find_variant(variants, consecutive, read_bits(tag, row))
-                            .is_some_and(|variant| Column::one(row).has_valid(variant.fields))
-                    })
-                }
-                Kind::Scalar(_) | Kind::Bytes | Kind::Opaque(_) => true,
-            }
-        }
-    }
-
-    /// # Safety
-    /// Each row holds these fields, on the terms of [`Layout::validate`].
-    pub(super) unsafe fn has_valid(self, fields: &[Field]) -> bool {
-        // SAFETY: the caller's promise.
-        fields.iter().all(|field| unsafe { self.shifted(field.offset).is_valid(field.layout) })
-    }
-
-    /// # Safety
-    /// Each row starts with an initialised `scalar`.
-    #[inline(always)]
-    unsafe fn all(self, scalar: Scalar, accept: impl Fn(u128) -> bool) -> bool {
-        // SAFETY: the caller's promise.
-        let accepts = |row| accept(unsafe { read_bits(scalar, row) });
-        // No early exit, and a known stride where there is one: both let the loop vectorise.
-        if self.stride == 1 && scalar.size() == 1 {
-            (0..self.count)
-                .fold(true, |valid, index| valid & accepts(self.start.wrapping_add(index)))
-        } else {
-            (0..self.count).fold(true, |valid, index| valid & accepts(self.row(index)))
-        }
-    }
-}
-
 #[inline(always)]
-pub(super) fn find_variant(variants: &[Variant], consecutive: bool, tag: u128) -> Option<&Variant> {
+pub(crate) fn find_variant(variants: &[Variant], consecutive: bool, tag: u128) -> Option<&Variant> {
     if consecutive {
         variants.get(usize::try_from(tag.wrapping_sub(variants.first()?.discriminant)).ok()?)
     } else {
@@ -204,7 +216,7 @@ pub(super) fn find_variant(variants: &[Variant], consecutive: bool, tag: u128) -
 /// # Safety
 /// `at` is readable for the scalar's size, and initialised.
 #[inline(always)]
-pub(super) unsafe fn read_bits(scalar: Scalar, at: *const u8) -> u128 {
+pub(crate) unsafe fn read_bits(scalar: Scalar, at: *const u8) -> u128 {
     // SAFETY: the caller's promise; every bit pattern is an unsigned integer.
     unsafe {
         match scalar.size() {

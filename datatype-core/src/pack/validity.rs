@@ -1,13 +1,11 @@
-//! Checks a received message before any of it is unpacked.
-
-use std::mem::MaybeUninit;
+//! Checks a received message before any of it is unpacked, with its fields side by side.
 
 use super::element::Element;
+use super::mover::copy_by_layout;
 use crate::error::Fault;
-use crate::layout::{Field, fickle_rule};
-
-/// Elements are checked one field at a time, in batches that stay in cache between fields.
-const BATCH_BYTES: usize = 16 << 10;
+use crate::layout::{Column, Field, Kind, Layout};
+use crate::layout::{fickle_rule, find_variant, first_refused, read_bits};
+use crate::memory::Scratch;
 
 impl Element {
     /// The fault's path starts with the element's place in the message.
@@ -18,37 +16,83 @@ impl Element {
         if !self.has_invalid_values {
             return Ok(());
         }
-        let at = |index: usize| wire.wrapping_add(index * self.wire_size);
-        // SAFETY: only elements of the message are asked about.
-        let accepts = |first, count| unsafe {
-            Field::accept_packed(&self.members, at(first), self.wire_size, count)
+        let stride = self.wire_size;
+        let members = |first: usize, count| {
+            Packed::fields(&self.members, wire.wrapping_add(first * stride), stride, count)
         };
-        let batch = BATCH_BYTES.div_ceil(self.wire_size.max(1));
-        let bad = (0..count)
-            .step_by(batch)
-            .find(|&first| !accepts(first, batch.min(count - first)))
-            .and_then(|first| (first..count).find(|&index| !accepts(index, 1)));
-        // SAFETY: that element is in the message.
-        bad.map_or(Ok(()), |index| Err(unsafe { self.explain(at(index)) }.at_index(index)))
+        let accepts = |first, count| members(first, count).all(Packed::is_valid);
+        let Some(index) = first_refused(stride, count, accepts) else { return Ok(()) };
+        let fault = members(index, 1).zip(self.members.iter()).find_map(|(packed, member)| {
+            Some(packed.unpacked(|value| value.fault()).next()??.in_field(member.name))
+        });
+        Err(fault.unwrap_or_else(fickle_rule).at_index(index))
+    }
+}
+
+/// `count` packed values of `layout` that lie `stride` bytes apart, in a written message. Only
+/// [`Element::validate`] makes one that is not a part of another.
+#[derive(Clone, Copy)]
+struct Packed {
+    layout: &'static Layout,
+    start: *const u8,
+    stride: usize,
+    count: usize,
+}
+
+impl Packed {
+    fn fields(
+        fields: &[Field],
+        mut next: *const u8,
+        stride: usize,
+        count: usize,
+    ) -> impl Iterator<Item = Self> {
+        fields.iter().map(move |&Field { layout, .. }| {
+            let start = next;
+            next = next.wrapping_add(layout.wire_size);
+            Self { layout, start, stride, count }
+        })
     }
 
-    /// Says what is wrong with an element known to be invalid.
-    ///
-    /// # Safety
-    /// As [`validate`](Self::validate), for one element.
-    #[cold]
-    unsafe fn explain(&self, mut wire: *const u8) -> Fault {
-        let fault = self.members.iter().find_map(|Field { name, layout, .. }| {
-            let mut scratch = vec![MaybeUninit::<u8>::uninit(); layout.size];
+    fn rows(self) -> impl Iterator<Item = *const u8> {
+        (0..self.count).map(move |index| self.start.wrapping_add(index * self.stride))
+    }
+
+    /// What `check` says of each value, with the offsets that it has in memory.
+    fn unpacked<R>(self, check: fn(Column<'_>) -> R) -> impl Iterator<Item = R> {
+        let mut scratch = Scratch::new(self.layout.size);
+        self.rows().map(move |row| {
             let value = scratch.as_mut_ptr().cast();
-            // SAFETY: the member comes next on the wire, and the scratch space has its size.
-            let checked = unsafe {
-                layout.unpack(wire, value);
-                layout.validate(value)
-            };
-            wire = wire.wrapping_add(layout.wire_size);
-            checked.err().map(|fault| fault.in_field(name))
-        });
-        fault.unwrap_or_else(fickle_rule)
+            // SAFETY: the scratch space has the value's size, and gets all but its padding.
+            check(unsafe {
+                copy_by_layout::<false>(self.layout, value, row.cast_mut());
+                Column::new(self.layout, value, 0, 1)
+            })
+        })
+    }
+
+    fn is_valid(self) -> bool {
+        let Self { layout, start, stride, count } = self;
+        match layout.kind {
+            _ if !layout.has_invalid_values => true,
+            // SAFETY: a dense value looks the same on the wire as in memory.
+            _ if layout.dense => unsafe { Column::new(layout, start, stride, count) }.is_valid(),
+            _ if layout.rule.is_some() => self.unpacked(|value| value.is_valid()).all(|is| is),
+            Kind::Struct { fields, .. } => {
+                Self::fields(fields, start, stride, count).all(Self::is_valid)
+            }
+            Kind::Array { element, len } => self.rows().all(|start| {
+                Self { layout: element, start, stride: element.wire_size, count: len }.is_valid()
+            }),
+            // SAFETY: the payload follows the tag, and looks the same there as in memory.
+            Kind::Enum { tag, variants, payload, consecutive } => self.rows().all(|row| unsafe {
+                let moved = row.wrapping_add(tag.size()).wrapping_sub(payload.offset);
+                find_variant(variants, consecutive, read_bits(tag, row)).is_some_and(|variant| {
+                    variant.fields.iter().all(|&Field { offset, layout, .. }| {
+                        Column::new(layout, moved.wrapping_add(offset), 0, 1).is_valid()
+                    })
+                })
+            }),
+            _ => true,
+        }
     }
 }
