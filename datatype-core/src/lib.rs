@@ -56,10 +56,8 @@
 
 #[allow(unsafe_code)]
 mod buffer;
-#[allow(unsafe_code)]
 mod codec;
 mod collective;
-#[allow(unsafe_code)]
 mod datatype;
 mod error;
 mod exchange;
@@ -68,11 +66,9 @@ pub mod export;
 mod ffi;
 mod flexible;
 mod geometry;
-#[allow(unsafe_code)]
 mod layout;
 #[cfg(all(doc, not(doctest)))]
 pub mod manual;
-#[allow(unsafe_code)]
 mod memory;
 mod message;
 #[cfg(feature = "npy")]
@@ -80,7 +76,6 @@ pub mod npy;
 #[allow(unsafe_code)]
 mod option;
 mod optional_process;
-#[allow(unsafe_code)]
 mod pack;
 pub mod prelude;
 mod reduce;

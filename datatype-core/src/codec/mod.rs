@@ -1,28 +1,39 @@
 //! Turns values into message bytes and back, without MPI. docs/formats.md gives the format.
 
+#[allow(unsafe_code)]
 mod allocation;
+#[allow(unsafe_code)]
 mod blocks;
 mod borrowed;
 mod bytes;
+#[allow(unsafe_code)]
 mod collections;
+#[allow(unsafe_code)]
 mod composites;
 mod conversion;
+#[allow(unsafe_code)]
 mod copy;
+#[allow(unsafe_code)]
 mod decoder;
+#[allow(unsafe_code)]
 mod encoder;
+#[allow(unsafe_code)]
 mod entry;
 mod envelope;
+#[allow(unsafe_code)]
 mod field_routes;
 mod foreign;
 mod landing;
 mod names;
 mod nesting;
+#[allow(unsafe_code)]
 mod outline;
 mod shape;
 mod shared;
 mod std_types;
 mod step;
 mod survey;
+#[allow(unsafe_code)]
 mod value;
 
 pub use borrowed::SendsAs;

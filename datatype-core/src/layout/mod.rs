@@ -1,15 +1,19 @@
 //! The const description of a fixed-size type, and what can be read from it without MPI.
 
+#[allow(unsafe_code)]
 mod enums;
 mod fingerprint;
 mod name;
+#[allow(unsafe_code)]
 mod padding;
 mod reading;
+#[allow(unsafe_code)]
 mod rule;
 mod scalar;
 mod signature;
 mod table;
 mod tree;
+#[allow(unsafe_code)]
 mod validity;
 
 pub use enums::{payload_start, place_fields, tag_of};

@@ -5,13 +5,20 @@
 //! in loops, and `walk` runs those loops over a shape. Exactly the selected bytes are read or
 //! written, because their neighbours may be lent to another view or thread.
 
+#[allow(unsafe_code)]
 mod element;
+#[allow(unsafe_code)]
 mod images;
+#[allow(unsafe_code)]
 mod kernel;
+#[allow(unsafe_code)]
 mod mover;
 #[cfg(test)]
+#[allow(unsafe_code)]
 mod tests;
+#[allow(unsafe_code)]
 mod validity;
+#[allow(unsafe_code)]
 mod walk;
 
 pub(crate) use element::Element;

@@ -3,6 +3,8 @@
 //! The fields differ with the SIMD backend, and are often private. So each layout is proved while
 //! compiling, by building a value from 1, 2, 3, … and finding those numbers in its bytes.
 
+#![allow(unsafe_code)]
+
 use std::mem::transmute;
 
 use super::library::*;
