@@ -1,5 +1,6 @@
 //! `#[derive(MpiMessage)]`, its calls and `Flexible`, on real ranks.
 
+mod alike;
 mod allocations;
 mod borrowed;
 mod bytes;
