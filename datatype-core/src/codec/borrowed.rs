@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::encoder::Encoder;
 use super::entry::Codec;
-use super::shape::{Schema, Shape};
 use super::step::Step;
+use super::summary::{Schema, Summary};
 use super::value::{MpiMessage, Sendable};
 use crate::error::{ArgumentKind, Result};
 use crate::layout::short_name_of;
@@ -19,7 +19,7 @@ macro_rules! references {
         unsafe impl<T: Sendable + ?Sized> Sendable for $type {
             type WithoutReferences = T::WithoutReferences;
 
-            fn describe(schema: &mut Schema) -> Shape {
+            fn describe(schema: &mut Schema) -> Summary {
                 T::describe(schema)
             }
 

@@ -6,8 +6,8 @@ use std::mem;
 
 use super::decoder::Decoder;
 use super::encoder::Encoder;
-use super::shape::{Form, Schema, Shape};
 use super::step::{Step, at_index, in_field};
+use super::summary::{Form, Schema, Summary};
 use super::survey::Survey;
 use super::value::{MpiMessage, Sendable, impl_message};
 use crate::error::Fault;
@@ -66,7 +66,7 @@ pub(super) fn encode_sequence<'a, T: Sendable + 'a>(
 
 impl_message! {
     impl[T: Sendable] [T] {
-        fn describe(schema: &mut Schema) -> Shape {
+        fn describe(schema: &mut Schema) -> Summary {
             T::describe(schema).sequence(block_element::<T::WithoutReferences>())
         }
 
@@ -81,8 +81,8 @@ impl_message! {
     } receive[T: MpiMessage] {}
 
     impl[] str {
-        fn describe(_: &mut Schema) -> Shape {
-            Shape::unbounded(Form::Text, &[]).in_block(u8::IMAGE)
+        fn describe(_: &mut Schema) -> Summary {
+            Summary::unbounded(Form::Text, &[]).in_block(u8::IMAGE)
         }
 
         #[inline]
@@ -179,7 +179,7 @@ fn fill_list<T: MpiMessage>(list: &mut LinkedList<T>, decoder: &mut Decoder<'_>)
     Vec::decode(decoder).map(|elements| *list = elements.into_iter().collect())
 }
 
-fn describe_list<T: Sendable>(schema: &mut Schema) -> Shape {
+fn describe_list<T: Sendable>(schema: &mut Schema) -> Summary {
     <[T]>::describe(schema).copied()
 }
 
@@ -212,12 +212,12 @@ fn encode_deque<'a, T: Sendable>(deque: &'a VecDeque<T>, encoder: &mut Encoder<'
     }
 }
 
-fn describe_map<K: Sendable, V: Sendable>(schema: &mut Schema) -> Shape {
-    Shape::structure(&[("key", K::describe(schema)), ("value", V::describe(schema))])
+fn describe_map<K: Sendable, V: Sendable>(schema: &mut Schema) -> Summary {
+    Summary::structure(&[("key", K::describe(schema)), ("value", V::describe(schema))])
         .many(Form::Map)
 }
 
-fn describe_set<T: Sendable>(schema: &mut Schema) -> Shape {
+fn describe_set<T: Sendable>(schema: &mut Schema) -> Summary {
     T::describe(schema).many(Form::Set)
 }
 
@@ -280,7 +280,7 @@ macro_rules! collections {
         impl $generics:tt $type:ty where $bounds:tt: $describe:expr, $encode:expr, $fill:expr, $survey:expr;
     )+) => {$(impl_message! {
         impl $generics $type {
-            fn describe(schema: &mut Schema) -> Shape {
+            fn describe(schema: &mut Schema) -> Summary {
                 $describe(schema)
             }
 

@@ -2,8 +2,8 @@
 
 use super::decoder::Decoder;
 use super::encoder::Encoder;
-use super::shape::{Schema, Shape};
 use super::step::{Step, at_index, failed_in, in_field, part};
+use super::summary::{Schema, Summary};
 use super::survey::Survey;
 use super::value::{MpiMessage, Sendable, impl_message, replace};
 use crate::error::Fault;
@@ -57,8 +57,8 @@ macro_rules! image_or_parts {
 
             type WithoutReferences = $plain;
 
-            fn describe($schema: &mut Schema) -> Shape {
-                Self::WithoutReferences::IMAGE.map_or_else(|| $describe, Shape::image)
+            fn describe($schema: &mut Schema) -> Summary {
+                Self::WithoutReferences::IMAGE.map_or_else(|| $describe, Summary::image)
             }
 
             #[inline]
@@ -129,7 +129,7 @@ macro_rules! tuples {
             image Layout::structure::<Self>(const { &[$(
                 Field::new(stringify!($index), memoffset::offset_of_tuple!(Self, $index), image_layout::<$part>())
             ),+] });
-            describe(schema) { Shape::structure(&[$((stringify!($index), $part::describe(schema))),+]) }
+            describe(schema) { Summary::structure(&[$((stringify!($index), $part::describe(schema))),+]) }
             encode(this, encoder) {
                 if let Some(layout) = Self::WithoutReferences::IMAGE {
                     return assemble::<{ [$($index),+].len() }>(layout, encoder, |index, encoder| match index {
@@ -163,7 +163,7 @@ tuples! {
 
 impl_message! {
     impl[T: Sendable] Box<T> {
-        fn describe(schema: &mut Schema) -> Shape {
+        fn describe(schema: &mut Schema) -> Summary {
             T::describe(schema)
         }
 
@@ -190,7 +190,7 @@ impl_message! {
     }
 
     impl[T: Sendable] Option<T> {
-        fn describe(schema: &mut Schema) -> Shape {
+        fn describe(schema: &mut Schema) -> Summary {
             T::describe(schema).optional()
         }
 
@@ -222,9 +222,9 @@ impl_message! {
     }
 
     impl[T: Sendable, E: Sendable] Result<T, E> {
-        fn describe(schema: &mut Schema) -> Shape {
-            let variant = |payload| Shape::structure(&[("0", payload)]);
-            Shape::enumeration(&[
+        fn describe(schema: &mut Schema) -> Summary {
+            let variant = |payload| Summary::structure(&[("0", payload)]);
+            Summary::enumeration(&[
                 ("Ok", variant(T::describe(schema))),
                 ("Err", variant(E::describe(schema))),
             ])

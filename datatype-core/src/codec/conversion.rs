@@ -6,8 +6,8 @@ use super::borrowed::SendsAs;
 use super::decoder::Decoder;
 use super::encoder::Encoder;
 use super::entry::Codec;
-use super::shape::{Schema, Shape};
 use super::step::Step;
+use super::summary::{Schema, Summary};
 use super::value::{MpiMessage, Sendable};
 use crate::error::Fault;
 use crate::layout::short_name_of;
@@ -31,7 +31,7 @@ impl<T, M, R> With<T, M, R> {
 
 impl<T, M: MpiMessage, R> With<T, M, R> {
     /// As in `Sendable`.
-    pub fn describe(self, schema: &mut Schema) -> Shape {
+    pub fn describe(self, schema: &mut Schema) -> Summary {
         M::describe(schema).copied()
     }
 
@@ -109,9 +109,9 @@ macro_rules! impl_by_parts {
         } => $build:expr;
     )+) => {$($crate::codec::impl_message! {
         impl $generics $type {
-            fn describe(_schema: &mut $crate::codec::Schema) -> $crate::codec::Shape {
+            fn describe(_schema: &mut $crate::codec::Schema) -> $crate::codec::Summary {
                 let parts = [$((stringify!($part), <$part_type as $crate::codec::Sendable>::describe(_schema))),*];
-                $crate::codec::Shape::structure(&parts).named($name)
+                $crate::codec::Summary::structure(&parts).named($name)
             }
 
             #[inline]

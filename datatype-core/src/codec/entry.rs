@@ -8,19 +8,19 @@ use super::envelope;
 use super::landing::{self, Landing};
 use super::names::{name_sender, remember};
 use super::outline::Parcel;
-use super::shape::{Schema, Shape};
 use super::step::Step;
+use super::summary::{Schema, Summary};
 use super::value::{MpiMessage, Sendable};
 use crate::error::{Error, Fault, Result};
 use crate::layout::short_name_of;
 use crate::memory::{Byte, Written};
 use crate::type_map::TypeMap;
 
-static SHAPES: TypeMap<Shape> = TypeMap::new();
+static SUMMARIES: TypeMap<Summary> = TypeMap::new();
 
 /// The entry to encoding and decoding, for a type that has been found fit for them.
 pub(crate) struct Codec<T: ?Sized> {
-    shape: &'static Shape,
+    summary: &'static Summary,
     message: PhantomData<fn(&T)>,
 }
 
@@ -35,18 +35,20 @@ impl<T: ?Sized> Copy for Codec<T> {}
 impl<T: Sendable + ?Sized> Codec<T> {
     #[inline]
     pub(crate) fn new() -> Result<Self> {
-        match SHAPES.get::<T>() {
-            Some(shape @ Shape { opaque: None, .. }) => Ok(Self { shape, message: PhantomData }),
+        match SUMMARIES.get::<T>() {
+            Some(summary @ Summary { opaque: None, .. }) => {
+                Ok(Self { summary, message: PhantomData })
+            }
             _ => Self::describe(),
         }
     }
 
     #[cold]
     fn describe() -> Result<Self> {
-        let shape = SHAPES.insert::<T>(T::describe(&mut Schema::new()));
-        remember::<T>(shape.fingerprint);
-        match &shape.opaque {
-            None => Ok(Self { shape, message: PhantomData }),
+        let summary = SUMMARIES.insert::<T>(T::describe(&mut Schema::new()));
+        remember::<T>(summary.fingerprint);
+        match &summary.opaque {
+            None => Ok(Self { summary, message: PhantomData }),
             Some(field) => Err(Error::Opaque {
                 type_name: short_name_of::<T>(),
                 field: field.clone(),
@@ -56,14 +58,14 @@ impl<T: Sendable + ?Sized> Codec<T> {
     }
 
     pub(crate) fn fingerprint(&self) -> u64 {
-        self.shape.fingerprint
+        self.summary.fingerprint
     }
 
     #[inline]
     pub(crate) fn encode<'a>(&self, value: &'a T) -> Result<Encoded<'a>> {
         let mut encoder = Encoder::new();
         match value.encode(&mut encoder) {
-            Ok(()) => Ok(encoder.finish(self.shape.fingerprint)),
+            Ok(()) => Ok(encoder.finish(self.summary.fingerprint)),
             Err(fault) => Err(Self::refusal(*fault)),
         }
     }
@@ -77,7 +79,7 @@ impl<T: Sendable + ?Sized> Codec<T> {
     ) -> Result<()> {
         let mut encoder = Encoder::new();
         value.encode(&mut encoder).map_err(|fault| Self::refusal(*fault))?;
-        then(encoder.seal(self.shape.fingerprint))
+        then(encoder.seal(self.summary.fingerprint))
     }
 
     #[cold]
@@ -95,7 +97,7 @@ impl<T: MpiMessage> Codec<T> {
     /// Memory for a message of `len` bytes. It may be taken from `target`.
     #[inline]
     pub(crate) fn landing(&self, len: usize, target: &mut impl Target<T>) -> Landing {
-        Landing::new(self.shape, len, target.existing())
+        Landing::new(self.summary, len, target.existing())
     }
 
     #[inline]
@@ -106,7 +108,7 @@ impl<T: MpiMessage> Codec<T> {
         target: G,
     ) -> Step<()> {
         target.fill_from_all(
-            landing.open(self.shape.fingerprint, written, &mut None).map_err(name_sender)?,
+            landing.open(self.summary.fingerprint, written, &mut None).map_err(name_sender)?,
         )
     }
 
@@ -120,7 +122,7 @@ impl<T: MpiMessage> Codec<T> {
             parcel.small_parts(),
             &mut blocks,
             joined,
-            self.shape.fingerprint,
+            self.summary.fingerprint,
             written,
         )?)
     }
@@ -133,7 +135,7 @@ impl<T: MpiMessage> Codec<T> {
         target: G,
     ) -> Step<()> {
         target.fill_from_all(
-            envelope::open(message, self.shape.fingerprint, written).map_err(name_sender)?,
+            envelope::open(message, self.summary.fingerprint, written).map_err(name_sender)?,
         )
     }
 }

@@ -3,8 +3,8 @@
 
 use super::decoder::Decoder;
 use super::encoder::Encoder;
-use super::shape::{Form, Schema, Shape};
 use super::step::Step;
+use super::summary::{Form, Schema, Summary};
 use super::survey::Survey;
 use super::value::{MpiMessage, Sendable};
 use crate::layout::{Kind, Layout, obeying};
@@ -19,7 +19,7 @@ macro_rules! native_routes {
         /// Only this crate implements it, since an impl is handed the decoder.
         pub unsafe trait $name<const INDEX: usize = 0>: Sized {
             /// As in `Sendable`.
-            fn describe(schema: &mut Schema) -> Shape;
+            fn describe(schema: &mut Schema) -> Summary;
 
             /// As in `Sendable`.
             fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()>;
@@ -37,7 +37,7 @@ macro_rules! native_routes {
         // SAFETY: it only forwards.
         #[diagnostic::do_not_recommend]
         unsafe impl<T: MpiMessage, const INDEX: usize> $name<INDEX> for T {
-            fn describe(schema: &mut Schema) -> Shape {
+            fn describe(schema: &mut Schema) -> Summary {
                 <T as Sendable>::describe(schema)
             }
 
@@ -134,8 +134,8 @@ pub unsafe trait PodField: Sized {
     const LAYOUT: &'static Layout = &Layout::of::<Self>(Kind::Bytes);
 
     /// As in `MpiMessage`.
-    fn describe(_: &mut Schema) -> Shape {
-        Shape::image(Self::LAYOUT)
+    fn describe(_: &mut Schema) -> Summary {
+        Summary::image(Self::LAYOUT)
     }
 
     /// As in `MpiMessage`.
@@ -167,8 +167,8 @@ unsafe impl<T: bytemuck::Pod> PodField for T {}
 )]
 pub unsafe trait SerdeField: Sized {
     /// As in `MpiMessage`.
-    fn describe(_: &mut Schema) -> Shape {
-        Shape::unbounded(Form::Serde, &[])
+    fn describe(_: &mut Schema) -> Summary {
+        Summary::unbounded(Form::Serde, &[])
     }
 
     /// As in `MpiMessage`.

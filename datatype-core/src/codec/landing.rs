@@ -6,8 +6,8 @@ use super::allocation::Allocation;
 use super::blocks::{Block, Blocks, Later};
 use super::decoder::Decoder;
 use super::envelope;
-use super::shape::{Bounded, Shape};
 use super::step::Step;
+use super::summary::{Bounded, Summary};
 use super::survey::Survey;
 use super::value::MpiMessage;
 use crate::layout::Layout;
@@ -26,8 +26,12 @@ pub(crate) struct Landing {
 impl Landing {
     /// For a message of which only the length is known. It may take memory from `target`.
     #[inline]
-    pub(super) fn new<T: MpiMessage>(shape: &Shape, len: usize, target: Option<&mut T>) -> Self {
-        let mut blocks = match (shape.bounded, target) {
+    pub(super) fn new<T: MpiMessage>(
+        summary: &Summary,
+        len: usize,
+        target: Option<&mut T>,
+    ) -> Self {
+        let mut blocks = match (summary.bounded, target) {
             (Some(Bounded { inline, element: Some(element) }), target) => {
                 // All but the last few bytes must belong to the type's one block.
                 match len.saturating_sub(inline).saturating_sub(envelope::LEN) {

@@ -28,10 +28,10 @@ mod names;
 mod nesting;
 #[allow(unsafe_code)]
 mod outline;
-mod shape;
 mod shared;
 mod std_types;
 mod step;
+mod summary;
 mod survey;
 #[allow(unsafe_code)]
 mod value;
@@ -49,9 +49,9 @@ pub use field_routes::{
 pub(crate) use foreign::for_each_series;
 pub(crate) use landing::Landing;
 pub(crate) use outline::{Outlined, Parcel};
-pub use shape::{Schema, Shape};
 pub(crate) use step::part;
 pub use step::{Step, failed_in, in_field};
+pub use summary::{Schema, Summary};
 pub use survey::Survey;
 pub(crate) use value::impl_message;
 pub use value::{MpiMessage, NoImage, Sendable, replace};

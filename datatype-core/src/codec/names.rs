@@ -4,7 +4,7 @@ use std::any::type_name;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use super::shape::Schema;
+use super::summary::Schema;
 use super::value::Sendable;
 use crate::error::Fault;
 use crate::layout::short_name;

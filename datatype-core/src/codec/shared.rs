@@ -10,8 +10,8 @@ use std::sync::Arc;
 use super::conversion::{copied, unsendable};
 use super::decoder::Decoder;
 use super::encoder::Encoder;
-use super::shape::{Schema, Shape};
 use super::step::Step;
+use super::summary::{Schema, Summary};
 use super::survey::Survey;
 use super::value::{MpiMessage, Sendable, impl_message, replace};
 
@@ -21,7 +21,7 @@ macro_rules! owners {
     ($(impl $generics:tt $type:ty where $bounds:tt: $contents:ty, $owned:ty => $wrap:expr;)+) => {$(
         impl_message! {
             impl $generics $type {
-                fn describe(schema: &mut Schema) -> Shape {
+                fn describe(schema: &mut Schema) -> Summary {
                     <$contents>::describe(schema)
                 }
 
@@ -61,7 +61,7 @@ os_strings!(Path: PathBuf, OsStr: OsString, CStr: CString);
 macro_rules! cows {
     ($(impl $generics:tt $contents:ty where $bounds:tt: $owned:ty;)+) => {$(impl_message! {
         impl $generics Cow<'_, $contents> {
-            fn describe(schema: &mut Schema) -> Shape {
+            fn describe(schema: &mut Schema) -> Summary {
                 <$contents>::describe(schema)
             }
 
@@ -103,7 +103,7 @@ cows! {
 macro_rules! cells {
     ($(impl $generics:tt $type:ty: |$this:ident| $contents:expr;)+) => {$(impl_message! {
         impl $generics $type {
-            fn describe(schema: &mut Schema) -> Shape {
+            fn describe(schema: &mut Schema) -> Summary {
                 T::describe(schema).copied()
             }
 

@@ -13,8 +13,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::conversion::{impl_by_parts, unsendable};
 use super::encoder::Encoder;
-use super::shape::{Schema, Shape};
 use super::step::Step;
+use super::summary::{Schema, Summary};
 use super::value::{MpiMessage, impl_message};
 
 const NANOS_PER_SECOND: u32 = 1_000_000_000;
@@ -106,7 +106,7 @@ impl_by_parts! {
 macro_rules! unsized_forms {
     ($($type:ty as $owned:ty: |$this:ident| $bytes:expr;)+) => {$(impl_message! {
         impl[] $type {
-            fn describe(schema: &mut Schema) -> Shape {
+            fn describe(schema: &mut Schema) -> Summary {
                 <$owned>::describe(schema)
             }
 

@@ -2,8 +2,8 @@
 
 use super::decoder::Decoder;
 use super::encoder::Encoder;
-use super::shape::{Schema, Shape};
 use super::step::Step;
+use super::summary::{Schema, Summary};
 use super::survey::Survey;
 use crate::layout::Layout;
 
@@ -40,8 +40,8 @@ pub unsafe trait Sendable {
     type WithoutReferences: Sendable;
 
     #[doc(hidden)]
-    fn describe(_schema: &mut Schema) -> Shape {
-        Shape::image(image_of::<Self>())
+    fn describe(_schema: &mut Schema) -> Summary {
+        Summary::image(image_of::<Self>())
     }
 
     #[doc(hidden)]

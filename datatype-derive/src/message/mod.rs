@@ -66,26 +66,26 @@ fn bounds(input: &Input<'_>, field: &Field<'_>, receiving: bool) -> Vec<TokenStr
 }
 
 fn describe(input: &Input<'_>, cases: &[Case<'_>], private: &TokenStream) -> TokenStream {
-    let shapes = cases.iter().map(|case| {
+    let summaries = cases.iter().map(|case| {
         let fields = case.sent().map(|part| {
             let (name, sender, conversion) = (part.field.name(), &part.sender, part.conversion());
             quote!((#name, #sender::describe(#conversion __schema)))
         });
-        let shape = quote!(#private::Shape::structure(&[#(#fields),*]));
-        case.variant.as_ref().map_or(shape.clone(), |(_, name)| quote!((#name, #shape)))
+        let summary = quote!(#private::Summary::structure(&[#(#fields),*]));
+        case.variant.as_ref().map_or(summary.clone(), |(_, name)| quote!((#name, #summary)))
     });
-    let shape = match input.body {
-        Body::Enum(_) => quote!(#private::Shape::enumeration(&[#(#shapes),*])),
-        _ => quote!(#(#shapes)*),
+    let summary = match input.body {
+        Body::Enum(_) => quote!(#private::Summary::enumeration(&[#(#summaries),*])),
+        _ => quote!(#(#summaries)*),
     };
     // A bound hides a pointer behind a generic alias from every other method.
     let native = cases.iter().flat_map(|case| &case.parts).filter(|part| part.is_native());
     let bounded = native.flat_map(|part| generic_parts(input, part.field.ty));
     quote! {
-        fn describe(__schema: &mut #private::Schema) -> #private::Shape {
+        fn describe(__schema: &mut #private::Schema) -> #private::Summary {
             use #private::{MessageKind as _, Unrecognised as _};
             #(#private::Probe::<#bounded>::KIND.message::<#bounded>();)*
-            __schema.derived::<Self>(|__schema| #shape)
+            __schema.derived::<Self>(|__schema| #summary)
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::mem;
 
 use super::library::{Const, Dim, Dyn, Matrix, RawStorage, VecStorage};
-use crate::codec::conversion::Converted;
 use crate::codec::collections::survey_slice;
+use crate::codec::conversion::Converted;
 use crate::codec::{
-    Survey, Decoder, Encoder, MpiMessage, Schema, Sendable, Shape, Step, impl_message,
-    in_field, part,
+    Decoder, Encoder, MpiMessage, Schema, Sendable, Step, Summary, Survey, impl_message, in_field,
+    part,
 };
 
 type Dynamic<T, R, C> = Matrix<T, R, C, VecStorage<T, R, C>>;
@@ -16,9 +16,9 @@ macro_rules! matrices {
     ($([$($generics:tt)*] $rows:ty, $columns:ty;)+) => {$(
         impl_message! {
             impl[T: Sendable, $($generics)*] Dynamic<T, $rows, $columns> {
-                fn describe(schema: &mut Schema) -> Shape {
+                fn describe(schema: &mut Schema) -> Summary {
                     let (len, elements) = (u64::describe(schema), <[T]>::describe(schema));
-                    Shape::structure(&[("rows", len.clone()), ("columns", len), ("elements", elements)])
+                    Summary::structure(&[("rows", len.clone()), ("columns", len), ("elements", elements)])
                         .named("Matrix")
                 }
 
@@ -66,7 +66,9 @@ where
         _ if rows.checked_mul(columns) != Some(elements.len() as u64) => {
             Err(format!("{} elements do not fill {rows} by {columns}", elements.len()))
         }
-        (Some(rows), Some(columns)) => Ok(Matrix::from_data(VecStorage::new(rows, columns, elements))),
+        (Some(rows), Some(columns)) => {
+            Ok(Matrix::from_data(VecStorage::new(rows, columns, elements)))
+        }
         _ => Err(format!("the sender's has {rows} rows and {columns} columns")),
     };
     matrix.into_step()

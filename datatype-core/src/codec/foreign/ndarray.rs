@@ -6,7 +6,7 @@ use super::library::{Array, ArrayView, ArrayViewMut, Dimension, ShapeBuilder};
 use crate::codec::collections::{encode_sequence, survey_slice};
 use crate::codec::conversion::{Converted, unsendable};
 use crate::codec::{
-    Survey, Decoder, Encoder, MpiMessage, Schema, Sendable, SendsAs, Shape, Step, impl_message,
+    Decoder, Encoder, MpiMessage, Schema, Sendable, SendsAs, Step, Summary, Survey, impl_message,
     in_field, part,
 };
 use crate::error::Fault;
@@ -18,7 +18,7 @@ const MOST_AXES: usize = 64;
 macro_rules! arrays {
     ($($type:ty $(, receive $bounds:tt $receiving:tt)?;)+) => {$(impl_message! {
         impl[T: Sendable, D: Dimension] $type {
-            fn describe(schema: &mut Schema) -> Shape {
+            fn describe(schema: &mut Schema) -> Summary {
                 describe::<T>(schema)
             }
 
@@ -57,8 +57,8 @@ impl<T: MpiMessage, D: Dimension> SendsAs<Array<T, D>> for ArrayView<'_, T, D> {
 #[diagnostic::do_not_recommend]
 impl<T: MpiMessage, D: Dimension> SendsAs<Array<T, D>> for ArrayViewMut<'_, T, D> {}
 
-fn describe<T: Sendable>(schema: &mut Schema) -> Shape {
-    Shape::structure(&[
+fn describe<T: Sendable>(schema: &mut Schema) -> Summary {
+    Summary::structure(&[
         ("shape", <[u64]>::describe(schema).at_most((1 + MOST_AXES) * size_of::<u64>())),
         ("column_major", bool::describe(schema)),
         ("elements", <[T]>::describe(schema)),

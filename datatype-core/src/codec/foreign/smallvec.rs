@@ -5,12 +5,12 @@ use std::mem;
 use super::library::{Array, SmallVec};
 use crate::codec::collections::survey_slice;
 use crate::codec::{
-    Survey, Decoder, Encoder, MpiMessage, Schema, Sendable, Shape, Step, impl_message,
+    Decoder, Encoder, MpiMessage, Schema, Sendable, Step, Summary, Survey, impl_message,
 };
 
 impl_message! {
     impl[A: Array<Item: Sendable>] SmallVec<A> {
-        fn describe(schema: &mut Schema) -> Shape {
+        fn describe(schema: &mut Schema) -> Summary {
             <[A::Item]>::describe(schema)
         }
 

@@ -26,7 +26,7 @@ pub(super) enum Form {
 
 /// A summary of a message type.
 #[derive(Clone)]
-pub struct Shape {
+pub struct Summary {
     pub(super) fingerprint: u64,
     /// `None` when a value can hold more than one sequence.
     pub(super) bounded: Option<Bounded>,
@@ -62,20 +62,20 @@ impl Bounded {
     }
 }
 
-impl Shape {
+impl Summary {
     /// A struct, tuple or variant with these fields.
-    pub fn structure(fields: &[(&str, Shape)]) -> Self {
+    pub fn structure(fields: &[(&str, Summary)]) -> Self {
         Self::named_parts(Form::Struct, fields, Bounded::beside)
     }
 
     /// An enum with these variants.
-    pub fn enumeration(variants: &[(&str, Shape)]) -> Self {
+    pub fn enumeration(variants: &[(&str, Summary)]) -> Self {
         Self::named_parts(Form::Enum, variants, Bounded::or).after(size_of::<u32>())
     }
 
     fn named_parts(
         form: Form,
-        parts: &[(&str, Shape)],
+        parts: &[(&str, Summary)],
         join: fn(Bounded, Bounded) -> Option<Bounded>,
     ) -> Self {
         let start = Fingerprint::new().word(form as u64).word(parts.len() as u64);
@@ -108,12 +108,12 @@ impl Shape {
         }
     }
 
-    /// Any number of values of this shape.
+    /// Any number of such values.
     pub(super) fn many(self, form: Form) -> Self {
         Self { opaque: self.opaque, ..Self::unbounded(form, &[self.fingerprint]) }
     }
 
-    /// A sequence of this shape, which is one block if its `element` is given. Boxed images are
+    /// A sequence of such values, which is one block if its `element` is given. Boxed images are
     /// never a block, so they must not pass for bare ones.
     pub(super) fn sequence(self, element: Option<&'static Layout>) -> Self {
         let is_boxed = self.is_image && element.is_none();
@@ -125,7 +125,7 @@ impl Shape {
         Self { bounded: element.map(|_| Bounded { inline: size_of::<u64>(), element }), ..self }
     }
 
-    /// A type of `std` or another crate that travels as this shape, but must not pass for it.
+    /// A type of `std` or another crate that travels as this one, but must not pass for it.
     pub(crate) fn named(self, name: &str) -> Self {
         let hash = Fingerprint::new().word(Form::Named as u64).name(name).word(self.fingerprint);
         Self { fingerprint: hash.finish(), is_image: false, ..self }
@@ -167,7 +167,7 @@ impl Shape {
 /// The state of one walk over a message type, which may be recursive.
 pub struct Schema {
     ancestors: Vec<TypeId>,
-    described: HashMap<TypeId, Shape>,
+    described: HashMap<TypeId, Summary>,
 }
 
 impl Schema {
@@ -175,18 +175,18 @@ impl Schema {
         Self { ancestors: Vec::new(), described: HashMap::new() }
     }
 
-    /// The shape of the derived type `T`. Each type is described once; within itself it stands
+    /// The summary of the derived type `T`. Each type is described once; within itself it stands
     /// as the distance to that ancestor.
-    pub fn derived<T>(&mut self, describe: fn(&mut Self) -> Shape) -> Shape {
+    pub fn derived<T>(&mut self, describe: fn(&mut Self) -> Summary) -> Summary {
         let id = typeid::of::<T>();
         if let Some(distance) = self.ancestors.iter().rev().position(|&ancestor| ancestor == id) {
-            return Shape::unbounded(Form::Ancestor, &[distance as u64]);
+            return Summary::unbounded(Form::Ancestor, &[distance as u64]);
         }
         if !self.described.contains_key(&id) {
             self.ancestors.push(id);
-            let shape = describe(self);
+            let summary = describe(self);
             self.ancestors.pop();
-            self.described.insert(id, shape);
+            self.described.insert(id, summary);
         }
         self.described[&id].clone()
     }
