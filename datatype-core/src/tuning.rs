@@ -79,8 +79,6 @@ thresholds! {
     RingBytes, "ring_bytes": [1 << 20; 4];
     /// From this size of a step, the sender of a ring tries writing past its cache.
     BypassBytes, "bypass_bytes": [2 << 10; 4];
-    /// Ghosts that are spread over this much of their owner's slice travel in its order, not theirs.
-    SortedBytes, "sorted_bytes": [4 << 20; 4];
     /// How often a plan looks at shared memory in vain before it yields its core.
     Spins, "spins": [100; 4];
 }

@@ -17,7 +17,6 @@ use crate::ffi::{Flow, nobody};
 use crate::geometry::{Block, GhostList, Pattern, Shape, Shares, Stencil};
 use crate::registry::ElementType;
 use crate::transfer::{CompiledSelection, Route};
-use crate::tuning::Threshold;
 use crate::view::Selection;
 
 /// Options for an [`Exchange`], from [`Exchange::builder`] or [`Exchange::of_fields`].
@@ -195,8 +194,7 @@ impl<T> ExchangeBuilder<T> {
         )?;
         let (Build { collective, terms, .. }, mut owned) = (&build, Vec::new());
         collective.exchange(terms.call, Flow::AllGather, Ok([&owned_len]), &mut owned)?;
-        let sorted_from = Threshold::SortedBytes.get() / size_of::<T>().max(1);
-        let list = GhostList::new(&owned, build.rank(), global_indices, sorted_from);
+        let list = GhostList::new(&owned, build.rank(), global_indices);
         let GhostList { requests, receives } = collective.agree::<T, _>(*terms, list)?;
         let requests = Vec::from_iter(requests.into_iter().map(|(to, list)| (to as Rank, list)));
         let asked = collective.exchange_sparsely(terms.call, &requests)?.into_iter();

@@ -54,13 +54,7 @@ pub(crate) struct GhostList {
 
 impl GhostList {
     /// Rank `r` owns the next `owned[r]` global indices. The ghosts follow `rank`'s own elements.
-    /// Those that are spread over `sorted_from` elements of an owner are asked for in its order.
-    pub(crate) fn new(
-        owned: &[usize],
-        rank: usize,
-        indices: &[usize],
-        sorted_from: usize,
-    ) -> Result<Self> {
+    pub(crate) fn new(owned: &[usize], rank: usize, indices: &[usize]) -> Result<Self> {
         let mut total = 0_usize;
         let ends = owned.iter().map(|&len| {
             total = total.checked_add(len)?;
@@ -89,14 +83,7 @@ impl GhostList {
             mine.push(owned[rank].saturating_add(nth));
         }
         let mut list = Self { requests: Vec::new(), receives: Vec::new() };
-        for (owner, mut theirs, mut mine) in owners {
-            let spread =
-                theirs.iter().max().zip(theirs.iter().min()).map(|(most, least)| most - least);
-            if spread >= Some(sorted_from) {
-                let mut pairs = Vec::from_iter(theirs.into_iter().zip(mine));
-                pairs.sort_unstable();
-                (theirs, mine) = pairs.into_iter().unzip();
-            }
+        for (owner, theirs, mine) in owners {
             list.requests.push((owner, theirs));
             list.receives.push((owner, Shape::indexed(&mine)?));
         }

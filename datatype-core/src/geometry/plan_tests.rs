@@ -111,16 +111,13 @@ fn a_million_ghosts_find_their_owners_among_a_million_ranks() {
     let near: Vec<usize> = (0..30).map(|_| rng.usize(0..owned.len())).collect();
     let wanted: Vec<usize> =
         (0..1_000_000).map(|_| near[rng.usize(0..30)] * 1000 + rng.usize(0..1000)).collect();
-    for sorted_from in [0, usize::MAX] {
-        let list = GhostList::new(&owned, rank, &wanted, sorted_from).unwrap();
-        assert_eq!(list.requests[0].1.is_sorted(), sorted_from == 0);
-        assert_eq!(list.requests.len(), 30);
-        let mut found = vec![usize::MAX; wanted.len()];
-        for ((owner, theirs), (_, mine)) in list.requests.iter().zip(&list.receives) {
-            for (theirs, mine) in theirs.iter().zip(indices(mine)) {
-                found[mine - 1000] = owner * 1000 + theirs;
-            }
+    let list = GhostList::new(&owned, rank, &wanted).unwrap();
+    assert_eq!(list.requests.len(), 30);
+    let mut found = vec![usize::MAX; wanted.len()];
+    for ((owner, theirs), (_, mine)) in list.requests.iter().zip(&list.receives) {
+        for (theirs, mine) in theirs.iter().zip(indices(mine)) {
+            found[mine - 1000] = owner * 1000 + theirs;
         }
-        assert!(found == wanted);
     }
+    assert!(found == wanted);
 }
