@@ -186,7 +186,7 @@ fn a_step_neither_allocates_nor_reduces() {
 
 #[test]
 fn plans_in_a_loop_reuse_their_memory_and_outlive_their_communicators() {
-    launcher::on_ranks(2, |world| {
+    Job::ranks(2).timeout_secs(400).run(|world| {
         let mut settled = 0;
         for round in 0..2500 {
             let comm = world.duplicate();
@@ -205,7 +205,7 @@ fn plans_in_a_loop_reuse_their_memory_and_outlive_their_communicators() {
 
 #[test]
 fn thousands_of_plans_live_at_once() {
-    launcher::on_ranks(2, |world| {
+    Job::ranks(2).timeout_secs(400).run(|world| {
         let ring = Ring::new(world, 2);
         let mut plans: Vec<_> = (0..2500).map(|nth| ring.plan(world, WAYS[nth % 3])).collect();
         (0..).zip(&mut plans).for_each(|(salt, plan)| ring.check_update(plan, salt));
