@@ -104,10 +104,6 @@ impl<C: Communicator + ?Sized> SliceCommunicator for C {}
 /// ```
 pub trait SliceRoot: Root {
     /// Gives the root every rank's `items`. The other ranks get `None`.
-    #[expect(
-        clippy::type_complexity,
-        reason = "the pattern that takes it apart is the documentation"
-    )]
     fn gather_slices<T: MpiDatatype>(&self, items: &[T]) -> Result<Option<(Vec<T>, Vec<usize>)>> {
         let mut all = Vec::new();
         Ok(self.gather_slices_into(items, &mut all)?.map(|counts| (all, counts)))

@@ -54,11 +54,8 @@ impl<'a, T> View<'a, T> {
             return Err(misfit::<T>(selection, slice.len()));
         }
         // SAFETY: the caller's promise, and it fits.
-        Ok(Self {
-            raw: unsafe { RawView::new(selection, slice) },
-            route: Route::Auto,
-            borrow: PhantomData,
-        })
+        let raw = unsafe { RawView::new(selection, slice) };
+        Ok(Self { raw, route: Route::Auto, borrow: PhantomData })
     }
 
     #[inline]
