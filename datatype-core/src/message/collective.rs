@@ -16,7 +16,7 @@ use crate::layout::short_name_of;
 ///
 /// # Errors
 /// On every rank, if any rank's argument is bad, or if the ranks name different roots or types.
-/// The rank at fault gets its own error and the others [`Error::PeerFailed`].
+/// The rank at fault gets its own error and the others [`PeerFailed`](crate::Error::PeerFailed).
 ///
 /// ```
 /// use mpi_datatype::mpi::traits::*;
