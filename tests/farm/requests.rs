@@ -90,11 +90,9 @@ fn a_struct_keeps_its_last_send_pending() {
     }
 
     on_ranks(2, |world| {
-        let (other, mut reporter) =
-            (world.process_at_rank(1 - world.rank()), Box::<Reporter>::default());
+        let (other, mut reporter) = (world.process_at_rank(1 - world.rank()), Reporter::default());
         for step in 0..4 {
             reporter.report(&other, step).unwrap();
-            reporter = Box::new(*reporter);
             let (got, _) = other.receive_message::<Vec<u64>>().unwrap();
             assert!(got.into_iter().eq((0..=step).flat_map(|step| vec![step; 100_000])));
         }

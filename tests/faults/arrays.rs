@@ -29,7 +29,7 @@ fn laid_out(lie: Lie, values: ArrayView2<i32>) -> Array2<i32> {
     let mut array = match lie {
         Lie::Standard => zeros((rows, columns)),
         Lie::Transposed => zeros((columns, rows)).reversed_axes(),
-        Lie::Inset => zeros((rows + 2, columns + 2)).slice_move(s![1..-1, 1..-1]),
+        Lie::Inset => zeros((rows + 2, columns + 2)).slice_move(s![1..=rows, 1..=columns]),
         Lie::RowsReversed => zeros((rows, columns)).slice_move(s![..;-1, ..]),
         Lie::ColumnsReversed => zeros((rows, columns)).slice_move(s![.., ..;-1]),
     };

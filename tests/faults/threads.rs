@@ -16,9 +16,11 @@ use crate::job;
 const LENGTHS: [usize; 2] = [100, 20_000];
 const ROUNDS: usize = 100;
 
+type Call = fn(&SimpleCommunicator, Vec<u64>) -> Result<Vec<Vec<u64>>>;
+
 /// Two threads loop over `call`, which returns every vector that it received. Which threads meet
 /// is up to chance, but a result must be one that some thread sent.
-fn race(call: fn(&SimpleCommunicator, Vec<u64>) -> Result<Vec<Vec<u64>>>) {
+fn race(call: Call) {
     job(2).threading(Threading::Multiple).run(|world| {
         let repeat = |len| {
             for _ in 0..ROUNDS {

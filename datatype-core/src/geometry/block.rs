@@ -171,6 +171,9 @@ impl Block {
     }
 
     /// The cells that are not ghosts, in the order of memory.
+    ///
+    /// They include the rim. While an exchange is pending, compute only cells that are at least
+    /// [`ghosts`](Self::ghosts) from each face.
     pub fn interior(&self) -> Shape {
         self.cells(&self.ghosts, &self.shape, self.order)
     }

@@ -1,4 +1,5 @@
 //! Checkpoints: a distributed array or list in one `.npy` file, which `numpy.load` opens.
+//! Needs the feature `npy`.
 //!
 //! Every call is collective. A file can be read on any number of ranks, and by a program whose
 //! type has the same fields in another order, or fewer of them.

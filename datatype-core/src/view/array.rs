@@ -17,7 +17,7 @@ use crate::registry::datatype_of;
 use crate::transfer::CompiledSelection;
 
 /// Lends an `ndarray` array or array view of any strides to MPI, in logical order: the last index
-/// varies fastest, however the elements lie in memory. The trait is sealed.
+/// varies fastest, however the elements lie in memory. It needs the feature `ndarray`, and is sealed.
 ///
 /// An array in standard layout acts as its slice does: it counts elements, and built-in reductions
 /// work on it. Any other counts the items along its first axis, so scatter, gather and all-to-all
