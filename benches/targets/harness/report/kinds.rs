@@ -40,4 +40,39 @@ const fn line(
     Comparison { label, group, cases, measure }
 }
 
-pub const KINDS: &[(&str, &[Comparison])] = &[];
+#[rustfmt::skip]
+pub const KINDS: &[(&str, &[Comparison])] = &[
+    ("plans", &[
+        line("shared memory, of by hand", "plans", "", "plan / better by hand"),
+        line("shared memory, of PETSc", "plans", "", "plan / PETSc"),
+        line("messages only, of by hand", "plans", "", "messages only / better by hand"),
+    ]),
+    ("structs", &[
+        line("the derive, of the `mpi` crate's", "structs", "", "default / mpi derive"),
+        line("`send_padding`, of plain bytes", "structs", "", "send_padding / plain bytes"),
+        line("padded by `send_view`, of the `mpi` crate's derive", "padded", "", "send_view / mpi derive"),
+        line("padded by `send_view`, of a hand loop", "padded", "", "send_view / hand loop"),
+    ]),
+    ("views", &[
+        line("patterns, of a datatype", "patterns", "", "views / datatype"),
+        line("patterns, of a hand loop", "patterns", "", "views / hand loop"),
+        line("`vector(3000, 5, 510)`, of the better route", "routes", "vector", "Auto / better route"),
+    ]),
+    ("messages", &[
+        line("header and vector, of plain bytes", "tile", "", "receive_message_into / plain bytes"),
+        line("header and vector, of postcard", "tile", "", "receive_message_into / postcard"),
+        line("header and vector, of Boost.MPI", "tile", "", "receive_message_into / Boost.MPI reusing"),
+        line("three vectors, of a struct datatype", "vectors", "", "receive_message_into / struct datatype"),
+    ]),
+    ("collectives", &[
+        line("slices, of counts and data by hand", "slices", "", "slices / by hand"),
+        line("large messages, of the same", "collectives", "", "messages / counts, then data"),
+        line("all-to-all of small to large messages, of the same", "all-to-all", "", "all_to_all_messages_into / by hand"),
+    ]),
+    ("checkpoints", &[
+        line("writing, of MPI-IO by hand", "checkpoints", "write", "npy / best of MPI-IO"),
+        line("writing, of HDF5", "checkpoints", "write", "npy / best of HDF5"),
+        line("reading, of MPI-IO by hand", "checkpoints", "read", "npy / best of MPI-IO"),
+        line("reading, of HDF5", "checkpoints", "read", "npy / best of HDF5"),
+    ]),
+];
