@@ -7,8 +7,8 @@ use mpi::Threading;
 use mpi::traits::*;
 use mpi_datatype::{Block, Error, Exchange, Route, Stencil, Transport};
 
-use crate::spy::{ALLOCATIONS, HEAP_BYTES, LIVE_WINDOWS, REDUCTIONS, REFUSES_WINDOWS};
-use crate::{Ring, WAYS, WIDTHS, Way};
+use crate::spy::{ALLOCATIONS, HEAP_BYTES, LIVE_WINDOWS, REDUCTIONS, REFUSES_WINDOWS, SEEMS_FULL};
+use crate::{Ring, WAYS, WIDTHS, Way, divide};
 
 fn each_way_and_width(world: &mpi::topology::SimpleCommunicator, mut test: impl FnMut(&Ring, Way)) {
     for width in WIDTHS {
@@ -230,6 +230,24 @@ fn without_a_window_plans_send_messages() {
     });
     Job::ranks(2).env("MPI_DATATYPE_SHARED_MEMORY", "0").run(|world| {
         assert!(!shares(world) && LIVE_WINDOWS.get() == 0);
+    });
+}
+
+#[test]
+fn all_ranks_count_the_room_that_some_of_them_free() {
+    Job::ranks(3).timeout_secs(60).run(|world| {
+        let pair = divide(world, 2);
+        drop(Ring::new(&pair, 80_000).plan::<u64>(&pair, Way::Shared));
+        world.barrier();
+
+        // The pair's window is of no use to this plan, and is all the room that there is.
+        SEEMS_FULL.set(true);
+        let wanted = if world.rank() == 2 { &[0][..] } else { &[] };
+        let mut plan = Exchange::<i32>::ghosts(world, 1, wanted).unwrap();
+        let mut data = vec![world.rank(); 1 + wanted.len()];
+        plan.update(&mut data).unwrap();
+        assert!(data[1..].iter().all(|&ghost| ghost == 0));
+        assert_eq!(LIVE_WINDOWS.get(), 1);
     });
 }
 

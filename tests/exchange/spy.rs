@@ -1,4 +1,4 @@
-//! Counts allocations, windows and reductions, and can make MPI refuse a window.
+//! Counts allocations, windows and reductions, and can make MPI refuse a window or lack the room.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -12,6 +12,8 @@ thread_local! {
     pub static REDUCTIONS: Cell<usize> = const { Cell::new(0) };
     pub static LIVE_WINDOWS: Cell<isize> = const { Cell::new(0) };
     pub static REFUSES_WINDOWS: Cell<bool> = const { Cell::new(false) };
+    /// Until the next window is made, file systems seem to have no room.
+    pub static SEEMS_FULL: Cell<bool> = const { Cell::new(false) };
 }
 
 struct Counting;
@@ -48,6 +50,7 @@ unsafe extern "C" fn MPI_Win_allocate_shared(
         return ffi::MPI_ERR_NO_MEM as c_int;
     }
     LIVE_WINDOWS.set(LIVE_WINDOWS.get() + 1);
+    SEEMS_FULL.set(false);
     // SAFETY: the caller's arguments are passed on unchanged.
     unsafe { ffi::PMPI_Win_allocate_shared(size, unit, info, comm, base, window) }
 }
@@ -71,4 +74,21 @@ unsafe extern "C" fn MPI_Allreduce(
     REDUCTIONS.set(REDUCTIONS.get() + 1);
     // SAFETY: as above.
     unsafe { ffi::PMPI_Allreduce(from, to, count, datatype, operation, comm) }
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn statvfs(path: *const std::ffi::c_char, words: *mut usize) -> c_int {
+    const AVAILABLE_BLOCKS: usize = 4;
+    unsafe extern "C" {
+        fn statvfs64(path: *const std::ffi::c_char, words: *mut usize) -> c_int;
+    }
+    // SAFETY: as above, and the two calls fill the same struct.
+    unsafe {
+        let code = statvfs64(path, words);
+        if SEEMS_FULL.get() {
+            words.add(AVAILABLE_BLOCKS).write(0);
+        }
+        code
+    }
 }

@@ -129,6 +129,8 @@ pub(super) fn reserve(
     for id in empty {
         room = room.saturating_add(free_if_unanimous(host.permit, id, votes(id))?);
     }
+    // Only its own ranks know of a freed window, and all must decide alike.
+    let room = host.max([i64::try_from(room).unwrap_or(i64::MAX)])?[0] as usize;
 
     // MPI's own transports need shared memory too, and take theirs as they go.
     let total = |size: usize| all.iter().fold(0, |total, one| one.0[size].saturating_add(total));
