@@ -71,6 +71,25 @@ fn a_neighbour_that_dropped_its_plan_is_reported() {
 }
 
 #[test]
+fn a_rank_that_only_sends_learns_of_the_drop_too() {
+    Job::ranks(2).timeout_secs(60).run(|world| {
+        for len in WIDTHS {
+            let wanted = Vec::from_iter(0..len * world.rank() as usize);
+            let plan = Exchange::<u64>::ghosts(world, len, &wanted).unwrap();
+            let kept = (world.rank() == 0).then_some(plan);
+            world.barrier();
+            if let Some(mut plan) = kept {
+                let mut data = vec![0; len];
+                let step = |_| plan.start(&data).and_then(|it| it.finish(&mut data)).err();
+                let error = (0..100).find_map(step).unwrap();
+                assert!(matches!(error, Error::PeerFailed { rank: 1, .. }), "{error}");
+            }
+            world.barrier();
+        }
+    });
+}
+
+#[test]
 fn plans_finish_in_any_order_beside_the_users_messages() {
     launcher::on_ranks(3, |world| {
         let (rank, ranks) = (world.rank(), world.size());

@@ -95,6 +95,8 @@ impl Outgoing {
         match &self.ring {
             _ if self.is_deserted => return step.excuse(self.rank, Excuse::Dropped),
             Some(ring) if ring.size.is_roomy => return self.state = Sending::Chunk(0),
+            // The neighbour may have started this step before its drop, so only the next one fails.
+            Some(ring) if step.is_deferred && ring.is_closed() => return self.is_deserted = true,
             Some(ring) => {
                 ring.announce(number, step.is_deferred);
                 if !step.is_deferred {
