@@ -1,9 +1,13 @@
 //! Ranks that make different collective calls, or use different types.
 
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{ArgumentKind, Exchange, Result};
+use mpi_datatype::{ArgumentKind, Block, Exchange, Result, Stencil, npy};
 
 use crate::{assert_fails, job};
 
@@ -39,16 +43,54 @@ pub const COLLECTIVES: &[(&str, Call)] = &[
         comm.all_to_all_slices(&one_each(comm), &vec![1; comm.size() as usize]).map(drop)
     }),
     ("gather_slices", |comm| comm.process_at_rank(0).gather_slices(&[7_u64]).map(drop)),
+    ("scatter_slices", |comm| {
+        let (items, counts) = (one_each(comm), vec![1; comm.size() as usize]);
+        comm.process_at_rank(0).scatter_slices(Some((&items[..], &counts[..]))).map(drop)
+    }),
     ("all_reduce_messages", |comm| comm.all_reduce_messages(7_u64, |a, b| a + b).map(drop)),
     ("reduce_messages", |comm| {
         comm.process_at_rank(0).reduce_messages(7_u64, |a, b| a + b).map(drop)
     }),
     ("Exchange::ghosts", |comm| Exchange::<u64>::ghosts(comm, 1, &[0]).map(drop)),
+    ("Exchange::halo", |comm| {
+        let block = own_cell(comm).with_ghosts(&[1])?;
+        Exchange::<u64>::halo(comm, &block, &[true], Stencil::Box).map(drop)
+    }),
+    ("Exchange::redistribute", |comm| {
+        Exchange::<u64>::redistribute(comm, &own_cell(comm), &own_cell(comm)).map(drop)
+    }),
+    ("Exchange::new", |comm| Exchange::<u64>::new(comm, &[], &[]).map(drop)),
+    ("npy::write", |comm| npy::write(comm, file_to_write(), &own_cell(comm), &[7_u64])),
+    ("npy::write_list", |comm| npy::write_list(comm, file_to_write(), &[7_u64])),
+    ("npy::read", |comm| {
+        npy::read(comm, file_to_read(), &Block::new(&[1], &[0], &[1])?, &mut [0_u64])
+    }),
+    ("npy::read_list", |comm| npy::read_list::<u64>(comm, file_to_read()).map(drop)),
+    ("npy::read_header", |comm| npy::read_header(comm, file_to_read()).map(drop)),
     ("verify", |comm| comm.verify::<u64>()),
 ];
 
 fn one_each(comm: &SimpleCommunicator) -> Vec<u64> {
     vec![7; comm.size() as usize]
+}
+
+fn own_cell(comm: &SimpleCommunicator) -> Block {
+    let ranks = [comm.size() as usize];
+    Block::split(&ranks, &ranks, comm.rank()).unwrap()
+}
+
+fn file_to_write() -> PathBuf {
+    launcher::scratch_dir().join("written.npy")
+}
+
+/// A list of one `u64`. Every rank writes the same bytes in place, so no reader sees it change.
+fn file_to_read() -> PathBuf {
+    let text = b"{'descr': '<u8', 'fortran_order': False, 'shape': (1,)}\n";
+    let bytes = [&b"\x93NUMPY\x01\0"[..], &[text.len() as u8, 0], text, &7_u64.to_le_bytes()];
+    let path = launcher::scratch_dir().join("read.npy");
+    let mut file = File::options().write(true).create(true).truncate(false).open(&path).unwrap();
+    file.write_all(&bytes.concat()).unwrap();
+    path
 }
 
 fn add(a: &u64, b: &u64) -> u64 {
@@ -65,7 +107,7 @@ fn assert_mismatch(result: Result<()>, case: &str) {
 #[test]
 fn any_two_collectives_fail_on_every_rank() {
     for ranks in [2, 3] {
-        job(ranks).run(|world| {
+        job(ranks).timeout_secs(180).run(|world| {
             for (name, call) in COLLECTIVES {
                 for (other_name, other) in COLLECTIVES.iter().filter(|(other, _)| other != name) {
                     let comm = world.duplicate();
