@@ -29,7 +29,10 @@ const GROUPS: &[Group] = &[
     Group::on_two_ranks("vectors", messages::vectors::run),
     Group::on_two_ranks("all-to-all", messages::all_to_all::run),
     Group::on_two_ranks("slices", slices::run),
+    Group::on_two_ranks("collectives", messages::collectives::run),
+    Group::on_two_ranks("growth", messages::growth::run),
     Group::on_two_ranks("memory", messages::memory::run),
+    Group::on_two_ranks("peaks", messages::peaks::run),
     Group::on_two_ranks("checkpoints", checkpoints::run),
     Group::without_ranks("build", build_time::run),
 ];

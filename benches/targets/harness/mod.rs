@@ -12,6 +12,6 @@ mod samples;
 pub use bench::Bench;
 pub use case::{Case, Received};
 pub use driver::{Group, main};
-pub use resident::peak_resident_bytes;
+pub use resident::{peak_growth_in, peak_resident_bytes};
 pub use results::{Target, Unit};
 pub use samples::Samples;

@@ -6,3 +6,10 @@ pub fn peak_resident_bytes() -> Option<f64> {
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     line.trim().strip_suffix(" kB")?.parse().ok().map(|kib: f64| kib * 1024.0)
 }
+
+/// By how much the peak rises during `work`. The peak before it is forgotten.
+pub fn peak_growth_in<R>(work: impl FnOnce() -> R) -> (R, Option<f64>) {
+    let reset = std::fs::write("/proc/self/clear_refs", "5");
+    let before = reset.ok().and_then(|()| peak_resident_bytes());
+    (work(), before.zip(peak_resident_bytes()).map(|(before, after)| after - before))
+}

@@ -9,7 +9,7 @@ use mpi_datatype::prelude::*;
 use crate::harness::{Case, Received};
 
 pub struct Echo<T> {
-    value: T,
+    pub value: T,
     expected: T,
     /// Rank 0 needs the value until it has sent it.
     spoil_after_sending: bool,
@@ -60,11 +60,21 @@ impl<T: Payload> Echo<T> {
     where
         T: MpiMessage,
     {
+        Self::add_message_routes_as(case, echo, ["receive_message_into", "receive_message"]);
+    }
+
+    pub fn add_message_routes_as<'a>(
+        case: &mut Case<'a>,
+        echo: &'a RefCell<Self>,
+        [into, fresh]: [&'static str; 2],
+    ) where
+        T: MpiMessage,
+    {
         let send = |value: &mut T, other: &Process<'_>| other.send_message(value).unwrap();
-        Self::add_route(case, "receive_message_into", echo, send, |value, other| {
+        Self::add_route(case, into, echo, send, |value, other| {
             other.receive_message_into(value).unwrap();
         });
-        Self::add_route(case, "receive_message", echo, send, |value, other| {
+        Self::add_route(case, fresh, echo, send, |value, other| {
             *value = other.receive_message().unwrap().0;
         });
     }

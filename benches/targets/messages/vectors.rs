@@ -1,5 +1,10 @@
-//! Values with several vectors, against postcard.
+//! Values with several vectors, against postcard and a hand-written struct datatype.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use mpi::datatype::{MutView, UserDatatype, View};
+use mpi::traits::*;
 use mpi_datatype::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -40,7 +45,7 @@ pub fn run(bench: &mut Bench) {
             density: (0..len).map(|index| 0.5 * index as f64).collect(),
             tracer: (0..len).map(|index| index as f32).collect(),
         };
-        compare(bench, name, fields, 20 * len, |fields, bytes| {
+        compare(bench, name, fields, 20 * len, Some(add_struct_datatype), |fields, bytes| {
             Deserialize::deserialize_in_place(&mut *bytes, &mut fields.pressure)?;
             Deserialize::deserialize_in_place(&mut *bytes, &mut fields.density)?;
             Deserialize::deserialize_in_place(bytes, &mut fields.tracer)
@@ -50,9 +55,42 @@ pub fn run(bench: &mut Bench) {
     let count = 10_000 * bench.scale();
     let mut random = fastrand::Rng::with_seed(1);
     let rows = || (0..count).map(|row| vec![row as f32; random.usize(1..=16)]).collect::<Rows>();
-    compare(bench, "10,000 vectors of 1 to 16", rows, 64 * count, |rows, bytes| {
+    compare(bench, "10,000 vectors of 1 to 16", rows, 64 * count, None, |rows, bytes| {
         Deserialize::deserialize_in_place(bytes, rows)
     });
+}
+
+type AddRoute<T> = for<'a> fn(&mut Case<'a>, &'a RefCell<Echo<T>>);
+
+/// Both ranks know the lengths, and the vectors never move, so the datatype is committed once.
+fn add_struct_datatype<'a>(case: &mut Case<'a>, echo: &'a RefCell<Echo<Fields>>) {
+    let datatype = {
+        let Fields { pressure, density, tracer } = &echo.borrow().value;
+        let starts = [pressure.as_ptr().addr(), density.as_ptr().addr(), tracer.as_ptr().addr()];
+        Rc::new(UserDatatype::structured(
+            &[pressure.len(), density.len(), tracer.len()].map(|len| len as mpi::Count),
+            &starts.map(|start| start.wrapping_sub(starts[0]) as mpi::Address),
+            &[f64::equivalent_datatype(), f64::equivalent_datatype(), f32::equivalent_datatype()],
+        ))
+    };
+    let received = Rc::clone(&datatype);
+    Echo::add_route(
+        case,
+        "struct datatype",
+        echo,
+        // SAFETY: from the first vector, the datatype is the three vectors, which are borrowed.
+        move |fields, other| {
+            other.send(&unsafe {
+                View::with_count_and_datatype(&fields.pressure[..], 1, &*datatype)
+            })
+        },
+        move |fields, other| {
+            // SAFETY: as above.
+            other.receive_into(&mut unsafe {
+                MutView::with_count_and_datatype(&mut fields.pressure[..], 1, &*received)
+            });
+        },
+    );
 }
 
 fn compare<T: Payload + MpiMessage + Serialize + DeserializeOwned>(
@@ -60,16 +98,24 @@ fn compare<T: Payload + MpiMessage + Serialize + DeserializeOwned>(
     name: &str,
     value: impl FnOnce() -> T,
     payload_bytes: usize,
+    by_hand: Option<AddRoute<T>>,
     refill: fn(&mut T, &mut Deserializer<'_>) -> ::postcard::Result<()>,
 ) {
     if !bench.selects(name) {
         return;
     }
-    let echo = Echo::new(value());
+    let value = value();
+    let fixed = by_hand.map(|add_route| (add_route, Echo::new(value.clone())));
+    let echo = Echo::new(value);
     let mut case = Case::new(name);
+    fixed.iter().for_each(|(add_route, echo)| add_route(&mut case, echo));
     Echo::add_message_routes(&mut case, &echo);
     postcard::add_routes(&mut case, &echo, payload_bytes, refill);
     let times = case.run(bench);
+    if by_hand.is_some() {
+        let ratio = &times["receive_message_into"] / &times["struct datatype"];
+        bench.ratio(name, "receive_message_into / struct datatype", &ratio, Target::AtMost(1.2));
+    }
     let best = times["postcard"].better(&times["postcard in place"]);
     let usual = &times["postcard, new buffers"] / &times["receive_message"];
     bench.ratio(name, "postcard, new buffers / receive_message", &usual, Target::None);
