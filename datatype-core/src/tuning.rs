@@ -65,8 +65,8 @@ thresholds! {
     PaddedBytes, "padded_bytes": [8 << 10; 4];
     /// From this size of its largest message, a collective moves large blocks by themselves.
     DenseBytes, "dense_bytes": [32 << 10; 4];
-    /// The same for a broadcast, whose root alone decides.
-    BroadcastBytes, "broadcast_bytes": [128 << 10; 4];
+    /// So many blocks of such a message go by themselves from the size of a leading one.
+    EarlyBlocks, "early_blocks": [16; 4];
     /// From this size a rank's own share of a view bypasses MPI. That takes `MPI_Alltoallv`, which
     /// lacks the algorithms that `MPI_Alltoall` has for small shares.
     OwnShareBytes, "own_share_bytes": [32 << 10; 4];

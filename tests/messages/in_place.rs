@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use launcher::{Job, on_ranks};
+use launcher::{Job, on_ranks, panic_message};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
@@ -166,6 +166,40 @@ fn an_invalid_value_in_a_guessed_block_leaves_a_valid_target() {
 }
 
 #[test]
+fn a_panic_among_the_blocks_leaves_a_valid_target_and_nobody_waiting() {
+    #[derive(Clone, PartialEq, MpiDatatype)]
+    #[repr(C)]
+    struct Fuse(u64);
+
+    impl Drop for Fuse {
+        fn drop(&mut self) {
+            assert!(self.0 == 0, "lit");
+        }
+    }
+
+    on_ranks(3, |world| {
+        let value = (vec![1u32; 50_000], vec![Fuse(0); 50_000], vec![2u32; 50_000]);
+        let (parts, this) = (vec![value.clone(); 3], world.this_process());
+        let calls: [&dyn Fn(&mut Vec<_>); 3] = [
+            &|targets| _ = this.send_receive_message_into(&value, &this, &mut targets[0]).unwrap(),
+            &|targets| world.process_at_rank(0).broadcast_message(&mut targets[0]).unwrap(),
+            &|targets| world.all_to_all_messages_into(&parts, targets).unwrap(),
+        ];
+        for call in calls {
+            let mut targets = parts.clone();
+            if world.rank() == 1 {
+                targets[0].1[7].0 = 1;
+                assert_eq!(panic_message(|| call(&mut targets)), "lit");
+            } else {
+                call(&mut targets);
+            }
+            call(&mut targets);
+            assert!(targets == parts);
+        }
+    });
+}
+
+#[test]
 fn a_very_deep_target_is_not_walked_to_its_end() {
     #[derive(PartialEq, MpiMessage)]
     struct Link(Vec<u8>, Option<Box<Link>>);
@@ -259,6 +293,19 @@ fn run_collectives(world: &SimpleCommunicator) {
     assert!(
         world.exchange_messages(&twice).unwrap() == Vec::from_iter(expected.filter(|_| me == last))
     );
+}
+
+#[test]
+fn a_collective_sends_a_few_shorter_blocks_by_themselves() {
+    with_tuning(2, "kept_bytes=0").run(|world| {
+        let root = world.process_at_rank(0);
+        for (rows, is_staged) in [(10, false), (40, true)] {
+            let mut value = vec![vec![world.rank(); 3000]; rows];
+            let (_, bytes) = allocated(|| root.broadcast_message(&mut value).unwrap());
+            assert!(value == vec![vec![0; 3000]; rows]);
+            assert_eq!(bytes >= 12_000, is_staged, "{rows} rows allocated {bytes}");
+        }
+    });
 }
 
 #[test]

@@ -239,7 +239,7 @@ impl<'b> Decoder<'b> {
             // SAFETY: the caller's promise.
             return unsafe { self.distant_block_into(layout, word, target) };
         }
-        let block = self.take(word as usize * size_of::<T>())?;
+        let block = self.body.split_off(..word as usize * size_of::<T>()).expect("it fits");
         // SAFETY: the caller's promise, and the bytes are `Written`.
         unsafe { copy_block(layout, block, target, &mut self.later) }
     }

@@ -8,7 +8,7 @@ use super::copy::copy_bytes;
 use super::decoder::LEADING;
 use super::envelope;
 use super::nesting::Nesting;
-use super::outline::Parcel;
+use super::outline::{Parcel, least_apart};
 use super::step::Step;
 use crate::error::Fault;
 use crate::layout::Layout;
@@ -96,6 +96,8 @@ pub struct Encoder<'a> {
     nesting: Nesting,
     /// What is being written will be gone before the message is sent, so no block may be borrowed.
     copies: bool,
+    /// From this size a block is left where it is.
+    borrowed_bytes: usize,
     /// Padding is written as zeros. That of the leading block is left to `into_bytes`.
     zeroes_padding: bool,
 }
@@ -112,7 +114,14 @@ impl<'a> Encoder<'a> {
             borrowed: PhantomData,
         };
         let nesting = Nesting::default();
-        Self { output, nesting, copies: false, zeroes_padding: false }
+        let borrowed_bytes = Threshold::BorrowedBytes.get().max(1);
+        Self { output, nesting, copies: false, borrowed_bytes, zeroes_padding: false }
+    }
+
+    /// For a message that may go as a parcel.
+    #[inline]
+    pub(super) fn for_parcel() -> Self {
+        Self { borrowed_bytes: least_apart(0), ..Self::new() }
     }
 
     /// The message that `write` produces, in one piece and with zeros for padding.
@@ -193,7 +202,7 @@ impl<'a> Encoder<'a> {
         if layout.has_padding && self.zeroes_padding {
             // SAFETY: these are the bytes of such values.
             unsafe { layout.append_with_zero_padding(bytes, &mut self.output.body) };
-        } else if bytes.len() < Threshold::BorrowedBytes.get().max(1) || self.copies {
+        } else if bytes.len() < self.borrowed_bytes || self.copies {
             let body = &mut *self.output.body;
             body.reserve(bytes.len());
             // SAFETY: the room has just been reserved.
@@ -209,11 +218,13 @@ impl<'a> Encoder<'a> {
 
     #[inline(never)]
     fn insert(&mut self, bytes: &'a [Byte], element: &'static Layout) {
-        let Encoded { body, inserts, .. } = &mut self.output;
+        let Encoded { lead, body, inserts, .. } = &mut self.output;
         if inserts.capacity() == 0 {
             *inserts = SPARE_INSERTS.try_with(Cell::take).unwrap_or_default();
         }
         inserts.push((body.len(), bytes, element));
+        let blocks = inserts.len() + usize::from(!lead.is_empty());
+        self.borrowed_bytes = self.borrowed_bytes.max(least_apart(blocks));
     }
 
     /// Writes a length and that many images. The first large block leads the message.

@@ -63,7 +63,17 @@ impl<T: Sendable + ?Sized> Codec<T> {
 
     #[inline]
     pub(crate) fn encode<'a>(&self, value: &'a T) -> Result<Encoded<'a>> {
-        let mut encoder = Encoder::new();
+        self.encode_by(Encoder::new(), value)
+    }
+
+    /// As [`encode`](Self::encode), for a collective.
+    #[inline]
+    pub(crate) fn encode_for_parcel<'a>(&self, value: &'a T) -> Result<Encoded<'a>> {
+        self.encode_by(Encoder::for_parcel(), value)
+    }
+
+    #[inline]
+    fn encode_by<'a>(&self, mut encoder: Encoder<'a>, value: &'a T) -> Result<Encoded<'a>> {
         match value.encode(&mut encoder) {
             Ok(()) => Ok(encoder.finish(self.summary.fingerprint)),
             Err(fault) => Err(Self::refusal(*fault)),

@@ -10,10 +10,24 @@ use super::blocks::{Block, Blocks};
 use super::landing::{self, Landing};
 use super::value::MpiMessage;
 use crate::memory::{Byte, Scratch, Written};
+use crate::tuning::Threshold;
 
 const WORD: usize = size_of::<usize>();
 /// A block's position, its length, and its element's size and alignment.
 const ENTRY: usize = 4 * WORD;
+
+/// From this size a block goes by itself, after so many `blocks`. A few transfers cost less than
+/// copying them, but many short ones would not.
+#[inline]
+pub(super) fn least_apart(blocks: usize) -> usize {
+    let most = Threshold::BorrowedBytes.get();
+    if blocks < Threshold::EarlyBlocks.get() {
+        most.min(Threshold::LeadingBytes.get())
+    } else {
+        most
+    }
+    .max(1)
+}
 
 /// An outline and its blocks, ready to be sent.
 pub(crate) struct Parcel<'a> {

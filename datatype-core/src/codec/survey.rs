@@ -6,6 +6,7 @@ use std::{alloc, mem};
 use super::allocation::Allocation;
 use super::blocks::{Block, Blocks};
 use super::envelope;
+use super::outline::least_apart;
 use super::value::MpiMessage;
 use crate::tuning::Threshold;
 
@@ -109,7 +110,11 @@ impl Survey {
         let leads = !self.has_lead && bytes >= Threshold::LeadingBytes.get().max(1);
         // Between two parts of unknown size, a block could be anywhere.
         let is_adrift = matches!(self.goal, Goal::Place { unknown_parts, .. } if (1..unknown_parts).contains(&self.unknown_parts));
-        if !leads && (is_adrift || bytes < Threshold::BorrowedBytes.get().max(1)) {
+        let least = match self.goal {
+            Goal::Reuse => least_apart(self.taken.len()),
+            _ => Threshold::BorrowedBytes.get().max(1),
+        };
+        if !leads && (is_adrift || bytes < least) {
             return self.small(bytes);
         }
         self.has_lead |= leads;

@@ -22,7 +22,7 @@ impl Collective<'_> {
     pub(crate) fn broadcast_message<M: MpiMessage>(&self, root: Rank, value: &mut M) -> Result<()> {
         let sent = Ok((self.rank == root).then_some(&*value));
         let wrap = |encoded| {
-            let parcel = Encoded::into_parcel(encoded, Threshold::BroadcastBytes.get());
+            let parcel = Encoded::into_parcel(encoded, Threshold::DenseBytes.get());
             let len = parcel.outline().len();
             (parcel, len)
         };

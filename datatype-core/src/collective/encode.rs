@@ -34,7 +34,7 @@ impl Collective<'_> {
             values?
                 .into_iter()
                 .map(|value| {
-                    let (message, size) = prepare(codec.encode(value)?);
+                    let (message, size) = prepare(codec.encode_for_parcel(value)?);
                     largest = size.max(largest);
                     Ok(message)
                 })
