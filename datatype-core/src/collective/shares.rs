@@ -40,16 +40,14 @@ impl Collective<'_> {
                 if bypasses {
                     from.views().pack(own..own + 1, ranks, &mut wire[own * share..]);
                 }
-                views.unpack(0..ranks, ranks, wire, written).map_err(|_| {
-                    let fault = |rank| {
-                        Some((
-                            rank,
-                            views
-                                .validate(rank..rank + 1, ranks, &wire[rank * share..], written)
-                                .err()?,
-                        ))
+                views.unpack(0..ranks, ranks, wire, written).map_err(|fault| {
+                    let fault_in = |rank: usize| {
+                        views.validate(rank..rank + 1, ranks, &wire[rank * share..], written).err()
                     };
-                    (0..ranks).find_map(fault).expect("an invalid value is in some share")
+                    // A user's rule may not give the same answer twice.
+                    (0..ranks)
+                        .find_map(|rank| Some((rank, fault_in(rank)?)))
+                        .unwrap_or((own, fault))
                 })
             }
             (None, Some((_, wire))) if bypasses => to

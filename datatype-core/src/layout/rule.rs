@@ -70,7 +70,11 @@ pub(crate) fn obeying<T>(value: &T, validate: Validate<T>) -> Checked {
     let reason = match panic::catch_unwind(AssertUnwindSafe(|| validate(value))) {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(reason)) => reason,
-        Err(_) => "its `validate` function panicked".to_owned(),
+        Err(panic) => {
+            // Dropping an unusual payload could panic in turn, and that one must not escape either.
+            _ = panic::catch_unwind(AssertUnwindSafe(|| drop(panic))).map_err(std::mem::forget);
+            "its `validate` function panicked".to_owned()
+        }
     };
     Err(Fault::invalid_value(format!("not a valid `{}`: {reason}", short_name_of::<T>())).into())
 }
