@@ -30,6 +30,10 @@ fn run_every_collective<T: MpiMessage + PartialEq>(
         let mut target: Vec<T> = (0..len).map(|to| of(last, to)).collect();
         comm.all_to_all_messages_into(&for_each, &mut target).unwrap();
         assert!(target == from_each(me));
+        comm.all_gather_messages_into(&of(me, 1), &mut target).unwrap();
+        assert!(target == from_each(1));
+        root.gather_messages_into(&of(me, 0), &mut target).unwrap();
+        assert!(target == if me == last { from_each(0) } else { Vec::new() });
     }
 
     let (next, previous) = ((me + 1) % comm.size(), (me + last) % comm.size());

@@ -1,7 +1,7 @@
 //! The collectives on large messages, against exchanging counts and then data by hand.
 //!
 //! The peer keeps all ranks' parts of a column in one vector, so it never packs or unpacks. It keeps
-//! those vectors too, even where our call returns new ones.
+//! those vectors too, even in scatter and exchange, where our call returns new ones.
 
 use std::array;
 use std::cell::RefCell;
@@ -121,7 +121,7 @@ impl<const N: usize> Sent<N> {
 
     pub fn step(&self, world: &SimpleCommunicator, call: &str, got: &mut Vec<Columns<N>>) {
         let (root, values) = (world.process_at_rank(0), &self.values[..]);
-        if !matches!(call, "broadcast" | "all-to-all") {
+        if matches!(call, "scatter" | "exchange") {
             got.clear();
         }
         match call {
@@ -129,9 +129,9 @@ impl<const N: usize> Sent<N> {
                 got.resize_with(1, || values.first().cloned().unwrap_or_else(Columns::empty));
                 root.broadcast_message(&mut got[0]).unwrap();
             }
-            "gather" => *got = root.gather_messages(&values[0]).unwrap().unwrap_or_default(),
+            "gather" => root.gather_messages_into(&values[0], got).unwrap(),
             "scatter" => got.push(root.scatter_messages(Some(values)).unwrap()),
-            "all-gather" => *got = world.all_gather_messages(&values[0]).unwrap(),
+            "all-gather" => world.all_gather_messages_into(&values[0], got).unwrap(),
             "all-to-all" => world.all_to_all_messages_into(values, got).unwrap(),
             _ => got.extend(
                 world

@@ -41,11 +41,20 @@ pub trait MessageRoot: Root {
         &self,
         value: &(impl SendsAs<M> + ?Sized),
     ) -> Result<Option<Vec<M>>> {
-        let (collective, root) =
-            (Collective::begin::<M>(self.as_communicator())?, self.root_rank());
         let mut all = Vec::new();
-        collective.exchange("gather_messages", Flow::Gather(root), Ok([value]), &mut all)?;
-        Ok((collective.rank == root).then_some(all))
+        self.gather_messages_into(value, &mut all)?;
+        Ok((!all.is_empty()).then_some(all))
+    }
+
+    /// As [`gather_messages`](Self::gather_messages), reusing the allocations of the root's `target`
+    /// and its elements. The other ranks' is emptied. After an error, its contents are unspecified.
+    fn gather_messages_into<M: MpiMessage>(
+        &self,
+        value: &(impl SendsAs<M> + ?Sized),
+        target: &mut Vec<M>,
+    ) -> Result<()> {
+        let collective = Collective::begin::<M>(self.as_communicator())?;
+        collective.exchange("gather_messages", Flow::Gather(self.root_rank()), Ok([value]), target)
     }
 
     /// Gives rank `r` the root's `parts[r]`. The other ranks' `parts` are ignored: pass `None`.
@@ -97,13 +106,18 @@ pub trait MessageCommunicator: Communicator {
         value: &(impl SendsAs<M> + ?Sized),
     ) -> Result<Vec<M>> {
         let mut all = Vec::new();
-        Collective::begin::<M>(self)?.exchange(
-            "all_gather_messages",
-            Flow::AllGather,
-            Ok([value]),
-            &mut all,
-        )?;
-        Ok(all)
+        self.all_gather_messages_into(value, &mut all).map(|()| all)
+    }
+
+    /// As [`all_gather_messages`](Self::all_gather_messages), reusing the allocations of `target`
+    /// and its elements. After an error, `target` is valid but its contents are unspecified.
+    fn all_gather_messages_into<M: MpiMessage>(
+        &self,
+        value: &(impl SendsAs<M> + ?Sized),
+        target: &mut Vec<M>,
+    ) -> Result<()> {
+        let collective = Collective::begin::<M>(self)?;
+        collective.exchange("all_gather_messages", Flow::AllGather, Ok([value]), target)
     }
 
     /// Sends `parts[r]` to rank `r`, and returns what each rank sent here, in rank order.
