@@ -142,7 +142,7 @@ pub(super) fn survey_slice<O, T: MpiMessage>(
 ) {
     match block_element::<T>() {
         Some(_) => survey.block([elements(owner).len(), capacity], || take(owner)),
-        None => survey.sequence(elements(owner).iter_mut()),
+        None => survey.sequence(elements(owner).iter_mut(), T::survey),
     }
 }
 
@@ -164,7 +164,7 @@ fn survey_deque<T: MpiMessage>(deque: &mut VecDeque<T>, survey: &mut Survey) {
             deque.clear();
             Some(Vec::from(mem::take(deque)))
         }),
-        None => survey.sequence(deque.iter_mut()),
+        None => survey.sequence(deque.iter_mut(), T::survey),
     }
 }
 

@@ -8,7 +8,7 @@ use super::copy::copy_bytes;
 use super::decoder::LEADING;
 use super::envelope;
 use super::nesting::Nesting;
-use super::outline::{Parcel, least_apart};
+use super::parcel::{Parcel, least_apart};
 use super::step::Step;
 use crate::error::Fault;
 use crate::layout::Layout;

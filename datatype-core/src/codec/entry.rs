@@ -7,7 +7,7 @@ use super::encoder::{Encoded, Encoder};
 use super::envelope;
 use super::landing::{self, Landing};
 use super::names::{name_sender, remember};
-use super::outline::Parcel;
+use super::parcel::Parcel;
 use super::step::Step;
 use super::summary::{Schema, Summary};
 use super::value::{MpiMessage, Sendable};

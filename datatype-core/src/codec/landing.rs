@@ -40,7 +40,7 @@ impl Landing {
                 }
             }
             (None, Some(target)) if len >= Threshold::GuessedBytes.get() => {
-                Survey::guess(target, len)
+                Survey::guess(|survey| target.survey(survey), len)
             }
             _ => Blocks::default(),
         };
@@ -124,7 +124,9 @@ pub(super) fn open<'b>(
 
 /// The large allocations of `target`, in the order of a message's blocks.
 pub(super) fn reusable<T: MpiMessage>(target: Option<&mut T>, len: usize) -> Blocks {
-    target.map_or_else(Blocks::default, |target| Survey::allocations(target, len))
+    target.map_or_else(Blocks::default, |target| {
+        Survey::allocations(|survey| target.survey(survey), len)
+    })
 }
 
 /// For the first `head` bytes of a message of `len`.

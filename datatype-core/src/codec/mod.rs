@@ -26,8 +26,9 @@ mod foreign;
 mod landing;
 mod names;
 mod nesting;
-#[allow(unsafe_code)]
 mod outline;
+#[allow(unsafe_code)]
+mod parcel;
 mod shared;
 mod std_types;
 mod step;
@@ -48,7 +49,8 @@ pub use field_routes::{
 };
 pub(crate) use foreign::for_each_series;
 pub(crate) use landing::Landing;
-pub(crate) use outline::{Outlined, Parcel};
+pub(crate) use outline::Outlined;
+pub(crate) use parcel::Parcel;
 pub(crate) use step::part;
 pub use step::{Step, failed_in, in_field};
 pub use summary::{Schema, Summary};

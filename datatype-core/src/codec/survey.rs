@@ -6,8 +6,7 @@ use std::{alloc, mem};
 use super::allocation::Allocation;
 use super::blocks::{Block, Blocks};
 use super::envelope;
-use super::outline::least_apart;
-use super::value::MpiMessage;
+use super::parcel::least_apart;
 use crate::tuning::Threshold;
 
 /// Visiting this many elements costs nothing beside any receive.
@@ -40,7 +39,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    fn of<T: MpiMessage>(value: &mut T, len: usize, goal: Goal) -> Self {
+    fn of(walk: impl FnOnce(&mut Self), len: usize, goal: Goal) -> Self {
         let mut survey = Self {
             goal,
             small_bytes: 0,
@@ -51,24 +50,24 @@ impl Survey {
             level: 0,
             taken: Blocks::default(),
         };
-        value.survey(&mut survey);
+        walk(&mut survey);
         survey
     }
 
-    /// The large allocations of `target`, for a message of `len` bytes whose blocks are known.
-    pub(super) fn allocations<T: MpiMessage>(target: &mut T, len: usize) -> Blocks {
-        Self::of(target, len, Goal::Reuse).taken
+    /// The large allocations that `walk` meets, for a message of `len` bytes whose blocks are known.
+    pub(super) fn allocations(walk: impl FnOnce(&mut Self), len: usize) -> Blocks {
+        Self::of(walk, len, Goal::Reuse).taken
     }
 
-    /// The large blocks of `target`, if its own message could have `len` bytes, most of them theirs.
-    pub(super) fn guess<T: MpiMessage>(target: &mut T, len: usize) -> Blocks {
+    /// The large blocks that `walk` meets, if their message could have `len` bytes, most of them theirs.
+    pub(super) fn guess(mut walk: impl FnMut(&mut Self), len: usize) -> Blocks {
         let Self { small_bytes, block_bytes, unknown_parts, .. } =
-            Self::of(target, len, Goal::Measure);
+            Self::of(&mut walk, len, Goal::Measure);
         // Much more than is known likelier means longer blocks.
         let most_slack = if unknown_parts == 0 { 0 } else { Threshold::BorrowedBytes.get() };
         match len.checked_sub(small_bytes + block_bytes + envelope::LEN) {
             Some(slack) if slack <= most_slack && block_bytes >= len / 2 => {
-                Self::of(target, len, Goal::Place { unknown_parts, slack }).taken
+                Self::of(walk, len, Goal::Place { unknown_parts, slack }).taken
             }
             _ => Blocks::default(),
         }
@@ -145,15 +144,16 @@ impl Survey {
     }
 
     /// A length and then each element, which takes at least a byte.
-    pub(super) fn sequence<'v, T: MpiMessage + 'v>(
+    pub(super) fn sequence<'v, T: 'v>(
         &mut self,
         elements: impl ExactSizeIterator<Item = &'v mut T>,
+        visit: impl Fn(&mut T, &mut Self),
     ) {
         self.small(size_of::<u64>());
         self.nested(elements.len(), |survey| {
             for element in elements {
                 let before = (survey.small_bytes, survey.unknown_parts);
-                element.survey(survey);
+                visit(element, survey);
                 survey.small(usize::from((survey.small_bytes, survey.unknown_parts) == before));
             }
         });

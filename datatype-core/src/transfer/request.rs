@@ -1,6 +1,7 @@
 //! The one request body, and what keeps its memory borrowed until it completes.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -14,7 +15,6 @@ use mpi::request::{Scope, StaticScope};
 
 use super::incoming::Incoming;
 use super::outgoing::{Outgoing, Payload};
-use super::scope::leave_to_run;
 use super::views::ViewsMut;
 use crate::error::Result;
 use crate::ffi::{Arrival, Peer, Permit, Request, abort};
@@ -319,4 +319,34 @@ impl Drop for RequestScope<'_> {
         }
         self.give_up(&"a request scope has panicked");
     }
+}
+
+thread_local! {
+    /// `Some` inside `run`. It has no destructor, which would wait in the `exit` of an abort.
+    static LEFT_TO_RUN: ManuallyDrop<RefCell<Option<VecDeque<Transfer<'static>>>>> =
+        const { ManuallyDrop::new(RefCell::new(None)) };
+}
+
+/// Acts as a [`scope`](crate::scope) for this thread's requests that hold their value and have no other. If `body`
+/// fails they are left as they are, and the job must end.
+pub(crate) fn outermost_scope<T, E>(body: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    LEFT_TO_RUN.with(|left| left.replace(Some(VecDeque::new())));
+    body().inspect(|_| drop(LEFT_TO_RUN.with(|left| left.take())))
+}
+
+/// Waits for `transfer`, unless [`outermost_scope`] will. Transfers are dropped outside the borrow,
+/// since their values may hold requests too.
+fn leave_to_run(transfer: Transfer<'static>) {
+    LEFT_TO_RUN.with(|left| {
+        match left.borrow_mut().as_mut() {
+            Some(left) if !thread::panicking() => left.push_back(transfer),
+            _ => return,
+        }
+        let oldest = || left.borrow_mut().as_mut()?.pop_front();
+        while let Some(mut transfer) = oldest() {
+            if transfer.advance(false).is_none() {
+                return left.borrow_mut().get_or_insert_default().push_back(transfer);
+            }
+        }
+    });
 }

@@ -1,14 +1,11 @@
 //! Ways to wait for requests: in a scope that survives `?`, around one send, and for a time.
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::fmt::Display;
-use std::mem::ManuallyDrop;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::outgoing::Payload;
-use super::request::{Pending, RequestScope, Transfer};
+use super::request::{Pending, RequestScope};
 use crate::error::{Error, Result};
 use crate::ffi::Peer;
 
@@ -48,36 +45,6 @@ pub fn scope<'a, T, E: From<Error> + Display>(
         Ok(value)
     });
     outcome.inspect_err(|error| scope.give_up(error))
-}
-
-thread_local! {
-    /// `Some` inside `run`. It has no destructor, which would wait in the `exit` of an abort.
-    static LEFT_TO_RUN: ManuallyDrop<RefCell<Option<VecDeque<Transfer<'static>>>>> =
-        const { ManuallyDrop::new(RefCell::new(None)) };
-}
-
-/// Acts as a [`scope`] for this thread's requests that hold their value and have no other. If `body`
-/// fails they are left as they are, and the job must end.
-pub(crate) fn outermost_scope<T, E>(body: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-    LEFT_TO_RUN.with(|left| left.replace(Some(VecDeque::new())));
-    body().inspect(|_| drop(LEFT_TO_RUN.with(|left| left.take())))
-}
-
-/// Waits for `transfer`, unless [`outermost_scope`] will. Transfers are dropped outside the borrow,
-/// since their values may hold requests too.
-pub(super) fn leave_to_run(transfer: Transfer<'static>) {
-    LEFT_TO_RUN.with(|left| {
-        match left.borrow_mut().as_mut() {
-            Some(left) if !thread::panicking() => left.push_back(transfer),
-            _ => return,
-        }
-        let oldest = || left.borrow_mut().as_mut()?.pop_front();
-        while let Some(mut transfer) = oldest() {
-            if transfer.advance(false).is_none() {
-                return left.borrow_mut().get_or_insert_default().push_back(transfer);
-            }
-        }
-    });
 }
 
 /// Sends while `receive` runs, so that ranks in a ring do not wait for each other.
