@@ -14,7 +14,7 @@ use mpi::{Rank, Tag};
 use super::datatype::{int_count, predefined};
 use super::outcome::{call, output};
 use super::permit::Permit;
-use super::point_to_point::Peer;
+use super::point_to_point::{CommId, Peer};
 use super::quirks::BALLOT_WORDS;
 use super::region::{Readable, Region, Writable};
 use super::request::Request;
@@ -30,21 +30,6 @@ pub(crate) struct Comm<'c> {
     pub(crate) rank: Rank,
     pub(crate) size: usize,
     _comm: PhantomData<&'c ()>,
-}
-
-/// Tells live communicators apart.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct CommId(usize);
-
-impl CommId {
-    pub(super) fn of(comm: MPI_Comm) -> Self {
-        const { assert!(size_of::<MPI_Comm>() <= size_of::<usize>()) };
-        let mut bits = 0usize;
-        // SAFETY: it fits, and has no padding: it is an integer or a pointer, which only some
-        // releases of `mpi-sys` wrap in a struct.
-        unsafe { (&raw mut bits).cast::<MPI_Comm>().write_unaligned(comm) };
-        Self(bits)
-    }
 }
 
 /// Who sends to whom.

@@ -21,7 +21,7 @@ mod state;
 mod window;
 
 pub(crate) use buffer::impl_buffer;
-pub(crate) use communicator::{Comm, CommId, Flow};
+pub(crate) use communicator::{Comm, Flow};
 pub use datatype::SharedDatatype;
 pub(crate) use datatype::{Committed, Datatype, TypeRef, packed_datatype, predefined};
 pub(crate) use datatype::{true_bounds, type_size};
@@ -32,7 +32,9 @@ pub(crate) use library::{Library, all_share_memory};
 pub(crate) use operation::{Operation, Reach};
 pub(crate) use outcome::abort;
 pub(crate) use permit::Permit;
-pub(crate) use point_to_point::{Matched, Pattern, Peer, is_our_receive, nobody, tag_bound};
+pub(crate) use point_to_point::{
+    CommId, Matched, Pattern, Peer, is_our_receive, nobody, tag_bound,
+};
 pub(crate) use private_comm::{BLOCK_TAG, COLLECTIVE_TAG, PrivateComm};
 pub(crate) use quirks::{Quirk, buffer_address};
 pub(crate) use region::{Items, Readable, Region, Writable};

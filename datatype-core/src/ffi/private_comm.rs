@@ -7,10 +7,11 @@ use std::{mem, ptr};
 
 use mpi::ffi::{self, MPI_Comm};
 
-use super::communicator::{Comm, CommId};
+use super::communicator::Comm;
 use super::handle::{Handle, Owned};
 use super::outcome::call;
 use super::permit::{BEFORE_FINALIZE, Permit};
+use super::point_to_point::CommId;
 use crate::error::Result;
 
 /// One tag serves all collectives there, since the agreement keeps them apart.
