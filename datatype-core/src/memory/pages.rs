@@ -1,19 +1,18 @@
 //! Advice to the kernel about large new allocations.
 
-use super::Byte;
 use crate::tuning::Threshold;
 
 /// Asks for huge pages behind memory that is about to be filled for the first time. Faulting in
 /// small ones costs several times as much as the transfer that fills them.
 #[inline]
-pub(crate) fn will_fill(memory: &mut [Byte]) {
-    if memory.len() >= Threshold::HugePageBytes.get() {
+pub(crate) fn will_fill<T>(memory: &mut [T]) {
+    if size_of_val(memory) >= Threshold::HugePageBytes.get() {
         advise(memory);
     }
 }
 
 #[cfg(all(target_os = "linux", not(miri)))]
-fn advise(memory: &mut [Byte]) {
+fn advise<T>(memory: &mut [T]) {
     use std::ffi::{c_int, c_void};
 
     const MADV_HUGEPAGE: c_int = 14;
@@ -22,11 +21,13 @@ fn advise(memory: &mut [Byte]) {
     unsafe extern "C" {
         fn madvise(start: *mut c_void, len: usize, advice: c_int) -> c_int;
     }
-    let Some(pages) = memory.get_mut(memory.as_ptr().align_offset(ALIGN)..) else { return };
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let skipped = start.addr().wrapping_neg() % ALIGN;
+    let len = size_of_val(memory).saturating_sub(skipped) / ALIGN * ALIGN;
     // SAFETY: the pages are ours, and this advice changes neither their contents nor their rights.
     // A kernel without huge pages refuses it, which does no harm.
-    unsafe { madvise(pages.as_mut_ptr().cast(), pages.len() / ALIGN * ALIGN, MADV_HUGEPAGE) };
+    unsafe { madvise(start.wrapping_add(skipped).cast(), len, MADV_HUGEPAGE) };
 }
 
 #[cfg(not(all(target_os = "linux", not(miri))))]
-fn advise(_: &mut [Byte]) {}
+fn advise<T>(_: &mut [T]) {}

@@ -18,7 +18,7 @@ use crate::datatype::MpiDatatype;
 use crate::error::{Fault, join_path};
 use crate::geometry::{Block, Order};
 use crate::layout::{Field, Kind, Layout};
-use crate::memory::Scratch;
+use crate::memory::{Scratch, will_fill};
 use crate::pack::{Direction, Element};
 
 /// Values are converted and checked in batches that stay in cache between fields.
@@ -263,7 +263,7 @@ impl<'a, T: MpiDatatype> Filling<'a, T> {
             // SAFETY: that is the allocation of such a `Vec`, whose elements may hold anything.
             values = unsafe { Vec::from_raw_parts(start.as_ptr().cast(), len, len) };
         }
-        prefer_huge_pages(&mut values);
+        will_fill(&mut values);
         Some(Self { converter, values, rounds_done: 0 })
     }
 
@@ -287,23 +287,6 @@ impl<'a, T: MpiDatatype> Filling<'a, T> {
         unsafe { Vec::from_raw_parts(values.as_mut_ptr().cast(), values.len(), values.capacity()) }
     }
 }
-
-/// Faulting a large list in by small pages takes longer than reading it from the page cache.
-#[cfg(target_os = "linux")]
-fn prefer_huge_pages<T>(memory: &mut [T]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let start = memory.as_mut_ptr().cast::<u8>();
-    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
-    let len = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    if len > 0 {
-        let advice = rustix::mm::Advice::LinuxHugepage;
-        // SAFETY: the pages lie within the slice, and this advice leaves their contents alone.
-        _ = unsafe { rustix::mm::madvise(start.add(skipped).cast(), len, advice) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages<T>(_: &mut [T]) {}
 
 fn first_bytes(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
     if buffer.len() < len {

@@ -4,7 +4,7 @@ use std::slice;
 
 use crate::datatype::MpiDatatype;
 use crate::error::Fault;
-use crate::memory::{Byte, Written};
+use crate::memory::{Byte, Written, will_fill};
 
 /// # Panics
 /// If the type is opaque, and so might change behind a shared reference.
@@ -21,6 +21,7 @@ pub(crate) fn room_for<T>(vector: &mut Vec<T>, len: usize) -> &mut [Byte] {
         // Growing in place would copy the old values for nothing.
         *vector = Vec::new();
         vector.reserve_exact(len);
+        will_fill(vector.spare_capacity_mut());
     }
     let room = &mut vector.spare_capacity_mut()[..len];
     // SAFETY: the room is borrowed exclusively, and may hold anything.
