@@ -62,6 +62,7 @@ const CALLS: [(&str, Step, Step); 4] = [
             } else {
                 root.gather_into(&count);
                 root.gather_varcount_into(items);
+                target.clear();
             }
         },
     ),
@@ -116,7 +117,7 @@ struct Output {
 
 impl Received for Output {
     fn spoil(&mut self) {
-        self.got.fill(u64::MAX);
+        self.got = vec![u64::MAX; self.expected.len() + 1];
     }
 
     fn is_right(&self) -> bool {

@@ -24,6 +24,10 @@ fn run_every_collective<T: MpiMessage + PartialEq>(
     }
     assert!(root.gather_messages(&of(me, 0)).unwrap() == (me == last).then(|| from_each(0)));
     assert!(root.scatter_messages((me == last).then_some(&for_each[..])).unwrap() == of(last, me));
+    for mut own in [of(me, last), of(last, me)] {
+        root.scatter_messages_into((me == last).then_some(&for_each[..]), &mut own).unwrap();
+        assert!(own == of(last, me));
+    }
     assert!(comm.all_gather_messages(&of(me, 1)).unwrap() == from_each(1));
     assert!(comm.all_to_all_messages(&for_each).unwrap() == from_each(me));
     for len in [0, last, last + 3] {
@@ -40,6 +44,38 @@ fn run_every_collective<T: MpiMessage + PartialEq>(
     assert!(
         comm.exchange_messages(&[(next, of(me, next))]).unwrap() == [(previous, of(previous, me))]
     );
+    let sent = [(next, of(me, next)), (next, of(me, 0))];
+    for len in [0, 1, 4] {
+        let mut target = Vec::from_iter((0..len).map(|nth| (previous - nth, of(previous, me))));
+        comm.exchange_messages_into(&sent, &mut target).unwrap();
+        assert!(target == [(previous, of(previous, me)), (previous, of(previous, 0))]);
+    }
+}
+
+#[test]
+fn large_vectors_of_a_target_stay_where_they_are() {
+    type Pair = (Vec<u64>, Vec<f32>);
+    on_ranks(5, |world| {
+        let (me, root) = (world.rank(), world.process_at_rank(0));
+        let of = |rank: i32, step: i32| -> Pair {
+            let len = 20_000 + 1000 * rank as usize;
+            (vec![(rank + step) as u64; len], vec![step as f32; 2 * len])
+        };
+        let place = |pair: &Pair| (pair.0.as_ptr(), pair.1.as_ptr());
+        let (mut all, mut own, mut arrived) = (Vec::new(), Pair::default(), Vec::new());
+        let places = [0, 1].map(|step| {
+            let each = Vec::from_iter((0..5).map(|rank| of(rank, step)));
+            world.all_gather_messages_into(&of(me, step), &mut all).unwrap();
+            root.scatter_messages_into(Some(&each), &mut own).unwrap();
+            let sent = Vec::from_iter((0..5).map(|rank| (rank, of(me, step))));
+            world.exchange_messages_into(&sent, &mut arrived).unwrap();
+            assert!(all == each && own == of(me, step));
+            assert!(arrived.iter().map(|(_, pair)| pair).eq(&each));
+            let values = all.iter().chain([&own]).chain(arrived.iter().map(|(_, pair)| pair));
+            Vec::from_iter(values.map(place))
+        });
+        assert_eq!(places[0], places[1]);
+    });
 }
 
 fn run_at_every_size(comm: &SimpleCommunicator) {

@@ -1,7 +1,7 @@
 //! The collectives on large messages, against exchanging counts and then data by hand.
 //!
-//! The peer keeps all ranks' parts of a column in one vector, so it never packs or unpacks. It keeps
-//! those vectors too, even in scatter and exchange, where our call returns new ones.
+//! The peer keeps all ranks' parts of a column in one vector, so it never packs or unpacks. Both
+//! routes keep their vectors from step to step.
 
 use std::array;
 use std::cell::RefCell;
@@ -121,25 +121,23 @@ impl<const N: usize> Sent<N> {
 
     pub fn step(&self, world: &SimpleCommunicator, call: &str, got: &mut Vec<Columns<N>>) {
         let (root, values) = (world.process_at_rank(0), &self.values[..]);
-        if matches!(call, "scatter" | "exchange") {
-            got.clear();
-        }
         match call {
             "broadcast" => {
                 got.resize_with(1, || values.first().cloned().unwrap_or_else(Columns::empty));
                 root.broadcast_message(&mut got[0]).unwrap();
             }
             "gather" => root.gather_messages_into(&values[0], got).unwrap(),
-            "scatter" => got.push(root.scatter_messages(Some(values)).unwrap()),
+            "scatter" => {
+                got.resize_with(1, Columns::empty);
+                root.scatter_messages_into(Some(values), &mut got[0]).unwrap();
+            }
             "all-gather" => world.all_gather_messages_into(&values[0], got).unwrap(),
             "all-to-all" => world.all_to_all_messages_into(values, got).unwrap(),
-            _ => got.extend(
-                world
-                    .exchange_messages(&self.addressed)
-                    .unwrap()
-                    .into_iter()
-                    .map(|(_, value)| value),
-            ),
+            _ => {
+                let mut arrived = Vec::from_iter(got.pop().map(|value| (1 - world.rank(), value)));
+                world.exchange_messages_into(&self.addressed, &mut arrived).unwrap();
+                got.extend(arrived.into_iter().map(|(_, value)| value));
+            }
         }
     }
 }

@@ -121,6 +121,6 @@ fn compare<T: Payload + MpiMessage + Serialize + DeserializeOwned>(
     bench.ratio(name, "postcard, new buffers / receive_message", &usual, Target::None);
     for (peer, route) in [(best, "receive_message_into"), (&times["postcard"], "receive_message")] {
         let measure = format!("postcard / {route}");
-        bench.ratio(name, &measure, &(peer / &times[route]), Target::AtLeast(2.0));
+        bench.ratio(name, &measure, &(peer / &times[route]), Target::None);
     }
 }

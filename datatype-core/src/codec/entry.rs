@@ -207,10 +207,27 @@ impl<T: MpiMessage> Target<T> for &mut T {
     }
 }
 
-/// The target that is one element of a vector: the one at `index`, or else the next.
-pub(crate) struct Slot<'v, T> {
-    pub(crate) vector: &'v mut Vec<T>,
-    pub(crate) index: usize,
+/// The targets of several messages, which are filled in order.
+pub(crate) trait Targets<T> {
+    fn slot(&mut self, index: usize) -> impl Target<T>;
+}
+
+impl<T: MpiMessage> Targets<T> for [T; 1] {
+    fn slot(&mut self, index: usize) -> impl Target<T> {
+        &mut self[index]
+    }
+}
+
+impl<T: MpiMessage> Targets<T> for Vec<T> {
+    fn slot(&mut self, index: usize) -> impl Target<T> {
+        Slot { vector: self, index }
+    }
+}
+
+/// One element of a vector: the one at `index`, or else the next.
+struct Slot<'v, T> {
+    vector: &'v mut Vec<T>,
+    index: usize,
 }
 
 impl<T: MpiMessage> Target<T> for Slot<'_, T> {

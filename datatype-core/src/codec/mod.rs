@@ -43,7 +43,7 @@ pub use conversion::With;
 pub use decoder::Decoder;
 pub(crate) use encoder::Encoded;
 pub use encoder::Encoder;
-pub(crate) use entry::{Codec, Fresh, Slot, Target};
+pub(crate) use entry::{Codec, Fresh, Target, Targets};
 pub use field_routes::{
     BorrowingField, MessageField, PodField, PointerField, SerdeField, SkippedField, validated,
 };

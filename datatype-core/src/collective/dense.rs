@@ -6,7 +6,7 @@ use mpi::Rank;
 
 use super::encode::Agreed;
 use super::turn::Collective;
-use crate::codec::{Encoded, MpiMessage, Outlined, Parcel, SendsAs, Slot, Step};
+use crate::codec::{Encoded, MpiMessage, Outlined, Parcel, SendsAs, Step, Target, Targets};
 use crate::error::Result;
 use crate::ffi::{Comm, Flow, Readable, Writable};
 use crate::layout::short_name_of;
@@ -26,12 +26,23 @@ impl Collective<'_> {
         values: Result<impl IntoIterator<Item = &'a B>>,
         received: &mut Vec<M>,
     ) -> Result<()> {
+        let senders = self.shares(flow).1;
+        received.reserve_exact(senders.saturating_sub(received.len()));
+        self.exchange_into(call, flow, values, received).map(|()| received.truncate(senders))
+    }
+
+    /// As [`exchange`](Self::exchange), for targets that are as many as the senders, or can grow.
+    pub(crate) fn exchange_into<'a, M: MpiMessage, B: SendsAs<M> + ?Sized + 'a>(
+        &self,
+        call: &'static str,
+        flow: Flow,
+        values: Result<impl IntoIterator<Item = &'a B>>,
+        received: &mut impl Targets<M>,
+    ) -> Result<()> {
         let agreed = self.agree_to_send((call, flow.root()), values, |encoded| {
             let len = encoded.len();
             (encoded, len)
         })?;
-        let senders = self.shares(flow).1;
-        received.reserve_exact(senders.saturating_sub(received.len()));
         let for_all = (agreed.largest + SIZE_BYTES).saturating_mul(self.size);
         if agreed.largest >= Threshold::DenseBytes.get() || for_all > i32::MAX as usize {
             self.in_parcels(flow, agreed, received)
@@ -39,9 +50,7 @@ impl Collective<'_> {
             self.side_by_side(flow, agreed, received)
         } else {
             self.padded(flow, &agreed, received)
-        }?;
-        received.truncate(senders);
-        Ok(())
+        }
     }
 
     /// Turns the sizes of this rank's outgoing shares into those of its incoming ones.
@@ -70,7 +79,7 @@ impl Collective<'_> {
         &self,
         flow: Flow,
         agreed: &Agreed<M, Encoded<'_>>,
-        received: &mut Vec<M>,
+        received: &mut impl Targets<M>,
     ) -> Result<()> {
         let ((sends, receives), share) = (self.shares(flow), SIZE_BYTES + agreed.largest);
         let (mut from, mut to) = (Scratch::new(sends * share), Scratch::new(receives * share));
@@ -89,7 +98,7 @@ impl Collective<'_> {
             blame::<M>(
                 flow,
                 index,
-                agreed.codec.decode(&message[..size], written, Slot { vector: received, index }),
+                agreed.codec.decode(&message[..size], written, received.slot(index)),
             )
         })
     }
@@ -99,7 +108,7 @@ impl Collective<'_> {
         &self,
         flow: Flow,
         Agreed { codec, mut outgoing, .. }: Agreed<M, Encoded<'_>>,
-        received: &mut Vec<M>,
+        received: &mut impl Targets<M>,
     ) -> Result<()> {
         // In an all-to-all, a rank's share for itself need not go through MPI.
         let own = matches!(flow, Flow::AllToAll).then_some(self.rank as usize);
@@ -116,7 +125,7 @@ impl Collective<'_> {
         sizes.into_iter().enumerate().try_for_each(|(index, size)| {
             let (message, slot) = (
                 rest.split_off(..size).expect("the buffer holds every share"),
-                Slot { vector: received, index },
+                received.slot(index),
             );
             let decoded = if Some(index) == own {
                 codec.decode_own(&mem::take(&mut outgoing[index]).into_parcel(0), slot)
@@ -132,7 +141,7 @@ impl Collective<'_> {
         &self,
         flow: Flow,
         Agreed { codec, outgoing, .. }: Agreed<M, Encoded<'_>>,
-        received: &mut Vec<M>,
+        received: &mut impl Targets<M>,
     ) -> Result<()> {
         let (me, private, receives) = (self.rank as usize, self.private()?, self.shares(flow).1);
         let (comm, own) = (private.comm(self.permit), flow.share(me, me));
@@ -140,7 +149,7 @@ impl Collective<'_> {
             outgoing.into_iter().map(|encoded| encoded.into_parcel(Threshold::DenseBytes.get())),
         );
         let mut arrived = if matches!(flow, Flow::AllGather) {
-            pass_round::<M>(comm, &parcels[0])?
+            pass_round(comm, &parcels[0], received)?
         } else {
             // Each rank starts with another, so that none is everybody's first.
             let sent = (1..self.size).map(|step| (me + step) % self.size).filter_map(|rank| {
@@ -150,14 +159,14 @@ impl Collective<'_> {
             let senders = Senders::Known(receives - usize::from(own.is_some()), None);
             trade(comm, sent, senders, |source, outline, written| {
                 let index = if matches!(flow, Flow::Scatter(_)) { 0 } else { source as usize };
-                Outlined::new(outline, written, received.get_mut(index))
+                Outlined::new(outline, written, received.slot(index).existing())
             })?
         };
         // Decoding runs users' code, so it waits until no other rank depends on this one.
         arrived.sort_unstable_by_key(|message| message.source);
         let mut arrived = arrived.into_iter();
         (0..receives).try_for_each(|index| {
-            let slot = Slot { vector: received, index };
+            let slot = received.slot(index);
             match own.filter(|_| flow.sender(index) == me) {
                 Some(own) => blame::<M>(flow, index, codec.decode_own(&parcels[own], slot)),
                 None => {
@@ -170,7 +179,11 @@ impl Collective<'_> {
 
 /// Bruck's all-gather, which gives the messages of the other ranks. In each round a rank passes on
 /// those that it has, and so doubles them.
-fn pass_round<M: MpiMessage>(comm: Comm<'_>, own: &Parcel<'_>) -> Result<Vec<Delivery>> {
+fn pass_round<M: MpiMessage>(
+    comm: Comm<'_>,
+    own: &Parcel<'_>,
+    targets: &mut impl Targets<M>,
+) -> Result<Vec<Delivery>> {
     let after = |steps: usize| ((comm.rank as usize + steps) % comm.size) as Rank;
     let mut others: Vec<Delivery> = Vec::with_capacity(comm.size - 1);
     while others.len() + 1 < comm.size {
@@ -181,7 +194,11 @@ fn pass_round<M: MpiMessage>(comm: Comm<'_>, own: &Parcel<'_>) -> Result<Vec<Del
             .map(|Delivery { message, .. }| (message.outline(), Vec::from_iter(message.blocks())));
         let sent = [(own.outline(), Vec::from_iter(own.blocks()))].into_iter().chain(passed);
         let sent = sent.map(|(outline, blocks)| (to, outline, blocks.into_iter()));
-        let land = |_, outline, written| Outlined::new::<M>(outline, written, None);
+        let mut origins = (held..).map(after);
+        let land = |_, outline, written| {
+            let origin = origins.next().expect("they never end") as usize;
+            Outlined::new(outline, written, targets.slot(origin).existing())
+        };
         let arrived = trade(comm, sent, Senders::Known(count, Some(after(held))), land)?;
         for mut message in arrived {
             message.source = after(others.len() + 1);

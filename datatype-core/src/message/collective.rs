@@ -1,10 +1,12 @@
 //! The collectives' public faces.
 
+use std::array;
+
 use mpi::Rank;
 use mpi::collective::Root;
 use mpi::topology::Communicator;
 
-use crate::codec::{MpiMessage, SendsAs};
+use crate::codec::{MpiMessage, SendsAs, Targets};
 use crate::collective::Collective;
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::Flow;
@@ -59,21 +61,19 @@ pub trait MessageRoot: Root {
 
     /// Gives rank `r` the root's `parts[r]`. The other ranks' `parts` are ignored: pass `None`.
     fn scatter_messages<M: MpiMessage>(&self, parts: Option<&[M]>) -> Result<M> {
-        let (collective, root) =
-            (Collective::begin::<M>(self.as_communicator())?, self.root_rank());
-        let parts = match parts {
-            _ if collective.rank != root => Ok(&[][..]),
-            Some(parts) => one_per_rank(&collective, "scatter_messages", parts),
-            None => Err(ArgumentKind::Length.error(format!(
-                "`scatter_messages` was given `None` on its root, rank {root}; pass `Some` of one \
-                 `{}` for each of the {} ranks",
-                short_name_of::<M>(),
-                collective.size
-            ))),
-        };
-        let mut own = Vec::new();
-        collective.exchange("scatter_messages", Flow::Scatter(root), parts, &mut own)?;
+        let mut own = Vec::with_capacity(1);
+        scatter(self, parts, &mut own)?;
         Ok(own.pop().expect("each rank gets one part"))
+    }
+
+    /// As [`scatter_messages`](Self::scatter_messages), reusing the allocations of `target`. After
+    /// an error, it is valid but its contents are unspecified.
+    fn scatter_messages_into<M: MpiMessage>(
+        &self,
+        parts: Option<&[M]>,
+        target: &mut M,
+    ) -> Result<()> {
+        scatter(self, parts, array::from_mut(target))
     }
 }
 
@@ -147,9 +147,38 @@ pub trait MessageCommunicator: Communicator {
     fn exchange_messages<M: MpiMessage>(&self, messages: &[(Rank, M)]) -> Result<Vec<(Rank, M)>> {
         Collective::begin::<M>(self)?.exchange_sparsely("exchange_messages", messages)
     }
+
+    /// As [`exchange_messages`](Self::exchange_messages), reusing the allocations of `target` and
+    /// its elements. After an error, `target` is valid but its contents are unspecified.
+    fn exchange_messages_into<M: MpiMessage>(
+        &self,
+        messages: &[(Rank, M)],
+        target: &mut Vec<(Rank, M)>,
+    ) -> Result<()> {
+        Collective::begin::<M>(self)?.exchange_sparsely_into("exchange_messages", messages, target)
+    }
 }
 
 impl<C: Communicator + ?Sized> MessageCommunicator for C {}
+
+fn scatter<M: MpiMessage>(
+    root: &(impl Root + ?Sized),
+    parts: Option<&[M]>,
+    own: &mut impl Targets<M>,
+) -> Result<()> {
+    let (collective, root) = (Collective::begin::<M>(root.as_communicator())?, root.root_rank());
+    let parts = match parts {
+        _ if collective.rank != root => Ok(&[][..]),
+        Some(parts) => one_per_rank(&collective, "scatter_messages", parts),
+        None => Err(ArgumentKind::Length.error(format!(
+            "`scatter_messages` was given `None` on its root, rank {root}; pass `Some` of one \
+             `{}` for each of the {} ranks",
+            short_name_of::<M>(),
+            collective.size
+        ))),
+    };
+    collective.exchange_into("scatter_messages", Flow::Scatter(root), parts, own)
+}
 
 fn one_per_rank<'a, M>(collective: &Collective<'_>, call: &str, parts: &'a [M]) -> Result<&'a [M]> {
     if parts.len() == collective.size {
