@@ -78,8 +78,8 @@ fn add_struct_datatype<'a>(case: &mut Case<'a>, echo: &'a RefCell<Echo<Fields>>)
         case,
         "struct datatype",
         echo,
-        // SAFETY: from the first vector, the datatype is the three vectors, which are borrowed.
         move |fields, other| {
+            // SAFETY: from the first vector, the datatype is the three vectors, which are borrowed.
             other.send(&unsafe {
                 View::with_count_and_datatype(&fields.pressure[..], 1, &*datatype)
             })
