@@ -171,6 +171,41 @@ fn a_false_owned_form_fails_on_every_rank() {
 }
 
 #[test]
+fn an_owned_form_from_another_cycle_fails_despite_its_fingerprint() {
+    #[derive(MpiMessage, Debug, Default)]
+    struct Node<T> {
+        edges: Vec<Edge<T>>,
+        value: T,
+    }
+
+    #[derive(MpiMessage, Debug, Default)]
+    struct Edge<T> {
+        to: Node<T>,
+    }
+
+    #[derive(MpiMessage, Debug, Default)]
+    struct Graphs<T>(Node<u64>, Node<f64>, Edge<T>);
+
+    #[derive(MpiMessage)]
+    struct GraphsRef<'a>(&'a Node<u64>, &'a Node<f64>, &'a Edge<f64>);
+
+    impl SendsAs<Graphs<f64>> for GraphsRef<'_> {}
+    impl SendsAs<Graphs<u64>> for GraphsRef<'_> {}
+
+    on_ranks(2, |world| {
+        let mut owned = Graphs::<f64>::default();
+        owned.2.to.value = 1.5;
+        let borrowed = GraphsRef(&owned.0, &owned.1, &owned.2);
+        let all: Vec<Graphs<f64>> = world.all_gather_messages(&borrowed).unwrap();
+        assert_eq!(all[1].2.to.value, 1.5);
+        assert_fails(
+            world.all_gather_messages::<Graphs<u64>>(&borrowed),
+            "does not send as `Graphs<u64>`",
+        );
+    });
+}
+
+#[test]
 fn owned_arguments_infer_their_types_from_either_side() {
     fn generic<M: MpiMessage>(world: &impl Communicator, value: &M) -> M {
         let all = world.all_gather_messages(value).unwrap();

@@ -121,7 +121,7 @@ impl<B: Sendable + ?Sized> Codec<B> {
         B: SendsAs<M>,
     {
         let codec = Self::new()?;
-        if codec.fingerprint() == Codec::<M>::new()?.fingerprint() {
+        if codec.is_like(&Codec::<M>::new()?) {
             return Ok(codec);
         }
         Err(ArgumentKind::Type.error(format!(

@@ -45,7 +45,7 @@ impl<T: Sendable + ?Sized> Codec<T> {
 
     #[cold]
     fn describe() -> Result<Self> {
-        let summary = SUMMARIES.insert::<T>(T::describe(&mut Schema::new()));
+        let summary = SUMMARIES.insert::<T>(Schema::walk(T::describe));
         remember::<T>(summary.fingerprint);
         match &summary.opaque {
             None => Ok(Self { summary, message: PhantomData }),
@@ -59,6 +59,14 @@ impl<T: Sendable + ?Sized> Codec<T> {
 
     pub(crate) fn fingerprint(&self) -> u64 {
         self.summary.fingerprint
+    }
+
+    /// Whether both types have the same parts. It is stricter than the fingerprint, since a rank's
+    /// own share is decoded straight from its memory, padding and all.
+    #[inline]
+    pub(super) fn is_like<U: ?Sized>(&self, other: &Codec<U>) -> bool {
+        self.summary.fingerprint == other.summary.fingerprint
+            && self.summary.cycles == other.summary.cycles
     }
 
     #[inline]
@@ -124,7 +132,7 @@ impl<T: MpiMessage> Codec<T> {
 
     /// Decodes a message that a rank sends to itself, from where its blocks lie.
     pub(crate) fn decode_own<G: Target<T>>(&self, parcel: &Parcel<'_>, target: G) -> Step<()> {
-        // SAFETY: this is an encoding, and its envelope shows whether it is of this type. The
+        // SAFETY: this is an encoding of a type that `sending_as` found to be like this one. The
         // blocks end with this call.
         let (written, mut blocks) = unsafe { (Written::new(), parcel.lent_blocks(Written::new())) };
         let joined = &mut None;

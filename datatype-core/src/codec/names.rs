@@ -29,7 +29,7 @@ pub(super) fn name_sender(mut fault: Box<Fault>) -> Box<Fault> {
 
 fn common(fingerprint: u64) -> Option<&'static str> {
     fn name_if<T: Sendable>(fingerprint: u64) -> Option<&'static str> {
-        (T::describe(&mut Schema::new()).fingerprint == fingerprint).then(type_name::<T>)
+        (Schema::walk(T::describe).fingerprint == fingerprint).then(type_name::<T>)
     }
     macro_rules! search {
         ($($type:ty),+) => {

@@ -28,6 +28,8 @@ pub(super) enum Form {
 #[derive(Clone)]
 pub struct Summary {
     pub(super) fingerprint: u64,
+    /// Tells apart what the fingerprint cannot: see [`Schema`]. Only a whole message has one.
+    pub(super) cycles: u64,
     /// `None` when a value can hold more than one sequence.
     pub(super) bounded: Option<Bounded>,
     /// The path to an `#[mpi(equivalence)]` field.
@@ -83,6 +85,7 @@ impl Summary {
             parts.iter().fold(start, |hash, (name, part)| hash.name(name).word(part.fingerprint));
         Self {
             fingerprint: hash.finish(),
+            cycles: 0,
             bounded: parts
                 .iter()
                 .try_fold(Bounded::inline(0), |all, (_, part)| join(all, part.bounded?)),
@@ -96,7 +99,7 @@ impl Summary {
     pub(super) fn unbounded(form: Form, words: &[u64]) -> Self {
         let hash =
             words.iter().fold(Fingerprint::new().word(form as u64), |hash, &word| hash.word(word));
-        Self { fingerprint: hash.finish(), bounded: None, opaque: None, is_image: false }
+        Self { fingerprint: hash.finish(), cycles: 0, bounded: None, opaque: None, is_image: false }
     }
 
     pub(super) fn image(layout: &'static Layout) -> Self {
@@ -165,14 +168,30 @@ impl Summary {
 }
 
 /// The state of one walk over a message type, which may be recursive.
+///
+/// A later use of a type repeats its first fingerprint, in which an enclosing type is only a
+/// distance. Members of different cycles can so share one, and the format fixes that. The walk
+/// therefore also notes which type with mutual recursion in it stands at each place.
 pub struct Schema {
     ancestors: Vec<TypeId>,
     described: HashMap<TypeId, Summary>,
+    /// Numbers the types with mutual recursion in them, as their descriptions end.
+    cyclic: HashMap<TypeId, u64>,
+    cyclic_uses: Vec<u64>,
 }
 
 impl Schema {
-    pub(super) fn new() -> Self {
-        Self { ancestors: Vec::new(), described: HashMap::new() }
+    /// The summary of a whole message.
+    pub(super) fn walk(describe: fn(&mut Self) -> Summary) -> Summary {
+        let mut schema = Self {
+            ancestors: Vec::new(),
+            described: HashMap::new(),
+            cyclic: HashMap::new(),
+            cyclic_uses: Vec::new(),
+        };
+        let summary = describe(&mut schema);
+        let cycles = schema.cyclic_uses.into_iter().fold(Fingerprint::new(), Fingerprint::word);
+        Summary { cycles: cycles.finish(), ..summary }
     }
 
     /// The summary of the derived type `T`. Each type is described once; within itself it stands
@@ -180,14 +199,22 @@ impl Schema {
     pub fn derived<T>(&mut self, describe: fn(&mut Self) -> Summary) -> Summary {
         let id = typeid::of::<T>();
         if let Some(distance) = self.ancestors.iter().rev().position(|&ancestor| ancestor == id) {
+            if distance > 0 {
+                self.cyclic_uses.push(u64::MAX);
+            }
             return Summary::unbounded(Form::Ancestor, &[distance as u64]);
         }
         if !self.described.contains_key(&id) {
+            let uses_before = self.cyclic_uses.len();
             self.ancestors.push(id);
             let summary = describe(self);
             self.ancestors.pop();
             self.described.insert(id, summary);
+            if self.cyclic_uses.len() > uses_before {
+                self.cyclic.insert(id, self.cyclic.len() as u64);
+            }
         }
+        self.cyclic_uses.extend(self.cyclic.get(&id));
         self.described[&id].clone()
     }
 }
