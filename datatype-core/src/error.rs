@@ -236,7 +236,7 @@ pub enum Fault {
     /// The sender used another type.
     #[error(
         "the sender used a different type (fingerprint {found:016x}, expected {expected:016x}){}; \
-         use the same definition on both ranks",
+         receive the type that was sent, and use the same definition on both ranks",
         which_matches(.sent)
     )]
     #[non_exhaustive]

@@ -1,4 +1,4 @@
-//! The manual. Start with the [tutorial].
+//! The manual. Start with the [tutorial]. Paths such as examples/heat.rs are in the source checkout.
 
 /// The pages link to each other by reference. The first definition of a link wins, so those here
 /// take the place of the file names.

@@ -173,6 +173,7 @@ fn a_false_owned_form_fails_on_every_rank() {
 #[test]
 fn an_owned_form_from_another_cycle_fails_despite_its_fingerprint() {
     #[derive(MpiMessage, Debug, Default)]
+    #[mpi(bound = "T: MpiMessage")]
     struct Node<T> {
         edges: Vec<Edge<T>>,
         value: T,

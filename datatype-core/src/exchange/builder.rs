@@ -42,7 +42,8 @@ impl<T: MpiDatatype> Exchange<T> {
     /// A plan that fills the ghosts around each rank's block, from the blocks that own those cells.
     ///
     /// The blocks may divide the array in any way, and differ in their ghosts and order. Ghosts
-    /// wrap around each `periodic` axis. Those that nobody owns are left alone.
+    /// wrap around each `periodic` axis. Those that nobody owns are left alone. A block has none
+    /// until [`with_ghosts`](Block::with_ghosts).
     ///
     /// # Errors
     /// If two blocks overlap, or the ranks differ in type, global shape, `periodic` or `stencil`.

@@ -13,7 +13,7 @@ use crate::registry::ElementType;
 /// An exchange between neighbouring ranks that is planned once and repeated at every step.
 ///
 /// ```
-/// use mpi::traits::*;
+/// use mpi_datatype::mpi::traits::*;
 /// use mpi_datatype::{Block, Exchange, Stencil};
 ///
 /// mpi_datatype::run(|world| {

@@ -174,6 +174,21 @@ impl Block {
     ///
     /// They include the rim. While an exchange is pending, compute only cells that are at least
     /// [`ghosts`](Self::ghosts) from each face.
+    ///
+    /// ```
+    /// # use mpi_datatype::Block;
+    /// let block = Block::new(&[60, 40], &[10, 20], &[4, 5])?.with_ghosts(&[1, 1])?;
+    /// let (start, shape, width) = (block.start(), block.shape(), block.local_shape()[1]);
+    /// let (inner, rim): (Vec<usize>, Vec<usize>) = block.interior().indices().partition(|at| {
+    ///     (2..shape[0]).contains(&(at / width)) && (2..shape[1]).contains(&(at % width))
+    /// });
+    /// assert_eq!((inner.len(), rim.len()), (6, 14));
+    ///
+    /// // The inverse of `index_of`.
+    /// let position = |at: usize| [start[0] + at / width - 1, start[1] + at % width - 1];
+    /// assert_eq!(position(inner[0]), [11, 21]);
+    /// # Ok::<(), mpi_datatype::Error>(())
+    /// ```
     pub fn interior(&self) -> Shape {
         self.cells(&self.ghosts, &self.shape, self.order)
     }
