@@ -300,10 +300,10 @@ fn a_collective_sends_a_few_shorter_blocks_by_themselves() {
     with_tuning(2, "kept_bytes=0").run(|world| {
         let root = world.process_at_rank(0);
         for (rows, is_staged) in [(10, false), (40, true)] {
-            let mut value = vec![vec![world.rank(); 3000]; rows];
+            let mut value = vec![vec![world.rank(); 8000]; rows];
             let (_, bytes) = allocated(|| root.broadcast_message(&mut value).unwrap());
-            assert!(value == vec![vec![0; 3000]; rows]);
-            assert_eq!(bytes >= 12_000, is_staged, "{rows} rows allocated {bytes}");
+            assert!(value == vec![vec![0; 8000]; rows]);
+            assert_eq!(bytes >= 32_000, is_staged, "{rows} rows allocated {bytes}");
         }
     });
 }
