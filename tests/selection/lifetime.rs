@@ -31,7 +31,7 @@ fn a_selection_commits_once_and_frees_on_drop() {
 
 #[test]
 fn views_and_steady_transfers_allocate_nothing() {
-    launcher::on_ranks(1, |world| {
+    launcher::Job::ranks(1).untuned().run(|world| {
         let picked = Selection::<Padded>::indexed(&[9, 2, 4, 700]).unwrap();
         let masses = select_fields!(Padded { mass, kind }).unwrap();
         let (cells, mut copy) = (vec![padded(1); 800], vec![padded(0); 800]);

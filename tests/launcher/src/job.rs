@@ -35,7 +35,8 @@ impl Job {
             ranks,
             others: Vec::new(),
             threading: Threading::Single,
-            timeout: Duration::from_secs(120),
+            // A wrapper such as valgrind slows every rank.
+            timeout: Duration::from_secs(env::var_os("MPI_WRAPPER").map_or(120, |_| 1200)),
             abort_text: None,
             variables: Vec::new(),
         }
@@ -69,6 +70,11 @@ impl Job {
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.variables.push((name.to_owned(), value.to_owned()));
         self
+    }
+
+    /// Keeps the default thresholds, for a test of what they choose.
+    pub fn untuned(self) -> Self {
+        self.env("MPI_DATATYPE_TUNING", "")
     }
 
     /// Uses loopback TCP under Open MPI. The others stay on shared memory.
