@@ -7,7 +7,7 @@ ON_TWO_RANKS := --config "target.'cfg(all())'.runner = ['$(CURDIR)/scripts/mpiex
 # The tests that move data through the engine.
 TUNED_TESTS := $(addprefix --test ,decoder exchange farm faults messages selection)
 
-.PHONY: demo test test-tcp test-tuning test-large test-valgrind test-versions miri fuzz bench tune lint package check-rust-version
+.PHONY: demo test test-tcp test-tuning test-large test-valgrind test-versions miri fuzz bench tune lint lint-features package check-rust-version
 
 demo:
 	@scripts/install mpi
@@ -15,7 +15,7 @@ demo:
 
 test:
 	@scripts/install mpi fortran python
-	$(CARGO) test --workspace --no-fail-fast
+	$(CARGO) test --workspace --no-fail-fast -- $(ARGS)
 
 test-tcp:
 	@MPI=openmpi scripts/install mpi
@@ -68,17 +68,21 @@ tune:
 	@scripts/install mpi
 	@MPI_TIMING=1 $(CARGO) run --quiet --release $(ON_TWO_RANKS) --package mpi-datatype --bin mpi-datatype-tune
 
-FEATURES := bytemuck glam half nalgebra ndarray npy num-complex serde smallvec uuid
-
 lint:
 	@scripts/install mpi
 	cargo fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --workspace --test '*' -- -D warnings
-	for feature in "" $(FEATURES); do \
-	    $(CARGO) clippy -p mpi-datatype --no-default-features --features "$$feature" -- -D warnings || exit; \
-	done
+	$(CARGO) clippy -p mpi-datatype --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --no-deps
+
+FEATURES := bytemuck glam half nalgebra ndarray npy num-complex serde smallvec uuid
+
+lint-features:
+	@scripts/install mpi
+	for feature in $(FEATURES); do \
+	    $(CARGO) clippy -p mpi-datatype --no-default-features --features $$feature -- -D warnings || exit; \
+	done
 
 package:
 	@scripts/install mpi
