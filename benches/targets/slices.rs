@@ -51,7 +51,10 @@ const CALLS: [(&str, Step, Step); 4] = [
     (
         "gather",
         |input, target| {
-            _ = input.world.process_at_rank(0).gather_slices_into(&input.items, target).unwrap()
+            let root = input.world.process_at_rank(0);
+            if root.gather_slices_into(&input.items, target).unwrap().is_none() {
+                target.clear();
+            }
         },
         |Input { world, items, counts }, target| {
             let (root, count, mut received) =

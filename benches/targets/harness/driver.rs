@@ -55,25 +55,27 @@ pub fn main(groups: &[Group]) -> ExitCode {
 fn run_groups(groups: &[Group], options: &Options) -> Result<(), Box<dyn Error>> {
     let mut run = Run { configuration: configuration()?, scale: options.scale, rows: Vec::new() };
     println!("{}: medians, with quartiles in brackets", run.configuration);
+    if !options.selects_everything() && run.path().exists() {
+        run = Run::load(&run.path())?;
+    }
     let mut rows = Vec::new();
     for group in groups.iter().filter(|group| options.selects_group(group.name)) {
-        if group.needs_ranks {
-            rows.extend(launch(group)?);
+        let measured = if group.needs_ranks {
+            launch(group)?
         } else {
             let mut bench = Bench::new(group.name, options.clone(), true);
             (group.run)(&mut bench);
-            rows.extend(bench.into_rows());
-        }
+            bench.into_rows()
+        };
+        rows.extend_from_slice(&measured);
+        // A later group may fail.
+        run.update(measured);
+        run.save(&run.path())?;
     }
     if rows.is_empty() {
         return Err("the filters select no case".into());
     }
     print_verdict(&rows);
-    if !options.selects_everything() && run.path().exists() {
-        run = Run::load(&run.path())?;
-    }
-    run.update(rows);
-    run.save(&run.path())?;
     println!("The results are in {}", run.path().display());
     Ok(())
 }
