@@ -43,9 +43,9 @@ const fn line(
 #[rustfmt::skip]
 pub const KINDS: &[(&str, &[Comparison])] = &[
     ("plans", &[
-        line("shared memory, of by hand", "plans", "", "plan / better by hand"),
+        line("shared memory, of an exchange by hand", "plans", "", "plan / better by hand"),
         line("shared memory, of PETSc", "plans", "", "plan / PETSc"),
-        line("messages only, of by hand", "plans", "", "messages only / better by hand"),
+        line("messages only, of an exchange by hand", "plans", "", "messages only / better by hand"),
     ]),
     ("structs", &[
         line("the derive, of the `mpi` crate's", "structs", "", "default / mpi derive"),
