@@ -235,8 +235,12 @@ fn impossible_selections_are_refused_before_mpi_sees_them() {
         assert_refused(one.tiled(1 << 31, 1), &["2147483648 tiles"]);
         assert_refused(world.this_process().send_view_with_tag(&[1], -5), &["tag -5"]);
 
-        let wide = Selection::<u8>::vector((1 << 32) + 3, 1, 2).unwrap();
-        assert_refused(wide.view(&[0; 9]), &["index 8589934596", "length 9"]);
+        let wide = Selection::<u8>::vector((1 << 32) + 3, 1, 2);
+        if launcher::mpi_family() == "intel" {
+            assert_refused(wide, &["4294967299 blocks", "fewer than 2^31"]);
+        } else {
+            assert_refused(wide.unwrap().view(&[0; 9]), &["index 8589934596", "length 9"]);
+        }
         let nothing = Selection::<()>::contiguous(1 << 40).unwrap();
         to_self(world, &nothing.view(&[(); 1 << 40]).unwrap(), &mut [(); 5]).unwrap();
     });
