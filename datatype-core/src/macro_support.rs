@@ -8,7 +8,7 @@ pub use crate::codec::{
     SerdeField, SkippedField, Step, Summary, Survey, With, failed_in, in_field, replace, validated,
 };
 pub use crate::datatype::{EquivalenceField, MessageKind, Pointer, Probe, Unrecognised};
-pub use crate::layout::{Variant, payload_start, place_fields, tag_of, verdict};
+pub use crate::layout::{Variant, payload_start, place_fields, verdict};
 pub use crate::registry::datatype_or_panic;
 pub use crate::tuning::{threshold, with_threshold};
 pub use crate::view::FieldList;
@@ -22,6 +22,17 @@ pub mod found {
 /// Stands for a value in code that is only type-checked.
 pub fn never<T>() -> T {
     unreachable!()
+}
+
+/// The discriminant of `value`.
+///
+/// # Safety
+/// `T` is an enum whose `repr` names the integer `Tag`.
+#[allow(unsafe_code)]
+pub const unsafe fn tag_of<T, Tag: Copy>(value: T) -> Tag {
+    let value = std::mem::ManuallyDrop::new(value);
+    // SAFETY: such an enum starts with its tag.
+    unsafe { (&raw const value).cast::<Tag>().read() }
 }
 
 /// Completes a hand-written [`MpiDatatype`](trait@crate::MpiDatatype) impl with

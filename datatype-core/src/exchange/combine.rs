@@ -5,7 +5,7 @@ use std::slice;
 use super::chunks::{Chunk, Piece};
 use crate::datatype::MpiDatatype;
 use crate::geometry::Run;
-use crate::pack::{Direction, Element, Mover, Whole};
+use crate::pack::{Direction, Element, Whole, copy_item};
 
 /// Calls `combine` with each of the chunk's cells and the ghost that has come for it.
 ///
@@ -42,7 +42,11 @@ pub(super) unsafe fn combine_chunk<T: MpiDatatype>(
                 // fields may be replaced, and which is never dropped.
                 unsafe {
                     if is_whole {
-                        Whole::<T>::copy::<false>(spare.cast(), next.cast_mut(), element.wire_size);
+                        copy_item::<Whole<T>, false>(
+                            spare.cast(),
+                            next.cast_mut(),
+                            element.wire_size,
+                        );
                     } else {
                         spare.copy_from_nonoverlapping(owner, 1);
                         element.copy_run(Direction::Unpack, 1, spare.cast(), next.cast_mut());

@@ -4,8 +4,6 @@
 //! `repr(u8)` each variant is a `repr(C)` struct that starts with the tag. Under `repr(C, u8)` the
 //! tag is followed by a union of `repr(C)` structs.
 
-use std::mem::ManuallyDrop;
-
 use super::scalar::Scalar;
 use super::tree::{Field, Kind, Layout, Span, Variant};
 
@@ -28,14 +26,6 @@ pub const fn place_fields<const N: usize>(mut start: usize, mut fields: [Field; 
         index += 1;
     }
     fields
-}
-
-/// # Safety
-/// `T` is an enum whose `repr` names the integer `Tag`.
-pub const unsafe fn tag_of<T, Tag: Copy>(value: T) -> Tag {
-    let value = ManuallyDrop::new(value);
-    // SAFETY: such an enum starts with its tag.
-    unsafe { (&raw const value).cast::<Tag>().read() }
 }
 
 impl Variant {
@@ -83,6 +73,15 @@ impl Layout {
         let len = end.saturating_sub(start);
         let payload = Span { offset: end - len, len };
         Self::of::<T>(Kind::Enum { tag, variants, payload, consecutive })
+    }
+}
+
+#[inline(always)]
+pub(super) fn find_variant(variants: &[Variant], consecutive: bool, tag: u128) -> Option<&Variant> {
+    if consecutive {
+        variants.get(usize::try_from(tag.wrapping_sub(variants.first()?.discriminant)).ok()?)
+    } else {
+        variants.iter().find(|variant| variant.discriminant == tag)
     }
 }
 

@@ -86,6 +86,6 @@ pub fn verdict(outcome: Result<(), impl std::fmt::Display>) -> Result<(), String
 }
 
 /// The fault when the search for a refusal's cause finds none.
-pub(crate) fn fickle_rule() -> Fault {
+pub(super) fn fickle_rule() -> Fault {
     Fault::invalid_value("a `validate` function refused a value, and then accepted it")
 }

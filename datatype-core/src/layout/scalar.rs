@@ -76,6 +76,22 @@ impl Scalar {
         value & (u128::MAX >> (128 - 8 * self.size()))
     }
 
+    /// The scalar that `bytes` start with, zero-extended.
+    #[inline(always)]
+    pub(super) fn bits(self, bytes: &[u8]) -> u128 {
+        #[inline(always)]
+        fn first<const N: usize>(bytes: &[u8]) -> [u8; N] {
+            *bytes.first_chunk().expect("the bytes hold the scalar")
+        }
+        match self.size() {
+            1 => bytes[0].into(),
+            2 => u16::from_ne_bytes(first(bytes)).into(),
+            4 => u32::from_ne_bytes(first(bytes)).into(),
+            8 => u64::from_ne_bytes(first(bytes)).into(),
+            _ => u128::from_ne_bytes(first(bytes)),
+        }
+    }
+
     /// The bits of an integer of this type in decimal, with its sign.
     pub(crate) fn decimal(self, bits: u128) -> String {
         let unused = 128 - 8 * self.size();

@@ -104,6 +104,54 @@ impl Field {
     }
 }
 
+/// What a list of fields comes to, when they travel in that order.
+pub(crate) struct FieldTotals {
+    size: usize,
+    pub(crate) wire_size: usize,
+    /// The bytes on the wire are all those of the type that has the fields.
+    pub(crate) dense: bool,
+    /// Set when the wire format is a run of this one scalar.
+    pub(crate) uniform: Option<Scalar>,
+    pub(crate) has_invalid_values: bool,
+    has_padding: bool,
+    pub(crate) has_opaque: bool,
+}
+
+impl FieldTotals {
+    /// For fields of a type of `type_size` bytes.
+    pub(crate) const fn of(mut fields: &[Field], type_size: usize) -> Self {
+        let mut totals = Self {
+            size: 0,
+            wire_size: 0,
+            dense: true,
+            uniform: None,
+            has_invalid_values: false,
+            has_padding: false,
+            has_opaque: false,
+        };
+        while let [field, rest @ ..] = fields {
+            assert!(field.end() <= type_size, "a field ends outside its type");
+            let layout = field.layout;
+            if layout.size > 0 || layout.has_opaque {
+                totals.dense &= layout.dense && field.offset == totals.wire_size;
+                totals.uniform = match (totals.uniform, layout.uniform) {
+                    (_, first) if totals.size == 0 && !totals.has_opaque => first,
+                    (Some(run), Some(next)) if run as u8 == next as u8 => Some(run),
+                    _ => None,
+                };
+            }
+            totals.size += layout.size;
+            totals.wire_size += layout.wire_size;
+            totals.has_invalid_values |= layout.has_invalid_values;
+            totals.has_padding |= layout.has_padding;
+            totals.has_opaque |= layout.has_opaque;
+            fields = rest;
+        }
+        totals.dense &= totals.wire_size == type_size;
+        totals
+    }
+}
+
 impl Layout {
     /// Describes the struct `T`, for a hand-written [`MpiDatatype`](crate::MpiDatatype) impl.
     ///
@@ -217,7 +265,13 @@ impl Layout {
                 self.has_padding = element.has_padding && len > 0;
                 self.has_opaque = element.has_opaque;
             }
-            Kind::Struct { fields, .. } => self.summarise_struct(fields),
+            Kind::Struct { fields, .. } => {
+                let totals = FieldTotals::of(fields, self.size);
+                self.absorb(0, &totals);
+                self.wire_size = totals.wire_size;
+                self.dense = totals.dense;
+                self.uniform = totals.uniform;
+            }
             Kind::Enum { tag, variants, payload, .. } => {
                 self.wire_size = tag.size() + payload.len;
                 self.dense = self.wire_size == self.size;
@@ -227,7 +281,7 @@ impl Layout {
                 self.has_invalid_values = true;
                 let mut index = 0;
                 while index < variants.len() {
-                    self.absorb(tag.size(), variants[index].fields);
+                    self.absorb(tag.size(), &FieldTotals::of(variants[index].fields, self.size));
                     index += 1;
                 }
             }
@@ -241,34 +295,11 @@ impl Layout {
         self
     }
 
-    const fn summarise_struct(&mut self, mut fields: &[Field]) {
-        self.absorb(0, fields);
-        self.wire_size = 0;
-        while let [field, rest @ ..] = fields {
-            if field.layout.size > 0 {
-                self.dense &= field.layout.dense && field.offset == self.wire_size;
-                self.uniform = match (self.uniform, field.layout.uniform) {
-                    (_, first) if self.wire_size == 0 => first,
-                    (Some(run), Some(next)) if run as u8 == next as u8 => Some(run),
-                    _ => None,
-                };
-                self.wire_size += field.layout.wire_size;
-            }
-            fields = rest;
-        }
-        self.dense &= self.wire_size == self.size;
-    }
-
-    const fn absorb(&mut self, mut covered: usize, mut fields: &[Field]) {
-        while let [field, rest @ ..] = fields {
-            assert!(field.end() <= self.size, "a field ends outside its type");
-            self.has_invalid_values |= field.layout.has_invalid_values;
-            self.has_padding |= field.layout.has_padding;
-            self.has_opaque |= field.layout.has_opaque;
-            covered += field.layout.size;
-            fields = rest;
-        }
-        self.has_padding |= covered != self.size;
+    /// Takes on what its fields, or those of one variant after a tag of `tag_size`, may hold.
+    const fn absorb(&mut self, tag_size: usize, fields: &FieldTotals) {
+        self.has_invalid_values |= fields.has_invalid_values;
+        self.has_padding |= fields.has_padding || tag_size + fields.size != self.size;
+        self.has_opaque |= fields.has_opaque;
     }
 
     /// The plain number that this type is, or transparently wraps.

@@ -1,74 +1,111 @@
 //! Checks that received bytes are values of their type, before any value is made of them.
 
+use std::slice;
+
+use super::enums::find_variant;
 use super::rule::fickle_rule;
 use super::scalar::Scalar;
-use super::tree::{Field, Kind, Layout, Variant};
+use super::stretch::Stretch;
+use super::tree::{Field, Kind, Layout};
 use crate::error::Fault;
+use crate::memory::{Byte, Scratch, Written};
 
 /// Values are checked one field at a time, in batches that stay in cache between fields.
 const BATCH_BYTES: usize = 16 << 10;
 
 impl Layout {
-    /// Checks one value. The fault carries the path to the bad field.
-    ///
+    /// Checks the value that `bytes` start with. The fault carries the path to the bad field.
+    #[inline]
+    pub(crate) fn check(&self, bytes: &[Byte], written: Written) -> Result<(), Fault> {
+        let rows = Rows::within(bytes, self.size, 1, written);
+        InMemory { layout: self, rows }.fault().map_or(Ok(()), Err)
+    }
+
+    /// Checks the first `count` values of `bytes`. The fault's path starts with the index.
+    #[inline]
+    pub(crate) fn check_all(
+        &self,
+        bytes: &[Byte],
+        count: usize,
+        written: Written,
+    ) -> Result<(), Fault> {
+        self.find_invalid(bytes, count, written)
+            .map_or(Ok(()), |(index, fault)| Err(fault.at_index(index)))
+    }
+
+    /// As [`check_all`](Self::check_all), with the index apart from the path.
+    #[inline]
+    pub(crate) fn find_invalid(
+        &self,
+        bytes: &[Byte],
+        count: usize,
+        written: Written,
+    ) -> Option<(usize, Fault)> {
+        if !self.has_invalid_values {
+            return None;
+        }
+        InMemory { layout: self, rows: Rows::within(bytes, self.size, count, written) }
+            .find_invalid()
+    }
+
     /// # Safety
-    /// As [`Column::new`].
+    /// The value is readable, and all but its padding is initialised. It need not be aligned.
     #[inline]
     pub(crate) unsafe fn validate(&self, value: *const u8) -> Result<(), Fault> {
         // SAFETY: the caller's promise.
-        unsafe { Column::new(self, value, 0, 1) }.fault().map_or(Ok(()), Err)
+        unsafe { self.check(slice::from_raw_parts(value.cast(), self.size), Written::new()) }
     }
 
-    /// Checks `count` values side by side. The fault's path starts with the index.
-    ///
     /// # Safety
-    /// As [`Column::new`].
+    /// As [`validate`](Self::validate), for `count` values side by side.
     #[inline]
     pub(crate) unsafe fn validate_all(&self, values: *const u8, count: usize) -> Result<(), Fault> {
-        if !self.has_invalid_values {
-            return Ok(());
-        }
         // SAFETY: the caller's promise.
-        unsafe { Column::new(self, values, self.size, count) }.indexed_fault().map_or(Ok(()), Err)
+        unsafe {
+            let bytes = slice::from_raw_parts(values.cast(), count * self.size);
+            self.check_all(bytes, count, Written::new())
+        }
+    }
+
+    /// # Safety
+    /// `values` is the memory of values of this type, which has no opaque field.
+    pub(crate) unsafe fn append_with_zero_padding(&self, values: &[Byte], to: &mut Vec<Byte>) {
+        // SAFETY: the caller's promise.
+        self.append_zero_padded(values, unsafe { Written::new() }, to);
     }
 }
 
-/// The first of `count` values of `size` bytes that is refused. `accepts` takes the first index and
-/// the number of a batch.
-#[inline]
-pub(crate) fn first_refused(
-    size: usize,
+/// Checks the first `count` elements of `wire`, each of which is `members` in wire format. None of
+/// those is opaque. The fault's path starts with the index.
+pub(crate) fn check_packed(
+    members: &[Field],
+    wire: &[Byte],
     count: usize,
-    accepts: impl Fn(usize, usize) -> bool,
-) -> Option<usize> {
-    let batch = BATCH_BYTES.div_ceil(size.max(1));
-    let first =
-        (0..count).step_by(batch).find(|&first| !accepts(first, batch.min(count - first)))?;
-    (first..count).find(|&index| !accepts(index, 1))
+    written: Written,
+) -> Result<(), Fault> {
+    let size = members.iter().map(|member| member.layout.wire_size).sum();
+    let rows = Rows::within(wire, size, count, written);
+    let Some(index) = rows.first_refused(|some| Packed::are_valid(members, some)) else {
+        return Ok(());
+    };
+    let fault = Packed::fields(members, rows.some(index, 1))
+        .find_map(|(name, member)| Some(member.unpacked(InMemory::fault).next()??.in_field(name)));
+    Err(fault.unwrap_or_else(fickle_rule).at_index(index))
 }
 
-/// The bytes of `count` values of `layout` that lie `stride` bytes apart, and may not be valid. One
-/// that does not come from [`new`](Self::new) is a part of another, where its layout says.
+/// `count` places that lie `stride` bytes apart in written bytes. None need be aligned.
 #[derive(Clone, Copy)]
-pub(crate) struct Column<'a> {
-    layout: &'a Layout,
+struct Rows {
     start: *const u8,
     stride: usize,
     count: usize,
 }
 
-impl<'a> Column<'a> {
-    /// # Safety
-    /// While the column is used, each value is readable for `layout.size` bytes, of which all but
-    /// padding are initialised. None need be aligned.
+impl Rows {
     #[inline]
-    pub(crate) unsafe fn new(
-        layout: &'a Layout,
-        start: *const u8,
-        stride: usize,
-        count: usize,
-    ) -> Self {
-        Self { layout, start, stride, count }
+    fn within(bytes: &[Byte], stride: usize, count: usize, _: Written) -> Self {
+        assert!(stride.checked_mul(count).is_some_and(|len| len <= bytes.len()));
+        Self { start: bytes.as_ptr().cast(), stride, count }
     }
 
     #[inline]
@@ -77,118 +114,192 @@ impl<'a> Column<'a> {
     }
 
     #[inline]
-    fn rows(self, first: usize, count: usize) -> Self {
+    fn some(self, first: usize, count: usize) -> Self {
         Self { start: self.row(first), count, ..self }
     }
 
     #[inline]
-    fn part(self, offset: usize, layout: &'a Layout) -> Self {
-        Self { layout, start: self.start.wrapping_add(offset), ..self }
+    fn shifted(self, by: usize) -> Self {
+        Self { start: self.start.wrapping_add(by), ..self }
     }
 
     #[inline]
-    pub(crate) fn is_valid(self) -> bool {
+    fn first_refused(self, accepts: impl Fn(Self) -> bool) -> Option<usize> {
+        let batch = BATCH_BYTES.div_ceil(self.stride.max(1));
+        let first = (0..self.count)
+            .step_by(batch)
+            .find(|&first| !accepts(self.some(first, batch.min(self.count - first))))?;
+        (first..self.count).find(|&index| !accepts(self.some(index, 1)))
+    }
+}
+
+/// Rows that each hold the bytes of a value of `layout`, which may not be valid. A column is made
+/// of rows that have room for it, or else of the place that another's layout gives to a part.
+#[derive(Clone, Copy)]
+struct Column<'a, const PACKED: bool> {
+    layout: &'a Layout,
+    rows: Rows,
+}
+
+type InMemory<'a> = Column<'a, false>;
+/// In wire format.
+type Packed<'a> = Column<'a, true>;
+
+impl<'a, const PACKED: bool> Column<'a, PACKED> {
+    /// The name and the column of each field.
+    #[inline]
+    fn fields(fields: &[Field], rows: Rows) -> impl Iterator<Item = (&'static str, Self)> {
+        let mut on_wire = 0;
+        fields.iter().map(move |&Field { name, offset, layout }| {
+            let rows = rows.shifted(if PACKED { on_wire } else { offset });
+            on_wire += layout.wire_size;
+            (name, Self { layout, rows })
+        })
+    }
+
+    fn are_valid(fields: &[Field], rows: Rows) -> bool {
+        Self::fields(fields, rows).all(|(_, field)| field.is_valid())
+    }
+
+    #[inline]
+    fn size_of(layout: &Layout) -> usize {
+        if PACKED { layout.wire_size } else { layout.size }
+    }
+
+    /// The elements of the array in row `index`.
+    fn elements(self, index: usize, element: &'a Layout, count: usize) -> Self {
+        let rows = Rows { start: self.rows.row(index), stride: Self::size_of(element), count };
+        Self { layout: element, rows }
+    }
+
+    #[inline]
+    fn is_valid(self) -> bool {
+        let Self { layout, rows } = self;
+        if PACKED && layout.dense {
+            return InMemory { layout, rows }.is_valid();
+        }
+        if PACKED && layout.rule.is_some() {
+            return Packed { layout, rows }.unpacked(InMemory::is_valid).all(|is| is);
+        }
         self.has_valid_parts()
-            && self.layout.rule.is_none_or(|rule| {
-                // SAFETY: valid parts make a value of the rule's type.
-                (0..self.count).all(|index| unsafe { rule.check(self.row(index)) }.is_ok())
+            && layout.rule.is_none_or(|rule| {
+                // SAFETY: valid parts in their places in memory make a value of the rule's type.
+                (0..rows.count).all(|index| unsafe { rule.check(rows.row(index)) }.is_ok())
             })
     }
 
     /// Checks all but the type's own rule.
     fn has_valid_parts(self) -> bool {
-        match self.layout.kind {
-            _ if !self.layout.has_invalid_values => true,
+        let Self { layout, rows } = self;
+        match layout.kind {
+            _ if !layout.has_invalid_values => true,
             Kind::Scalar(Scalar::Bool) => self.all(Scalar::Bool, |bits| bits <= 1),
             Kind::Scalar(Scalar::Char) => {
                 self.all(Scalar::Char, |bits| char::from_u32(bits as u32).is_some())
             }
             Kind::NonZero(scalar) => self.all(scalar, |bits| bits != 0),
-            Kind::Array { element, len } if len <= self.count => {
-                (0..len).all(|index| self.part(index * element.size, element).is_valid())
-            }
+            Kind::Array { element, len } if len <= rows.count => (0..len).all(|index| {
+                Self { layout: element, rows: rows.shifted(index * Self::size_of(element)) }
+                    .is_valid()
+            }),
             Kind::Array { element, len } => {
-                (0..self.count).all(|index| self.elements(index, element, len).is_valid())
+                (0..rows.count).all(|index| self.elements(index, element, len).is_valid())
             }
-            Kind::Struct { fields, .. } => self.has_valid(fields),
-            Kind::Enum { tag, variants, consecutive, .. } => {
+            Kind::Struct { fields, .. } => Self::are_valid(fields, rows),
+            Kind::Enum { tag, variants, payload, consecutive } => {
                 let variant = |bits| find_variant(variants, consecutive, bits);
                 let checked = |field: &Field| field.layout.has_invalid_values;
-                if self.count > 1
+                if rows.count > 1
                     && !variants.iter().any(|variant| variant.fields.iter().any(checked))
                 {
                     return self.all(tag, |bits| variant(bits).is_some());
                 }
-                (0..self.count).map(|index| self.rows(index, 1)).all(|one| {
-                    variant(one.bits(tag, 0)).is_some_and(|variant| one.has_valid(variant.fields))
+                // On the wire the payload follows the tag, and looks the same as in memory.
+                let moved = if PACKED { tag.size().wrapping_sub(payload.offset) } else { 0 };
+                (0..rows.count).all(|index| {
+                    variant(self.bits(tag, index)).is_some_and(|variant| {
+                        InMemory::are_valid(variant.fields, rows.some(index, 1).shifted(moved))
+                    })
                 })
             }
             Kind::Scalar(_) | Kind::Bytes | Kind::Opaque(_) => true,
         }
     }
 
-    fn has_valid(self, fields: &[Field]) -> bool {
-        fields.iter().all(|field| self.part(field.offset, field.layout).is_valid())
-    }
-
-    /// The elements of the array in row `index`.
-    fn elements(self, index: usize, element: &'a Layout, len: usize) -> Self {
-        Self { layout: element, start: self.row(index), stride: element.size, count: len }
-    }
-
     /// The scalar that the value is, or its tag, in row `index`.
     #[inline(always)]
     fn bits(self, scalar: Scalar, index: usize) -> u128 {
-        debug_assert!(index < self.count && scalar.size() <= self.layout.size);
+        debug_assert!(index < self.rows.count && scalar.size() <= Self::size_of(self.layout));
         // SAFETY: the row starts with that scalar, which is not padding.
-        unsafe { read_bits(scalar, self.row(index)) }
+        scalar.bits(unsafe { slice::from_raw_parts(self.rows.row(index), scalar.size()) })
     }
 
     #[inline(always)]
     fn all(self, scalar: Scalar, accept: impl Fn(u128) -> bool) -> bool {
         // No early exit, and a known stride where there is one: both let the loop vectorise.
-        if self.stride == 1 && scalar.size() == 1 {
-            let bytes = Self { stride: 1, ..self };
-            (0..self.count).fold(true, |valid, index| valid & accept(bytes.bits(scalar, index)))
+        let indices = 0..self.rows.count;
+        if self.rows.stride == 1 && scalar.size() == 1 {
+            let bytes = Self { rows: Rows { stride: 1, ..self.rows }, ..self };
+            indices.fold(true, |valid, index| valid & accept(bytes.bits(scalar, index)))
         } else {
-            (0..self.count).fold(true, |valid, index| valid & accept(self.bits(scalar, index)))
+            indices.fold(true, |valid, index| valid & accept(self.bits(scalar, index)))
         }
     }
+}
 
-    /// What is wrong with the first invalid value. Its path starts with the index.
+impl<'a> Packed<'a> {
+    /// What `check` says of each value, with the offsets that it has in memory.
+    fn unpacked<R>(self, check: fn(InMemory<'a>) -> R) -> impl Iterator<Item = R> {
+        let Self { layout, rows } = self;
+        let mut scratch = Scratch::new(layout.size);
+        (0..rows.count).map(move |index| {
+            let (row, value) = (rows.row(index), scratch.as_mut_ptr().cast::<u8>());
+            // SAFETY: a stretch lies within the row, and within the value's size, which the scratch
+            // space has. Together they fill all but its padding.
+            layout.each_stretch(Stretch::first(layout.wire_size), |part| unsafe {
+                value.add(part.offset).copy_from_nonoverlapping(row.add(part.on_wire), part.len);
+            });
+            check(InMemory { layout, rows: Rows { start: value, stride: 0, count: 1 } })
+        })
+    }
+}
+
+impl InMemory<'_> {
+    /// The first invalid value, and what is wrong with it.
     #[inline]
-    fn indexed_fault(self) -> Option<Fault> {
-        let accepts = |first, count| self.rows(first, count).is_valid();
-        let index = first_refused(self.stride, self.count, accepts)?;
-        Some(self.rows(index, 1).explain().at_index(index))
+    fn find_invalid(self) -> Option<(usize, Fault)> {
+        let index = self.rows.first_refused(|rows| Self { rows, ..self }.is_valid())?;
+        Some((index, Self { rows: self.rows.some(index, 1), ..self }.explain()))
     }
 
     /// What is wrong with a column of one value.
     #[inline]
-    pub(crate) fn fault(self) -> Option<Fault> {
-        assert_eq!(self.count, 1);
+    fn fault(self) -> Option<Fault> {
+        assert_eq!(self.rows.count, 1);
         (self.layout.has_invalid_values && !self.is_valid()).then(|| self.explain())
     }
 
     /// For one value that is known to be invalid.
     #[cold]
     fn explain(self) -> Fault {
-        let among = |fields: &[Field]| {
-            fields.iter().find_map(|field| {
-                Some(self.part(field.offset, field.layout).fault()?.in_field(field.name))
-            })
+        let Self { layout, rows } = self;
+        let among = |fields| {
+            Self::fields(fields, rows).find_map(|(name, field)| Some(field.fault()?.in_field(name)))
         };
         let not_a_value = |scalar: Scalar| {
             let number = scalar.decimal(self.bits(scalar, 0));
-            Fault::invalid_value(format!("{number} is not a valid `{}`", self.layout.name()))
+            Fault::invalid_value(format!("{number} is not a valid `{}`", layout.name()))
         };
-        match self.layout.kind {
+        match layout.kind {
             _ if self.has_valid_parts() => {
                 // SAFETY: valid parts make a value of the rule's type.
-                self.layout.rule.and_then(|rule| Some(*unsafe { rule.check(self.start) }.err()?))
+                layout.rule.and_then(|rule| Some(*unsafe { rule.check(rows.start) }.err()?))
             }
             Kind::Scalar(scalar) | Kind::NonZero(scalar) => Some(not_a_value(scalar)),
-            Kind::Array { element, len } => self.elements(0, element, len).indexed_fault(),
+            Kind::Array { element, len } => {
+                let invalid = self.elements(0, element, len).find_invalid();
+                invalid.map(|(index, fault)| fault.at_index(index))
+            }
             Kind::Struct { fields, .. } => among(fields),
             Kind::Enum { tag, variants, consecutive, .. } => {
                 match find_variant(variants, consecutive, self.bits(tag, 0)) {
@@ -201,30 +312,5 @@ impl<'a> Column<'a> {
             Kind::Bytes | Kind::Opaque(_) => None,
         }
         .unwrap_or_else(fickle_rule)
-    }
-}
-
-#[inline(always)]
-pub(crate) fn find_variant(variants: &[Variant], consecutive: bool, tag: u128) -> Option<&Variant> {
-    if consecutive {
-        variants.get(usize::try_from(tag.wrapping_sub(variants.first()?.discriminant)).ok()?)
-    } else {
-        variants.iter().find(|variant| variant.discriminant == tag)
-    }
-}
-
-/// # Safety
-/// `at` is readable for the scalar's size, and initialised.
-#[inline(always)]
-pub(crate) unsafe fn read_bits(scalar: Scalar, at: *const u8) -> u128 {
-    // SAFETY: the caller's promise; every bit pattern is an unsigned integer.
-    unsafe {
-        match scalar.size() {
-            1 => at.read().into(),
-            2 => at.cast::<u16>().read_unaligned().into(),
-            4 => at.cast::<u32>().read_unaligned().into(),
-            8 => at.cast::<u64>().read_unaligned().into(),
-            _ => at.cast::<u128>().read_unaligned(),
-        }
     }
 }

@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use super::kernel::Kernels;
-use super::mover::{Mover, Whole};
+use super::mover::{FieldMover, Whole};
 use crate::datatype::MpiDatatype;
-use crate::error::{Error, Result, join_path};
-use crate::layout::{Field, Scalar, short_name};
+use crate::error::{Error, Fault, Result, join_path};
+use crate::layout::{Field, FieldTotals, Scalar, check_packed, short_name};
+use crate::memory::{Byte, Written};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Element {
@@ -48,25 +49,32 @@ impl Element {
         Constants::<T>::WHOLE
     }
 
-    /// # Safety
-    /// The members are distinct fields of `T`, and `M` copies exactly them, in this order.
-    pub(crate) unsafe fn fields<T, M: Mover>(members: Vec<Field>) -> Self {
-        let (mut wire_size, mut dense) = (0, true);
-        for member in &members {
-            dense &= member.layout.dense && member.offset == wire_size;
-            wire_size += member.layout.wire_size;
-        }
-        let first = members.first().and_then(|member| member.layout.uniform);
+    /// The fields that `M` moves, under these names.
+    pub(crate) fn fields<T, M: FieldMover<T>>(names: &[&'static str]) -> Self {
+        let members = M::fields(names);
+        let FieldTotals { wire_size, dense, uniform, has_invalid_values, has_opaque, .. } =
+            FieldTotals::of(&members, size_of::<T>());
         Self {
             type_name: type_name::<T>,
+            members: members.into(),
             size: size_of::<T>(),
             wire_size,
-            dense: dense && wire_size == size_of::<T>(),
-            uniform: first.filter(|_| members.iter().all(|member| member.layout.uniform == first)),
-            has_invalid_values: members.iter().any(|member| member.layout.has_invalid_values),
-            has_opaque: members.iter().any(|member| member.layout.has_opaque),
+            dense,
+            uniform,
+            has_invalid_values,
+            has_opaque,
             kernels: Kernels::of::<M>(),
-            members: members.into(),
+        }
+    }
+
+    /// Checks the first `count` elements of `wire`, before any is unpacked. No member is opaque.
+    /// The fault's path starts with the element's place in the message.
+    #[inline]
+    pub(crate) fn check(&self, wire: &[Byte], count: usize, written: Written) -> Result<(), Fault> {
+        if self.has_invalid_values {
+            check_packed(&self.members, wire, count, written)
+        } else {
+            Ok(())
         }
     }
 

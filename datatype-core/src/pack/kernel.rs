@@ -1,6 +1,7 @@
 //! The loops, compiled once for each mover.
 
 use super::mover::{Bytes, Ends, Mover, Sizes};
+use crate::layout::Stretch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -19,7 +20,7 @@ pub(super) struct Plane {
 }
 
 /// The loops for one mover in one direction. Each takes the address in memory and that on the
-/// wire, and needs every item that it visits to meet the terms of [`Mover::copy`].
+/// wire, and needs every item that it visits to meet the terms of [`copy_item`].
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Kernel {
     pub(super) plane: unsafe fn(*mut u8, *mut u8, Sizes, &Plane),
@@ -64,6 +65,31 @@ impl Kernels {
     }
 }
 
+/// Copies one item from `memory` to `wire` if `PACK`, and otherwise back.
+///
+/// # Safety
+/// The item at `memory` and the `bytes` at `wire`, which is the item's size there, are disjoint.
+/// The source is readable and the target writable. Neither need be aligned.
+#[inline(always)]
+pub(crate) unsafe fn copy_item<M: Mover, const PACK: bool>(
+    memory: *mut u8,
+    wire: *mut u8,
+    bytes: usize,
+) {
+    M::each_move(
+        Stretch::first(bytes),
+        #[inline(always)]
+        move |Stretch { offset, on_wire, len }| {
+            // SAFETY: a move lies within its item. The copy is untyped, so it may include padding.
+            unsafe {
+                let (memory, wire) = (memory.add(offset), wire.add(on_wire));
+                let (from, to) = if PACK { (memory, wire) } else { (wire, memory) };
+                from.copy_to_nonoverlapping(to, len);
+            }
+        },
+    );
+}
+
 unsafe fn plane<M: Mover, const PACK: bool>(
     memory: *mut u8,
     wire: *mut u8,
@@ -78,7 +104,7 @@ unsafe fn plane<M: Mover, const PACK: bool>(
         for column in 0..columns {
             let item = memory.wrapping_offset(column as isize * column_stride);
             // SAFETY: the caller's promise.
-            unsafe { M::copy::<PACK>(item, wire.add(column * bytes), bytes) };
+            unsafe { copy_item::<M, PACK>(item, wire.add(column * bytes), bytes) };
         }
     }
 }
@@ -93,7 +119,11 @@ unsafe fn list<M: Mover, const PACK: bool>(
     for (nth, &start) in starts.iter().enumerate() {
         // SAFETY: the caller's promise.
         unsafe {
-            M::copy::<PACK>(memory.wrapping_add(start * element), wire.add(nth * bytes), bytes);
+            copy_item::<M, PACK>(
+                memory.wrapping_add(start * element),
+                wire.add(nth * bytes),
+                bytes,
+            );
         }
     }
 }

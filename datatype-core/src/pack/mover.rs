@@ -1,10 +1,9 @@
-//! Straight-line code that copies one item.
+//! The moves that copy one item, as straight-line code.
 
 use std::marker::PhantomData;
-use std::ptr::copy_nonoverlapping;
 
 use crate::datatype::MpiDatatype;
-use crate::layout::{Kind, Layout};
+use crate::layout::{Field, Kind, Layout, Stretch};
 
 /// A type with more stretches of data than this is copied by walking its layout instead.
 const MOST_STRETCHES: usize = 32;
@@ -18,7 +17,8 @@ pub struct Sizes {
     pub(crate) wire: usize,
 }
 
-/// Copies one item: an element, chosen fields of one, or a block of elements without padding.
+/// Says which bytes of an item to copy. An item is an element, chosen fields of one, or a block of
+/// elements without padding.
 pub trait Mover {
     /// Replaces what the type knows of `sizes` by constants.
     #[inline(always)]
@@ -26,21 +26,14 @@ pub trait Mover {
         sizes
     }
 
-    /// Copies from `memory` to `wire` if `PACK`, and otherwise back.
-    ///
-    /// # Safety
-    /// The item at `memory` and the `bytes` at `wire`, which is the item's size there, are
-    /// disjoint. The source is readable and the target writable. Neither need be aligned.
-    unsafe fn copy<const PACK: bool>(memory: *mut u8, wire: *mut u8, bytes: usize);
+    /// Divides `item` into stretches that are consecutive in memory too.
+    fn each_move(item: Stretch, visit: impl Fn(Stretch) + Copy);
 }
 
-/// # Safety
-/// As [`Mover::copy`], for `len` bytes on both sides.
-#[inline(always)]
-unsafe fn copy_bytes<const PACK: bool>(memory: *mut u8, wire: *mut u8, len: usize) {
-    let (from, to) = if PACK { (memory, wire) } else { (wire, memory) };
-    // SAFETY: the caller's promise. The copy is untyped, so it may include padding.
-    unsafe { copy_nonoverlapping(from, to, len) }
+/// A mover of chosen fields of `T`.
+pub trait FieldMover<T>: Mover {
+    /// Those fields in wire order, given a name for each.
+    fn fields(names: &[&'static str]) -> Vec<Field>;
 }
 
 /// Any number of plain bytes.
@@ -48,9 +41,8 @@ pub(super) struct Bytes;
 
 impl Mover for Bytes {
     #[inline(always)]
-    unsafe fn copy<const PACK: bool>(memory: *mut u8, wire: *mut u8, bytes: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { copy_bytes::<PACK>(memory, wire, bytes) }
+    fn each_move(item: Stretch, visit: impl Fn(Stretch) + Copy) {
+        visit(item);
     }
 }
 
@@ -59,12 +51,9 @@ pub(super) struct Ends<const HEAD: usize, const TAIL: usize>;
 
 impl<const HEAD: usize, const TAIL: usize> Mover for Ends<HEAD, TAIL> {
     #[inline(always)]
-    unsafe fn copy<const PACK: bool>(memory: *mut u8, wire: *mut u8, bytes: usize) {
-        // SAFETY: the item has at least `HEAD` bytes, so both moves lie within it.
-        unsafe {
-            copy_bytes::<PACK>(memory, wire, HEAD);
-            copy_bytes::<PACK>(memory.add(bytes - TAIL), wire.add(bytes - TAIL), TAIL);
-        }
+    fn each_move(item: Stretch, visit: impl Fn(Stretch) + Copy) {
+        visit(item.part(0, 0, HEAD));
+        visit(item.part(item.len - TAIL, item.len - TAIL, TAIL));
     }
 }
 
@@ -82,32 +71,22 @@ impl<T: MpiDatatype> Mover for Whole<T> {
     }
 
     #[inline(always)]
-    unsafe fn copy<const PACK: bool>(memory: *mut u8, wire: *mut u8, _: usize) {
+    fn each_move(item: Stretch, visit: impl Fn(Stretch) + Copy) {
         macro_rules! unrolled {
             ($($nth:literal)*) => {
                 const _: () = assert!([$($nth),*].len() == MOST_STRETCHES);
                 $(if const { $nth < Self::STRETCHES.len } {
                     let Stretch { offset, on_wire, len } = const { Self::STRETCHES.list[$nth] };
-                    // SAFETY: the layout places the stretch within `T` and its wire size.
-                    unsafe { copy_bytes::<PACK>(memory.add(offset), wire.add(on_wire), len) };
+                    visit(item.part(offset, on_wire, len));
                 })*
             };
         }
         if const { Self::STRETCHES.complete } {
             unrolled!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
         } else {
-            // SAFETY: the caller's promise.
-            unsafe { copy_by_layout::<PACK>(T::LAYOUT, memory, wire) }
+            T::LAYOUT.each_stretch(item, visit);
         }
     }
-}
-
-/// Bytes that are consecutive both in memory and on the wire.
-#[derive(Clone, Copy)]
-struct Stretch {
-    offset: usize,
-    on_wire: usize,
-    len: usize,
 }
 
 struct Stretches {
@@ -119,7 +98,7 @@ struct Stretches {
 
 impl Stretches {
     const fn of(layout: &Layout) -> Self {
-        let list = [Stretch { offset: 0, on_wire: 0, len: 0 }; MOST_STRETCHES];
+        let list = [Stretch::first(0); MOST_STRETCHES];
         let mut stretches = Self { list, len: 0, complete: !layout.has_opaque };
         stretches.add(layout, 0);
         stretches
@@ -165,40 +144,6 @@ impl Stretches {
         } else {
             self.list[self.len] = Stretch { offset, on_wire, len };
             self.len += 1;
-        }
-    }
-}
-
-/// # Safety
-/// As [`Mover::copy`], for one value of `layout`, which has no opaque field.
-pub(super) unsafe fn copy_by_layout<const PACK: bool>(
-    layout: &Layout,
-    memory: *mut u8,
-    mut wire: *mut u8,
-) {
-    // SAFETY: each part lies within the value, and their wire sizes add up to the value's.
-    unsafe {
-        let mut part = |layout: &Layout, offset| {
-            if layout.dense {
-                copy_bytes::<PACK>(memory.add(offset), wire, layout.size);
-            } else {
-                copy_by_layout::<PACK>(layout, memory.add(offset), wire);
-            }
-            wire = wire.add(layout.wire_size);
-        };
-        match layout.kind {
-            _ if layout.dense => part(layout, 0),
-            Kind::Struct { fields, .. } => {
-                fields.iter().for_each(|field| part(field.layout, field.offset));
-            }
-            Kind::Array { element, len } => {
-                (0..len).for_each(|index| part(element, index * element.size));
-            }
-            Kind::Enum { tag, payload, .. } => {
-                copy_bytes::<PACK>(memory, wire, tag.size());
-                copy_bytes::<PACK>(memory.add(payload.offset), wire.add(tag.size()), payload.len);
-            }
-            _ => unreachable!("opaque fields are refused before anything is copied"),
         }
     }
 }

@@ -27,39 +27,54 @@ impl Element {
         direction: Direction,
         shape: &Shape,
         slice: *mut u8,
-        wire: *mut u8,
+        mut wire: *mut u8,
     ) {
         if shape.len == 0 || self.wire_size == 0 {
             return;
         }
-        let mut cursor = Cursor { element: self, direction, wire };
-        let axes = &shape.axes[..];
-        // SAFETY: every arm visits each selected element once, in order or by its place in that
-        // order, and with a kernel made for the item that it is given.
-        unsafe {
-            match shape.leaf {
-                Leaf::One(Run { start, len }) => {
-                    let first = slice.wrapping_add(start * self.size);
-                    if len == 1 || self.dense {
-                        let (axes, columns) = split_fastest(axes);
-                        cursor.planes(axes, columns, first, len);
+        let mut advance = |elements: usize| {
+            let next = wire.wrapping_add(elements * self.wire_size);
+            std::mem::replace(&mut wire, next)
+        };
+        match shape.leaf {
+            Leaf::One(Run { start, len }) => {
+                let ((axes, columns), block) = match len == 1 || self.dense {
+                    true => (split_fastest(&shape.axes), len),
+                    false => ((&shape.axes[..], Axis { count: len, stride: 1 }), 1),
+                };
+                let (outer, rows) = split_fastest(axes);
+                let (kernel, sizes) = self.kernel(direction, block);
+                let plane = self.plane(rows, columns, sizes);
+                let transposes = self.rows_share_lines(rows, columns);
+                // SAFETY: the planes, or their patches, hold each selected element once, at its
+                // place on the wire. The kernel is made for their items.
+                let copy = |memory, wire, plane: &Plane| unsafe {
+                    (kernel.plane)(memory, wire, sizes, plane);
+                };
+                let first = slice.wrapping_add(start * self.size);
+                each_position(outer, self.size, first, &mut |memory| {
+                    let wire = advance(rows.count * columns.count * block);
+                    if transposes {
+                        each_patch(memory, wire, &plane, sizes.wire, copy);
                     } else {
-                        cursor.planes(axes, Axis { count: len, stride: 1 }, first, 1);
+                        copy(memory, wire, &plane);
                     }
-                }
-                Leaf::Even { ref starts, len } if len == 1 || self.dense => {
-                    let (kernel, sizes) = self.kernel(direction, len);
-                    each_position(axes, self.size, slice, &mut |slice| {
-                        (kernel.list)(slice, cursor.advance(starts.len() * len), sizes, starts);
-                    });
-                }
-                _ => {
-                    shape.find_run(|Run { start, len }| {
-                        let first = slice.wrapping_add(start * self.size);
-                        self.copy_run(direction, len, first, cursor.advance(len));
-                        None::<()>
-                    });
-                }
+                });
+            }
+            Leaf::Even { ref starts, len } if len == 1 || self.dense => {
+                let (kernel, sizes) = self.kernel(direction, len);
+                // SAFETY: these are the next selected elements, in items that suit the kernel.
+                each_position(&shape.axes, self.size, slice, &mut |slice| unsafe {
+                    (kernel.list)(slice, advance(starts.len() * len), sizes, starts);
+                });
+            }
+            _ => {
+                shape.find_run(|Run { start, len }| {
+                    let first = slice.wrapping_add(start * self.size);
+                    // SAFETY: these are the next selected elements.
+                    unsafe { self.copy_run(direction, len, first, advance(len)) };
+                    None::<()>
+                });
             }
         }
     }
@@ -95,6 +110,22 @@ impl Element {
         }
     }
 
+    /// As [`check`](Self::check).
+    ///
+    /// # Safety
+    /// MPI has written `count` elements in wire format at `wire`, and no member is opaque.
+    pub(crate) unsafe fn validate(
+        &self,
+        wire: *const u8,
+        count: usize,
+    ) -> Result<(), crate::error::Fault> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let wire = std::slice::from_raw_parts(wire.cast(), count * self.wire_size);
+            self.check(wire, count, crate::memory::Written::new())
+        }
+    }
+
     /// Whether `shape` is copied in patches, which MPI's engines do not do.
     pub(crate) fn transposes(&self, shape: &Shape) -> bool {
         matches!(shape.axes[..], [.., rows, columns] if self.rows_share_lines(rows, columns))
@@ -123,53 +154,13 @@ impl Element {
     }
 }
 
-/// How far a copy has come on the wire.
-struct Cursor<'a> {
-    element: &'a Element,
-    direction: Direction,
-    wire: *mut u8,
-}
-
-impl Cursor<'_> {
-    /// The place of the next `elements`.
-    fn advance(&mut self, elements: usize) -> *mut u8 {
-        let next = self.wire.wrapping_add(elements * self.element.wire_size);
-        std::mem::replace(&mut self.wire, next)
-    }
-
-    /// Copies an item of `block` elements at each position of `axes` and, fastest, `columns`.
-    ///
-    /// # Safety
-    /// As [`Element::copy`], for those items.
-    unsafe fn planes(&mut self, axes: &[Axis], columns: Axis, first: *mut u8, block: usize) {
-        let (outer, rows) = split_fastest(axes);
-        let (kernel, sizes) = self.element.kernel(self.direction, block);
-        let plane = self.element.plane(rows, columns, sizes);
-        let transposes = self.element.rows_share_lines(rows, columns);
-        each_position(outer, self.element.size, first, &mut |memory| {
-            let wire = self.advance(rows.count * columns.count * block);
-            // SAFETY: the caller's promise.
-            unsafe {
-                if transposes {
-                    copy_in_patches(kernel, memory, wire, sizes, &plane);
-                } else {
-                    (kernel.plane)(memory, wire, sizes, &plane);
-                }
-            }
-        });
-    }
-}
-
-/// Copies a plane whose rows share cache lines, so that each line is fetched only once.
-///
-/// # Safety
-/// As [`Kernel::plane`].
-unsafe fn copy_in_patches(
-    kernel: Kernel,
+/// Divides a plane whose rows share cache lines, so that each line is fetched only once.
+fn each_patch(
     memory: *mut u8,
     wire: *mut u8,
-    sizes: Sizes,
     plane: &Plane,
+    item_bytes: usize,
+    visit: impl Fn(*mut u8, *mut u8, &Plane),
 ) {
     for row in (0..plane.rows).step_by(PATCH_ROWS) {
         for column in (0..plane.columns).step_by(PATCH_COLUMNS) {
@@ -179,9 +170,8 @@ unsafe fn copy_in_patches(
                 ..*plane
             };
             let offset = row as isize * plane.row_stride + column as isize * plane.column_stride;
-            let wire = wire.wrapping_add(row * plane.wire_row_stride + column * sizes.wire);
-            // SAFETY: the patch is part of the caller's plane.
-            unsafe { (kernel.plane)(memory.wrapping_offset(offset), wire, sizes, &patch) };
+            let wire = wire.wrapping_add(row * plane.wire_row_stride + column * item_bytes);
+            visit(memory.wrapping_offset(offset), wire, &patch);
         }
     }
 }
@@ -194,5 +184,73 @@ fn each_position(axes: &[Axis], size: usize, at: *mut u8, visit: &mut impl FnMut
     let [axis, inner @ ..] = axes else { return visit(at) };
     for step in 0..axis.count as isize {
         each_position(inner, size, at.wrapping_offset(step * axis.stride * size as isize), visit);
+    }
+}
+
+/// The compiled loops against a byte-by-byte model.
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::{Direction, Element};
+    use crate::datatype::MpiDatatype;
+    use crate::geometry::tests::random_shape;
+
+    /// `data` lists the offsets of the bytes of a `T` that travel, in order.
+    fn agrees_with_the_model<T: MpiDatatype>(data: &[usize]) {
+        let (element, size) = (Element::whole::<T>(), size_of::<T>());
+        for seed in crate::geometry::tests::seeds(400) {
+            let rng = &mut Rng::with_seed(seed);
+            let (shape, indices) = random_shape(rng, 1);
+            let places: Vec<usize> = indices
+                .iter()
+                .flat_map(|index| data.iter().map(move |byte| index * size + byte))
+                .collect();
+            let mut random = |len| {
+                let mut bytes = vec![0; len];
+                rng.fill(&mut bytes);
+                bytes
+            };
+            let (mut memory, mut wire) = (random(shape.end * size + 64), random(places.len() + 64));
+
+            let mut expected = wire.clone();
+            places.iter().enumerate().for_each(|(nth, &place)| expected[nth] = memory[place]);
+            // SAFETY: both buffers are long enough.
+            unsafe {
+                element.copy(Direction::Pack, &shape, memory.as_mut_ptr(), wire.as_mut_ptr())
+            };
+            assert!(wire == expected, "packing `{}`, seed {seed}", element.name());
+
+            let mut target = random(memory.len());
+            let mut expected = target.clone();
+            places.iter().for_each(|&place| expected[place] = memory[place]);
+            // SAFETY: as above.
+            unsafe {
+                element.copy(Direction::Unpack, &shape, target.as_mut_ptr(), wire.as_mut_ptr())
+            };
+            assert!(target == expected, "unpacking `{}`, seed {seed}", element.name());
+        }
+    }
+
+    #[test]
+    fn blocks_of_every_size_are_copied_exactly() {
+        agrees_with_the_model::<u8>(&[0]);
+        agrees_with_the_model::<[u8; 3]>(&[0, 1, 2]);
+        agrees_with_the_model::<f32>(&[0, 1, 2, 3]);
+        agrees_with_the_model::<[f64; 2]>(&Vec::from_iter(0..16));
+        agrees_with_the_model::<()>(&[]);
+    }
+
+    #[test]
+    fn padding_is_left_out_and_left_alone() {
+        type Pair = (u8, u16);
+        let (byte, word) = (std::mem::offset_of!(Pair, 0), std::mem::offset_of!(Pair, 1));
+        let pairs = |count| {
+            Vec::from_iter((0..count).flat_map(|nth| [byte, word, word + 1].map(|at| 4 * nth + at)))
+        };
+        agrees_with_the_model::<Pair>(&pairs(1));
+        agrees_with_the_model::<[Pair; 5]>(&pairs(5));
+        // Too many stretches to unroll.
+        agrees_with_the_model::<[Pair; 35]>(&pairs(35));
     }
 }

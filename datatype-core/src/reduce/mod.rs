@@ -2,7 +2,6 @@
 
 mod calls;
 mod operand;
-#[allow(unsafe_code)]
 mod run;
 
 pub use calls::{ReduceCommunicator, ReduceRoot};

@@ -8,7 +8,7 @@ use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Error, Fault, Result};
 use crate::ffi::{Operation, Reach};
 use crate::memory::{Byte, Written};
-use crate::pack::{accept, bytes_of, room_for};
+use crate::pack::{accept, aligned_copies, bytes_of, check_values, move_into, room_for};
 
 /// Longer operands are reduced in rounds. That bounds MPI's temporary buffers, and keeps its
 /// counts and byte sizes within an `int`.
@@ -43,16 +43,12 @@ impl Reduction {
         mut combine: impl FnMut(&T, &T) -> T,
     ) -> Result<Option<Vec<T>>> {
         let Self { call, reach, commutative } = self;
-        let (operand, len) = (values.as_ptr().cast(), values.len());
+        let len = values.len();
         let root = if let Reach::Root(root) = reach { root } else { 0 };
         let terms = Terms { call, fingerprint: T::LAYOUT.fingerprint, root, len };
         let local = T::LAYOUT
             .refuse_opaque("reduced with a closure")
-            .and_then(|()| {
-                // SAFETY: these are the caller's values.
-                let checked = unsafe { T::LAYOUT.validate_all(operand, len) };
-                checked.map_err(|fault| invalid::<T>("operand", fault))
-            })
+            .and_then(|()| check_values(values).map_err(|fault| invalid::<T>("operand", fault)))
             .and_then(|()| Operation::new(**collective, size_of::<T>(), commutative));
         let operation = collective.agree::<T, _>(terms, local)?;
 
@@ -85,30 +81,17 @@ impl Reduction {
 fn combine_all<T: MpiDatatype>(
     left: &[Byte],
     right: &mut [Byte],
-    _: Written,
+    written: Written,
     copies: &mut Vec<T>,
     combine: &mut impl FnMut(&T, &T) -> T,
 ) -> Result<(), Fault> {
-    let count = left.len().min(right.len()) / size_of::<T>();
-    let (left, right) = (left.as_ptr().cast::<T>(), right.as_mut_ptr().cast::<T>());
-    let batch = BATCH_BYTES.div_ceil(size_of::<T>());
-    copies.reserve_exact(2 * batch.min(count));
-    for first in (0..count).step_by(batch) {
-        let len = batch.min(count - first);
-        let (copies, bytes) = (copies.as_mut_ptr(), len * size_of::<T>());
-        // SAFETY: the batch is among the caller's elements, and `copies` has room for both sides
-        // of it. They are aligned there, and valid before they are borrowed.
-        unsafe {
-            copies.cast::<u8>().copy_from_nonoverlapping(left.add(first).cast(), bytes);
-            copies.add(len).cast::<u8>().copy_from_nonoverlapping(right.add(first).cast(), bytes);
-            if T::LAYOUT.validate_all(copies.cast(), 2 * len).is_err() {
-                // Once more, for a path without the index within the batch, which means nothing.
-                (0..2 * len).try_for_each(|index| T::LAYOUT.validate(copies.add(index).cast()))?;
-            }
-            for index in 0..len {
-                let combined = combine(&*copies.add(index), &*copies.add(len + index));
-                right.add(first + index).write_unaligned(combined);
-            }
+    let batch = BATCH_BYTES.next_multiple_of(size_of::<T>());
+    for (left, right) in left.chunks(batch).zip(right.chunks_mut(batch)) {
+        let operands = aligned_copies([left, right], written, copies)?;
+        let (lefts, rights) = operands.split_at(operands.len() / 2);
+        let places = right.chunks_exact_mut(size_of::<T>());
+        for ((left, right), place) in lefts.iter().zip(rights).zip(places) {
+            move_into(place, combine(left, right));
         }
     }
     Ok(())

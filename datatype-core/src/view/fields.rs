@@ -9,8 +9,8 @@ use std::ptr::NonNull;
 use super::select::Selection;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
-use crate::layout::Field;
-use crate::pack::{Element, Mover, Sizes, Whole};
+use crate::layout::{Field, Stretch};
+use crate::pack::{Element, FieldMover, Mover, Sizes, Whole};
 
 /// Selects the named fields of every element of a slice, as a [`Result`] of a [`Selection`].
 ///
@@ -59,7 +59,7 @@ macro_rules! select_fields {
 
 /// Fields of `T`, with the mover `M` that copies them.
 pub struct FieldList<T, M> {
-    members: Vec<Field>,
+    names: Vec<&'static str>,
     element: PhantomData<fn(T) -> T>,
     mover: PhantomData<M>,
 }
@@ -74,28 +74,28 @@ impl<T> FieldList<T, NoFields<T>> {
     /// No fields yet.
     #[expect(clippy::new_without_default, reason = "only `select_fields!` builds one")]
     pub fn new() -> Self {
-        Self { members: Vec::new(), element: PhantomData, mover: PhantomData }
+        Self { names: Vec::new(), element: PhantomData, mover: PhantomData }
     }
 }
 
-impl<T, M: Mover> FieldList<T, M> {
+impl<T, M: FieldMover<T>> FieldList<T, M> {
     /// Appends the field that `_place` points to.
     pub fn and<F: MpiDatatype, O: Fn() -> usize + Copy>(
         mut self,
         name: &'static str,
         _place: impl Fn(&T) -> *const F,
-        offset: O,
+        _offset: O,
     ) -> FieldList<T, AndField<M, F, O>> {
-        self.members.push(Field::new(name, offset(), F::LAYOUT));
-        FieldList { members: self.members, element: PhantomData, mover: PhantomData }
+        self.names.push(name);
+        FieldList { names: self.names, element: PhantomData, mover: PhantomData }
     }
 
     /// # Safety
     /// `T` is a struct, and each offset is always that of a different field of it, which has the
     /// type given with it.
     pub unsafe fn select(self) -> Result<Selection<T>> {
-        // SAFETY: the caller's promise; `M` grew in step with the members.
-        unsafe { Selection::of_every(Element::fields::<T, M>(self.members)) }
+        // SAFETY: the caller's promise.
+        unsafe { Selection::of_every(Element::fields::<T, M>(&self.names)) }
     }
 }
 
@@ -106,7 +106,22 @@ impl<T> Mover for NoFields<T> {
     }
 
     #[inline(always)]
-    unsafe fn copy<const PACK: bool>(_: *mut u8, _: *mut u8, _: usize) {}
+    fn each_move(_: Stretch, _: impl Fn(Stretch) + Copy) {}
+}
+
+impl<T> FieldMover<T> for NoFields<T> {
+    fn fields(_: &[&'static str]) -> Vec<Field> {
+        Vec::new()
+    }
+}
+
+impl<Before, F, O: Fn() -> usize + Copy> AndField<Before, F, O> {
+    #[inline(always)]
+    fn offset() -> usize {
+        const { assert!(size_of::<O>() == 0, "an offset must not depend on a variable") };
+        // SAFETY: `O` has no bytes, and is `Copy` with a value that `FieldList::and` was given.
+        unsafe { NonNull::<O>::dangling().as_ref()() }
+    }
 }
 
 impl<Before: Mover, F: MpiDatatype, O: Fn() -> usize + Copy> Mover for AndField<Before, F, O> {
@@ -117,15 +132,20 @@ impl<Before: Mover, F: MpiDatatype, O: Fn() -> usize + Copy> Mover for AndField<
     }
 
     #[inline(always)]
-    unsafe fn copy<const PACK: bool>(memory: *mut u8, wire: *mut u8, bytes: usize) {
-        const { assert!(size_of::<O>() == 0, "an offset must not depend on a variable") };
+    fn each_move(item: Stretch, visit: impl Fn(Stretch) + Copy) {
         let own = const { F::LAYOUT.wire_size };
-        // SAFETY: `O` has no bytes, and is `Copy` with a value that `FieldList::and` was given.
-        // The field lies within the item, and is the last of it on the wire.
-        unsafe {
-            let offset = NonNull::<O>::dangling().as_ref()();
-            Before::copy::<PACK>(memory, wire, bytes - own);
-            Whole::<F>::copy::<PACK>(memory.add(offset), wire.add(bytes - own), own);
-        }
+        Before::each_move(item.part(0, 0, item.len - own), visit);
+        Whole::<F>::each_move(item.part(Self::offset(), item.len - own, own), visit);
+    }
+}
+
+impl<T, Before: FieldMover<T>, F: MpiDatatype, O: Fn() -> usize + Copy> FieldMover<T>
+    for AndField<Before, F, O>
+{
+    fn fields(names: &[&'static str]) -> Vec<Field> {
+        let (name, before) = names.split_last().expect("each field has a name");
+        let mut fields = Before::fields(before);
+        fields.push(Field::new(name, Self::offset(), F::LAYOUT));
+        fields
     }
 }
