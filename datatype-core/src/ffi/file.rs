@@ -14,6 +14,7 @@ use super::outcome::{call, output};
 use super::quirks::buffer_address;
 use crate::error::Result;
 use crate::layout::Scalar;
+use crate::memory::Byte;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -73,8 +74,8 @@ impl<'c> File<'c> {
     }
 
     /// Returns the number of bytes that MPI claims to have written.
-    pub(crate) fn write(&self, together: bool, offset: u64, bytes: &[u8]) -> Result<usize> {
-        let (at, from) = (offset as MPI_Offset, buffer_address(bytes.as_ptr()));
+    pub(crate) fn write(&self, together: bool, offset: u64, bytes: &[Byte]) -> Result<usize> {
+        let (at, from) = (offset as MPI_Offset, buffer_address(bytes.as_ptr().cast()));
         let count = int_count(bytes.len())?;
         // SAFETY: MPI only reads the borrowed bytes, and writes the status.
         bytes_moved(unsafe {
@@ -86,8 +87,8 @@ impl<'c> File<'c> {
     }
 
     /// Returns the number of bytes that MPI claims to have read.
-    pub(crate) fn read(&self, together: bool, offset: u64, bytes: &mut [u8]) -> Result<usize> {
-        let (at, to) = (offset as MPI_Offset, buffer_address(bytes.as_mut_ptr()));
+    pub(crate) fn read(&self, together: bool, offset: u64, bytes: &mut [Byte]) -> Result<usize> {
+        let (at, to) = (offset as MPI_Offset, buffer_address(bytes.as_mut_ptr().cast()));
         let count = int_count(bytes.len())?;
         // SAFETY: MPI writes only the borrowed bytes, and the status.
         bytes_moved(unsafe {

@@ -34,7 +34,7 @@ pub(crate) struct Decomposition {
 
 /// What one rank knows of another's block.
 #[derive(Clone, Copy)]
-struct Outline<'a> {
+struct BlockBounds<'a> {
     start: &'a [usize],
     shape: &'a [usize],
     ghosts: &'a [usize],
@@ -43,7 +43,7 @@ struct Outline<'a> {
 
 /// Consecutive cells of one axis that two blocks share, counted from the first ghost of each.
 #[derive(Clone, Copy)]
-struct Span {
+struct CommonCells {
     in_owner: usize,
     in_holder: usize,
     len: usize,
@@ -69,9 +69,9 @@ impl Decomposition {
         Self { axes, words }
     }
 
-    fn outlines(&self) -> impl Iterator<Item = Outline<'_>> {
+    fn all_bounds(&self) -> impl Iterator<Item = BlockBounds<'_>> {
         let axes = self.axes;
-        self.words.chunks_exact(3 * axes + 1).map(move |words| Outline {
+        self.words.chunks_exact(3 * axes + 1).map(move |words| BlockBounds {
             start: &words[..axes],
             shape: &words[axes..2 * axes],
             ghosts: &words[2 * axes..3 * axes],
@@ -79,8 +79,8 @@ impl Decomposition {
         })
     }
 
-    fn outline(&self, rank: usize) -> Outline<'_> {
-        self.outlines().nth(rank).expect("every rank has a block")
+    fn bounds(&self, rank: usize) -> BlockBounds<'_> {
+        self.all_bounds().nth(rank).expect("every rank has a block")
     }
 
     /// The transfers that fill the ghosts of all blocks. `block` is that of `rank`.
@@ -111,19 +111,20 @@ impl Decomposition {
         wanted: Wanted<'_>,
     ) -> Result<Pattern> {
         self.refuse_second_owner(rank)?;
-        let (owning, holding) = (self.outline(rank), holders.outline(rank));
+        let (owning, holding) = (self.bounds(rank), holders.bounds(rank));
         let mut pattern = Pattern::default();
-        for (other, (owner, holder)) in self.outlines().zip(holders.outlines()).enumerate() {
-            let add = |shares: &mut Shares, owner, holder, block, corner: fn(&Span) -> usize| {
-                let pair = Pair { owner, holder, global: from.global(), wanted };
-                pair.each_box(other == rank, |spans| {
-                    pair.each_strip(spans, |spans, visit| {
-                        let at: Vec<_> = spans.iter().map(corner).collect();
-                        let shape: Vec<_> = spans.iter().map(|span| span.len).collect();
-                        shares.push((other, Block::cells_along(block, &at, &shape, visit)));
-                    });
-                })
-            };
+        for (other, (owner, holder)) in self.all_bounds().zip(holders.all_bounds()).enumerate() {
+            let add =
+                |shares: &mut Shares, owner, holder, block, corner: fn(&CommonCells) -> usize| {
+                    let pair = Pair { owner, holder, global: from.global(), wanted };
+                    pair.each_box(other == rank, |spans| {
+                        pair.each_strip(spans, |spans, visit| {
+                            let at: Vec<_> = spans.iter().map(corner).collect();
+                            let shape: Vec<_> = spans.iter().map(|span| span.len).collect();
+                            shares.push((other, Block::cells_along(block, &at, &shape, visit)));
+                        });
+                    })
+                };
             add(&mut pattern.sends, owning, holder, from, |span| span.in_owner)?;
             add(&mut pattern.receives, owner, holding, to, |span| span.in_holder)?;
         }
@@ -131,8 +132,8 @@ impl Decomposition {
     }
 
     pub(crate) fn refuse_second_owner(&self, rank: usize) -> Result<()> {
-        let mine = self.outline(rank);
-        for (other, theirs) in self.outlines().enumerate().filter(|&(other, _)| other != rank) {
+        let mine = self.bounds(rank);
+        for (other, theirs) in self.all_bounds().enumerate().filter(|&(other, _)| other != rank) {
             let first = |axis: usize| mine.start[axis].max(theirs.start[axis]);
             if (0..self.axes).all(|axis| first(axis) < mine.end(axis).min(theirs.end(axis))) {
                 return Err(ArgumentKind::Overlap.error(format!(
@@ -148,7 +149,7 @@ impl Decomposition {
     }
 }
 
-impl Outline<'_> {
+impl BlockBounds<'_> {
     fn end(&self, axis: usize) -> usize {
         self.start[axis] + self.shape[axis]
     }
@@ -156,20 +157,20 @@ impl Outline<'_> {
 
 /// A block that owns cells, and one that wants copies.
 struct Pair<'a> {
-    owner: Outline<'a>,
-    holder: Outline<'a>,
+    owner: BlockBounds<'a>,
+    holder: BlockBounds<'a>,
     global: &'a [usize],
     wanted: Wanted<'a>,
 }
 
 impl Pair<'_> {
-    fn each_box(&self, same_rank: bool, mut visit: impl FnMut(&[Span])) -> Result<()> {
+    fn each_box(&self, same_rank: bool, mut visit: impl FnMut(&[CommonCells])) -> Result<()> {
         let axes = self.global.len();
         let Wanted::Ghosts { stencil, .. } = self.wanted else {
             return self.each_box_within(|_| false, &mut visit);
         };
         // A block meets itself in its interior, at the same place on both sides.
-        let mut visit = |spans: &[Span]| {
+        let mut visit = |spans: &[CommonCells]| {
             if !(same_rank && spans.iter().all(|span| span.in_owner == span.in_holder)) {
                 visit(spans);
             }
@@ -185,7 +186,7 @@ impl Pair<'_> {
     fn each_box_within(
         &self,
         widened: impl Fn(usize) -> bool,
-        visit: &mut impl FnMut(&[Span]),
+        visit: &mut impl FnMut(&[CommonCells]),
     ) -> Result<()> {
         let along = |axis| self.spans(axis, widened(axis));
         let axes = 0..self.global.len();
@@ -213,7 +214,7 @@ impl Pair<'_> {
     }
 
     /// How many periodic images of the owner meet the holder on one axis, and where each does.
-    fn spans(&self, axis: usize, widened: bool) -> (usize, impl Fn(usize) -> Span + use<>) {
+    fn spans(&self, axis: usize, widened: bool) -> (usize, impl Fn(usize) -> CommonCells + use<>) {
         let Self { owner, holder, .. } = self;
         let [own_ghosts, held_ghosts] = [owner, holder].map(|one| one.ghosts[axis] as isize);
         let [start, held_start] = [owner, holder].map(|one| one.start[axis] as isize);
@@ -231,7 +232,7 @@ impl Pair<'_> {
         let nth = move |nth: usize| {
             let shift = (first + nth as isize) * period;
             let at = low.max(start + shift);
-            Span {
+            CommonCells {
                 in_owner: (at - shift - start + own_ghosts) as usize,
                 in_holder: (at - held_start + held_ghosts) as usize,
                 len: (high.min(end + shift) - at) as usize,
@@ -241,7 +242,7 @@ impl Pair<'_> {
     }
 
     /// Visits the parts of a box in the order that they travel, each with its axes, slowest first.
-    fn each_strip(&self, spans: &[Span], mut visit: impl FnMut(&[Span], &[usize])) {
+    fn each_strip(&self, spans: &[CommonCells], mut visit: impl FnMut(&[CommonCells], &[usize])) {
         let mut axes: Vec<_> = (0..spans.len()).collect();
         if self.owner.order == Order::ColumnMajor {
             axes.reverse();
@@ -252,10 +253,10 @@ impl Pair<'_> {
         // The owner's slowest axis is the holder's fastest.
         let (&mut fastest, slower) = axes.split_last_mut().expect("there are two axes");
         slower.rotate_left(1);
-        let Span { in_owner, in_holder, len } = spans[fastest];
+        let CommonCells { in_owner, in_holder, len } = spans[fastest];
         let (mut strip, width) = (spans.to_vec(), STRIP_CELLS.max(len.div_ceil(MOST_STRIPS)));
         for skipped in (0..len).step_by(width) {
-            strip[fastest] = Span {
+            strip[fastest] = CommonCells {
                 in_owner: in_owner + skipped,
                 in_holder: in_holder + skipped,
                 len: width.min(len - skipped),

@@ -15,7 +15,7 @@ mod shape;
 pub(crate) mod tests;
 
 pub use block::Block;
-pub(crate) use clash::{Access, contested_index};
+pub(crate) use clash::{ShapeAccess, contested_index};
 pub(crate) use cut::Cutter;
 pub(crate) use decomposition::Decomposition;
 pub use decomposition::Stencil;

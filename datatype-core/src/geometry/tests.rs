@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use fastrand::Rng;
 
-use super::clash::{Access, contested_index};
+use super::clash::{ShapeAccess, contested_index};
 use super::overlap::Footprint;
 use super::{Order, Repeats, Shape};
 
@@ -163,7 +163,7 @@ fn a_contested_index_is_found_among_many_shapes() {
             let holders = Vec::from_iter(all.iter().filter(holds));
             holders.len() > 1 && holders.iter().any(|(writes, ..)| *writes)
         };
-        let accesses = all.iter().map(|(writes, shape, _)| Access { shape, writes: *writes });
+        let accesses = all.iter().map(|(writes, shape, _)| ShapeAccess { shape, writes: *writes });
         let found = contested_index(accesses.collect());
         match found {
             Some(index) => assert!(is_contested(&index), "seed {seed}"),

@@ -22,7 +22,7 @@ pub use reading::LayoutKind;
 pub(crate) use rule::obeying;
 pub use rule::verdict;
 pub use scalar::Scalar;
-pub(crate) use signature::{Block, Item};
+pub(crate) use signature::{Segment, SegmentItem};
 pub(crate) use stretch::Stretch;
 pub use tree::{Field, Layout, Variant};
 pub(crate) use tree::{FieldTotals, Kind};

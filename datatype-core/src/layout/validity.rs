@@ -17,7 +17,7 @@ impl Layout {
     /// Checks the value that `bytes` start with. The fault carries the path to the bad field.
     #[inline]
     pub(crate) fn check(&self, bytes: &[Byte], written: Written) -> Result<(), Fault> {
-        let rows = Rows::within(bytes, self.size, 1, written);
+        let rows = Spacing::within(bytes, self.size, 1, written);
         InMemory { layout: self, rows }.fault().map_or(Ok(()), Err)
     }
 
@@ -44,7 +44,7 @@ impl Layout {
         if !self.has_invalid_values {
             return None;
         }
-        InMemory { layout: self, rows: Rows::within(bytes, self.size, count, written) }
+        InMemory { layout: self, rows: Spacing::within(bytes, self.size, count, written) }
             .find_invalid()
     }
 
@@ -84,7 +84,7 @@ pub(crate) fn check_packed(
     written: Written,
 ) -> Result<(), Fault> {
     let size = members.iter().map(|member| member.layout.wire_size).sum();
-    let rows = Rows::within(wire, size, count, written);
+    let rows = Spacing::within(wire, size, count, written);
     let Some(index) = rows.first_refused(|some| Packed::are_valid(members, some)) else {
         return Ok(());
     };
@@ -95,13 +95,13 @@ pub(crate) fn check_packed(
 
 /// `count` places that lie `stride` bytes apart in written bytes. None need be aligned.
 #[derive(Clone, Copy)]
-struct Rows {
+struct Spacing {
     start: *const u8,
     stride: usize,
     count: usize,
 }
 
-impl Rows {
+impl Spacing {
     #[inline]
     fn within(bytes: &[Byte], stride: usize, count: usize, _: Written) -> Self {
         assert!(stride.checked_mul(count).is_some_and(|len| len <= bytes.len()));
@@ -133,12 +133,12 @@ impl Rows {
     }
 }
 
-/// Rows that each hold the bytes of a value of `layout`, which may not be valid. A column is made
+/// Spacing that each hold the bytes of a value of `layout`, which may not be valid. A column is made
 /// of rows that have room for it, or else of the place that another's layout gives to a part.
 #[derive(Clone, Copy)]
 struct Column<'a, const PACKED: bool> {
     layout: &'a Layout,
-    rows: Rows,
+    rows: Spacing,
 }
 
 type InMemory<'a> = Column<'a, false>;
@@ -148,7 +148,7 @@ type Packed<'a> = Column<'a, true>;
 impl<'a, const PACKED: bool> Column<'a, PACKED> {
     /// The name and the column of each field.
     #[inline]
-    fn fields(fields: &[Field], rows: Rows) -> impl Iterator<Item = (&'static str, Self)> {
+    fn fields(fields: &[Field], rows: Spacing) -> impl Iterator<Item = (&'static str, Self)> {
         let mut on_wire = 0;
         fields.iter().map(move |&Field { name, offset, layout }| {
             let rows = rows.shifted(if PACKED { on_wire } else { offset });
@@ -157,7 +157,7 @@ impl<'a, const PACKED: bool> Column<'a, PACKED> {
         })
     }
 
-    fn are_valid(fields: &[Field], rows: Rows) -> bool {
+    fn are_valid(fields: &[Field], rows: Spacing) -> bool {
         Self::fields(fields, rows).all(|(_, field)| field.is_valid())
     }
 
@@ -168,7 +168,7 @@ impl<'a, const PACKED: bool> Column<'a, PACKED> {
 
     /// The elements of the array in row `index`.
     fn elements(self, index: usize, element: &'a Layout, count: usize) -> Self {
-        let rows = Rows { start: self.rows.row(index), stride: Self::size_of(element), count };
+        let rows = Spacing { start: self.rows.row(index), stride: Self::size_of(element), count };
         Self { layout: element, rows }
     }
 
@@ -239,7 +239,7 @@ impl<'a, const PACKED: bool> Column<'a, PACKED> {
         // No early exit, and a known stride where there is one: both let the loop vectorise.
         let indices = 0..self.rows.count;
         if self.rows.stride == 1 && scalar.size() == 1 {
-            let bytes = Self { rows: Rows { stride: 1, ..self.rows }, ..self };
+            let bytes = Self { rows: Spacing { stride: 1, ..self.rows }, ..self };
             indices.fold(true, |valid, index| valid & accept(bytes.bits(scalar, index)))
         } else {
             indices.fold(true, |valid, index| valid & accept(self.bits(scalar, index)))
@@ -259,7 +259,7 @@ impl<'a> Packed<'a> {
             layout.each_stretch(Stretch::first(layout.wire_size), |part| unsafe {
                 value.add(part.offset).copy_from_nonoverlapping(row.add(part.on_wire), part.len);
             });
-            check(InMemory { layout, rows: Rows { start: value, stride: 0, count: 1 } })
+            check(InMemory { layout, rows: Spacing { start: value, stride: 0, count: 1 } })
         })
     }
 }

@@ -2,34 +2,32 @@
 
 use std::alloc;
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ptr::NonNull;
 use std::{io, slice};
 
+use super::batch::{BadRow, Batch, Copier};
 use super::call::invalid_data;
 use super::dtype::{Dtype, LARGEST_ELEMENT};
 use super::form::has_payload;
 use super::header::Header;
 use super::literal;
-use super::mapping::{self, At, Step};
-use super::piece::{Piece, Rounds, Run, Stretches};
+use super::mapping::{self, At, Conversion};
+use super::open::FilePosition;
 use super::planes::Planes;
-use super::rows::{BadRow, Rows};
+use super::slab::{FileRanges, Rounds, Slab};
 use crate::datatype::MpiDatatype;
 use crate::error::{Fault, join_path};
 use crate::geometry::{Block, Order};
 use crate::layout::{Field, Kind, Layout};
-use crate::memory::{Scratch, will_fill};
-use crate::pack::{Direction, Element};
+use crate::memory::{Byte, Scratch, Written, will_fill};
+use crate::pack::{Direction, Element, image_of, spare_bytes};
 
 /// Values are converted and checked in batches that stay in cache between fields.
 const BATCH_BYTES: usize = 16 << 10;
 
-/// How much one round may move.
-#[derive(Clone, Copy)]
-pub(super) struct Limits {
-    pub(super) bytes: usize,
-    pub(super) runs: usize,
-}
+/// The most that a rank moves in one round. MPI keeps a table with an entry for each range.
+const ROUND_BYTES: usize = 4 << 20;
+const ROUND_RANGES: usize = 32 << 10;
 
 /// Converts between a block's slice of `T` and its part of a file.
 pub(super) struct Converter<'a, T> {
@@ -38,7 +36,7 @@ pub(super) struct Converter<'a, T> {
     rounds: Rounds,
     /// The bytes of one value in the file.
     stored_size: usize,
-    steps: Vec<Step>,
+    conversions: Vec<Conversion>,
     /// The compiled packer, if its format is the file's.
     packer: Option<&'static Element>,
     planes: Option<Planes>,
@@ -47,12 +45,7 @@ pub(super) struct Converter<'a, T> {
 
 impl<'a, T: MpiDatatype> Converter<'a, T> {
     /// `own` is the dtype of `T`. The error completes "cannot read".
-    pub(super) fn new(
-        own: &Dtype,
-        header: &Header,
-        block: &'a Block,
-        limits: Limits,
-    ) -> Result<Self, String> {
+    pub(super) fn new(own: &Dtype, header: &Header, block: &'a Block) -> Result<Self, String> {
         let (global, order) = (block.global(), header.order());
         let expected = [global, own.shape()].concat();
         if header.shape() != expected {
@@ -63,18 +56,27 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
             ));
         }
         let stored = header.dtype().clone().repeated(own.shape());
-        let (steps, stored_size) = (mapping::steps(T::LAYOUT, &stored)?, stored.size());
+        let (conversions, stored_size) = (mapping::conversions(T::LAYOUT, &stored)?, stored.size());
         if stored_size > LARGEST_ELEMENT || alloc::Layout::array::<T>(block.len()).is_err() {
             return Err(format!("{} values of {stored_size} bytes are too large", block.len()));
         }
         let packs =
             cfg!(target_endian = "little") && packs_fields_in_order(T::LAYOUT) && *own == stored;
         let planes = Planes::of(header, global.len());
-        let runs = limits.runs / planes.as_ref().map_or(1, Planes::count);
-        let whole = Piece::of(block, size_of::<T>(), order);
-        let rounds = Rounds::new(whole, limits.bytes / stored_size.max(1), runs);
+        let ranges = ROUND_RANGES / planes.as_ref().map_or(1, Planes::count);
+        let whole = Slab::of(block, size_of::<T>(), order);
+        let rounds = Rounds::new(whole, ROUND_BYTES / stored_size.max(1), ranges);
         let packer = packs.then(Element::whole::<T>);
-        Ok(Self { block, order, rounds, stored_size, steps, packer, planes, values: PhantomData })
+        Ok(Self {
+            block,
+            order,
+            rounds,
+            stored_size,
+            conversions,
+            packer,
+            planes,
+            values: PhantomData,
+        })
     }
 
     pub(super) fn rounds(&self) -> usize {
@@ -82,19 +84,21 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
     }
 
     /// Where the bytes of one round lie in the file.
-    pub(super) fn stretches(&self, round: usize) -> Stretches {
-        let piece = self.rounds.piece(round);
+    pub(super) fn ranges(&self, round: usize) -> FileRanges {
+        let slab = self.rounds.slab(round);
         match &self.planes {
-            Some(planes) if piece.len() > 0 => planes.stretches(&piece),
-            _ => piece.in_file(self.stored_size),
+            Some(planes) if slab.len() > 0 => planes.ranges(&slab),
+            _ => slab.in_file(self.stored_size),
         }
     }
 
-    /// Whether a value has no padding, and the same bytes in memory as in the file.
-    fn is_verbatim(&self) -> bool {
+    /// Whether the slice has the slab's bytes just as the file does, without padding.
+    fn is_verbatim(&self, slab: &Slab) -> bool {
         let size = size_of::<T>();
-        matches!(self.steps[..], [Step::Copy { len, .. }] if len == size && len == self.stored_size)
+        matches!(self.conversions[..], [Conversion::Copy { len, .. }] if len == size)
+            && size == self.stored_size
             && self.planes.is_none()
+            && slab.is_dense(size)
     }
 
     /// The file's bytes for one round: part of `data` itself if possible, or else of `buffer`.
@@ -102,142 +106,118 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
         &self,
         round: usize,
         data: &'b [T],
-        buffer: &'b mut Vec<u8>,
-    ) -> &'b [u8] {
+        buffer: &'b mut Vec<Byte>,
+    ) -> &'b [Byte] {
         assert!(data.len() == self.block.len() && self.planes.is_none());
-        let (piece, slice) = (self.rounds.piece(round), data.as_ptr().cast::<u8>());
-        let len = piece.len() * self.stored_size;
-        if self.is_verbatim() && piece.is_dense(size_of::<T>()) {
-            // SAFETY: these bytes are values of `data`, and none is padding.
-            return unsafe { slice::from_raw_parts(slice.add(piece.memory), len) };
+        let (slab, (from, written)) = (self.rounds.slab(round), image_of(data));
+        let len = slab.len() * self.stored_size;
+        if self.is_verbatim(&slab) {
+            return &from[slab.memory..][..len];
         }
-        let buffer = first_bytes(buffer, len);
-        let (file, has_unused_bytes) = (buffer.as_mut_ptr(), self.steps.iter().any(has_variants));
-        let stored = piece.each_run(|run| {
-            self.each_batch(self.rows(run, slice.cast_mut(), file), |rows| {
-                // SAFETY: the rows are values in `data`, which is only read, and their places in
-                // the buffer. It receives only fields, so it stays initialised.
-                unsafe {
-                    if has_unused_bytes {
-                        rows.file.write_bytes(0, rows.count * rows.stride.file);
-                    }
-                    self.convert::<true>(rows)
-                }
-            })
+        let mut copier = Copier::<true> { from, written, to: first_bytes(buffer, len) };
+        let has_unused_bytes = self.conversions.iter().any(has_variants);
+        let stored = self.each_batch(&slab, |batch| {
+            if has_unused_bytes {
+                copier.to[batch.at.file..][..batch.count * batch.stride.file].fill(Byte::new(0));
+            }
+            self.convert(&mut copier, batch)
         });
         stored.expect("a value's tag names one of its variants");
-        buffer
+        copier.to
     }
 
-    /// Has `read` fill in the file's bytes for one round, and stores them in `data`, which holds
-    /// only valid values whatever happens.
+    /// Reads one round into `data`, which holds only valid values whatever happens.
     pub(super) fn load(
         &self,
         round: usize,
         data: &mut [T],
-        buffer: &mut Vec<u8>,
-        read: impl FnOnce(&mut [u8]) -> io::Result<()>,
+        buffer: &mut Vec<Byte>,
+        position: FilePosition<'_>,
     ) -> io::Result<()> {
         assert_eq!(data.len(), self.block.len());
-        // SAFETY: the slice has that length, and its fields are initialised.
-        unsafe { self.load_at(round, data.as_mut_ptr().cast(), buffer, read) }
+        // SAFETY: the values are borrowed exclusively, and `load_bytes` leaves them valid.
+        let bytes =
+            unsafe { slice::from_raw_parts_mut(data.as_mut_ptr().cast(), size_of_val(data)) };
+        self.load_bytes(round, bytes, buffer, position)
     }
 
-    /// # Safety
-    /// `slice` is writable for `self.block.len()` values, in which at least the fields are initialised.
-    unsafe fn load_at(
+    /// Writes the slice only where any bits are valid, or else with whole values that are checked.
+    fn load_bytes(
         &self,
         round: usize,
-        slice: *mut u8,
-        buffer: &mut Vec<u8>,
-        read: impl FnOnce(&mut [u8]) -> io::Result<()>,
+        slice: &mut [Byte],
+        buffer: &mut Vec<Byte>,
+        position: FilePosition<'_>,
     ) -> io::Result<()> {
-        let piece = self.rounds.piece(round);
-        let (len, checked) = (piece.len() * self.stored_size, T::LAYOUT.has_invalid_values);
-        if !checked && self.is_verbatim() && piece.is_dense(size_of::<T>()) {
-            // SAFETY: these bytes are values of the slice, none is padding, and any bits are valid.
-            return read(unsafe { slice::from_raw_parts_mut(slice.add(piece.memory), len) });
+        let (slab, size) = (self.rounds.slab(round), size_of::<T>());
+        let (len, checked) = (slab.len() * self.stored_size, T::LAYOUT.has_invalid_values);
+        if !checked && self.is_verbatim(&slab) {
+            return position.read(&mut slice[slab.memory..][..len]);
         }
         let buffer = first_bytes(buffer, if self.planes.is_some() { 2 * len } else { len });
-        let (buffer, apart) = buffer.split_at_mut(len);
+        let (from, apart) = buffer.split_at_mut(len);
         match &self.planes {
-            Some(planes) => read(apart).map(|()| planes.interleave(apart, buffer)),
-            None => read(buffer),
+            Some(planes) => position.read(apart).map(|()| planes.interleave(apart, from)),
+            None => position.read(from),
         }?;
-        let file = buffer.as_mut_ptr();
-        let mut batch = Scratch::new(if checked { BATCH_BYTES.max(size_of::<T>()) } else { 0 });
-        let loaded = piece.each_run(|run| {
-            // SAFETY: the rows are values of the slice and their places in the buffer. Either any
-            // bits are valid, or they are checked in `batch`, which has room for one.
-            let loaded = self.each_batch(self.rows(run, slice, file), |rows| unsafe {
-                if checked {
-                    self.load_checked(rows, batch.as_mut_ptr().cast())
-                } else {
-                    self.convert::<false>(rows)
-                }
-            });
-            loaded.map_err(|(row, fault)| (run.number + row, fault))
+        // SAFETY: the buffer was zeroed before it was read into, and converting from it fills every
+        // field of a staged value.
+        let written = unsafe { Written::new() };
+        let mut staged = Scratch::new(if checked { BATCH_BYTES.max(size) } else { 0 });
+        let loaded = self.each_batch(&slab, |batch @ Batch { at, stride, count }| {
+            if !checked {
+                return self.convert(&mut Copier::<false> { from, written, to: slice }, batch);
+            }
+            let inward =
+                Batch { at: At { memory: 0, ..at }, stride: At { memory: size, ..stride }, count };
+            self.convert(&mut Copier::<false> { from, written, to: &mut staged }, inward)?;
+            T::LAYOUT.find_invalid(&staged, count, written).map_or(Ok(()), Err)?;
+            let onward =
+                Batch { at: At { file: 0, ..at }, stride: At { file: size, ..stride }, count };
+            Copier::<false> { from: &staged, written, to: slice }.copy(onward, size);
+            Ok(())
         });
-        loaded.map_err(|(number, fault)| invalid_data(self.explain(&piece, number, &fault)))
+        loaded.map_err(|(number, fault)| invalid_data(self.explain(&slab, number, &fault)))
     }
 
-    /// # Safety
-    /// As [`convert`](Self::convert), and `batch` has room for the rows' values side by side.
-    unsafe fn load_checked(&self, rows: Rows, batch: *mut u8) -> Result<(), BadRow> {
-        let (layout, size) = (T::LAYOUT, size_of::<T>());
-        let staged = Rows { memory: batch, stride: At { memory: size, ..rows.stride }, ..rows };
-        // SAFETY: the caller's promise. Converting initialises every field that a check reads.
-        unsafe {
-            self.convert::<false>(staged)?;
-            if layout.validate_all(batch, rows.count).is_err() {
-                let check = |row| layout.validate(batch.add(row * size)).map_err(|it| (row, it));
-                (0..rows.count).try_for_each(check)?;
-            }
-            Rows { file: batch, stride: At { file: size, ..rows.stride }, ..rows }
-                .copy::<false>(size);
-        }
-        Ok(())
-    }
-
-    /// # Safety
-    /// As [`Rows::convert`], for rows of this converter's values.
-    unsafe fn convert<const STORE: bool>(&self, rows: Rows) -> Result<(), BadRow> {
+    fn convert<const STORE: bool>(
+        &self,
+        copier: &mut Copier<'_, STORE>,
+        batch: Batch,
+    ) -> Result<(), BadRow> {
+        let Some(packer) = self.packer.filter(|_| batch.stride.memory == size_of::<T>()) else {
+            return copier.convert(batch, &self.conversions);
+        };
         let direction = if STORE { Direction::Pack } else { Direction::Unpack };
-        // SAFETY: the caller's promise. The packer is for the values' type and the file's format.
-        unsafe {
-            match self.packer.filter(|_| rows.stride.memory == size_of::<T>()) {
-                Some(packer) => packer.copy_run(direction, rows.count, rows.memory, rows.file),
-                None => rows.convert::<STORE>(&self.steps)?,
-            }
-        }
+        let (from, to) = Copier::<STORE>::in_order(batch.at.memory, batch.at.file);
+        packer.copy_slice(direction, batch.count, &copier.from[from..], &mut copier.to[to..]);
         Ok(())
     }
 
-    fn rows(&self, run: Run, slice: *mut u8, buffer: *mut u8) -> Rows {
-        Rows {
-            memory: slice.wrapping_add(run.memory),
-            file: buffer.wrapping_add(run.number * self.stored_size),
-            stride: At { memory: run.stride, file: self.stored_size },
-            count: run.count,
-        }
-    }
-
-    /// A batch is one value, or else at most `BATCH_BYTES`.
+    /// A batch is one value, or else at most `BATCH_BYTES`. A bad row is numbered within the slab.
     fn each_batch(
         &self,
-        rows: Rows,
-        mut visit: impl FnMut(Rows) -> Result<(), BadRow>,
+        slab: &Slab,
+        mut visit: impl FnMut(Batch) -> Result<(), BadRow>,
     ) -> Result<(), BadRow> {
-        let batch = (BATCH_BYTES / size_of::<T>().max(rows.stride.file)).max(1);
-        (0..rows.count).step_by(batch).try_for_each(|first| {
-            visit(rows.part(first, batch)).map_err(|(row, fault)| (first + row, fault))
+        let most = (BATCH_BYTES / size_of::<T>().max(self.stored_size)).max(1);
+        slab.each_strip(|strip| {
+            let all = Batch {
+                at: At { memory: strip.memory, file: strip.number * self.stored_size },
+                stride: At { memory: strip.stride, file: self.stored_size },
+                count: strip.count,
+            };
+            (0..all.count).step_by(most).try_for_each(|first| {
+                let outcome = visit(all.part(first, most));
+                outcome.map_err(|(row, fault)| (strip.number + first + row, fault))
+            })
         })
     }
 
     #[cold]
-    fn explain(&self, piece: &Piece, number: usize, fault: &Fault) -> String {
+    fn explain(&self, slab: &Slab, number: usize, fault: &Fault) -> String {
         let Fault::InvalidValue { path, reason } = fault else { return fault.to_string() };
-        let index = format!("{:?}", piece.index(number, self.block.global(), self.order));
+        let index = format!("{:?}", slab.index(number, self.block.global(), self.order));
         format!("at `{}`, {reason}", join_path(&index, path))
     }
 }
@@ -245,8 +225,8 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
 /// A `Vec` that is being read, round by round.
 pub(super) struct Filling<'a, T> {
     converter: &'a Converter<'a, T>,
-    /// Zeroed, so that MPI may be given initialised bytes.
-    values: Vec<MaybeUninit<T>>,
+    /// Still empty. Its room is zeroed, since MPI may claim to have read more than it has.
+    values: Vec<T>,
     rounds_done: usize,
 }
 
@@ -258,47 +238,50 @@ impl<'a, T: MpiDatatype> Filling<'a, T> {
         let layout = alloc::Layout::array::<T>(len).ok()?;
         let mut values = Vec::new();
         if layout.size() > 0 {
-            // SAFETY: the size is not zero.
-            let start = std::ptr::NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
-            // SAFETY: that is the allocation of such a `Vec`, whose elements may hold anything.
-            values = unsafe { Vec::from_raw_parts(start.as_ptr().cast(), len, len) };
+            // SAFETY: the size is not zero, and that is the allocation of such a `Vec`.
+            values = unsafe {
+                Vec::from_raw_parts(
+                    NonNull::new(alloc::alloc_zeroed(layout))?.as_ptr().cast(),
+                    0,
+                    len,
+                )
+            };
         }
-        will_fill(&mut values);
+        will_fill(values.spare_capacity_mut());
         Some(Self { converter, values, rounds_done: 0 })
     }
 
     /// As [`Converter::load`], for the next round.
     pub(super) fn load(
         &mut self,
-        buffer: &mut Vec<u8>,
-        read: impl FnOnce(&mut [u8]) -> io::Result<()>,
+        buffer: &mut Vec<Byte>,
+        position: FilePosition<'_>,
     ) -> io::Result<()> {
-        let slice = self.values.as_mut_ptr().cast();
-        // SAFETY: there is room for the converter's slice, and it was zeroed.
-        unsafe { self.converter.load_at(self.rounds_done, slice, buffer, read) }?;
+        let room = spare_bytes(&mut self.values, self.converter.block.len());
+        self.converter.load_bytes(self.rounds_done, room, buffer, position)?;
         self.rounds_done += 1;
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Vec<T> {
+    pub(super) fn finish(mut self) -> Vec<T> {
         assert!(self.rounds_done >= self.converter.rounds());
-        let mut values = ManuallyDrop::new(self.values);
         // SAFETY: the rounds have stored a valid value in every place.
-        unsafe { Vec::from_raw_parts(values.as_mut_ptr().cast(), values.len(), values.capacity()) }
+        unsafe { self.values.set_len(self.converter.block.len()) };
+        self.values
     }
 }
 
-fn first_bytes(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
+fn first_bytes(buffer: &mut Vec<Byte>, len: usize) -> &mut [Byte] {
     if buffer.len() < len {
-        *buffer = vec![0; len];
+        *buffer = vec![Byte::new(0); len];
     }
     &mut buffer[..len]
 }
 
-fn has_variants(step: &Step) -> bool {
-    match step {
-        Step::Repeat { steps, .. } => steps.iter().any(has_variants),
-        _ => matches!(step, Step::Enum(_)),
+fn has_variants(conversion: &Conversion) -> bool {
+    match conversion {
+        Conversion::Repeat { each, .. } => each.iter().any(has_variants),
+        _ => matches!(conversion, Conversion::Enum(_)),
     }
 }
 

@@ -20,7 +20,7 @@ pub(super) fn stored(fields: &[Field]) -> impl Iterator<Item = &Field> {
     fields.iter().filter(|field| field.layout.size > 0)
 }
 
-/// The one field of a newtype. The file shows it in the newtype's place, whatever the `repr`.
+/// The one field of a newtype. The file shows it in the newtype's whole, whatever the `repr`.
 pub(super) fn newtype_field(fields: &[Field]) -> Option<&Field> {
     let mut fields = stored(fields);
     fields.next().filter(|field| is_positional(field.name) && fields.next().is_none())
@@ -62,27 +62,27 @@ pub(super) fn halves(scalar: Scalar) -> [Scalar; 2] {
 /// The dtype that `layout` is written as.
 pub(super) fn dtype_of(layout: &Layout) -> Result<Dtype> {
     layout.refuse_opaque("stored in a file")?;
-    let place = Place { root: layout, path: String::new(), depth: 0 };
-    let dtype = place.value(layout)?;
+    let whole = TypePart { root: layout, path: String::new(), depth: 0 };
+    let dtype = whole.value(layout)?;
     if dtype.size() == 0 {
-        return Err(place.refusal("has no bytes; store a type that has some"));
+        return Err(whole.refusal("has no bytes; store a type that has some"));
     }
     if dtype.size() > LARGEST_ELEMENT {
         return Err(
-            place.refusal(&format!("has more than {LARGEST_ELEMENT} bytes; store its parts"))
+            whole.refusal(&format!("has more than {LARGEST_ELEMENT} bytes; store its parts"))
         );
     }
     Ok(dtype)
 }
 
 /// A part of the type that is being described.
-struct Place<'a> {
+struct TypePart<'a> {
     root: &'a Layout,
     path: String,
     depth: usize,
 }
 
-impl Place<'_> {
+impl TypePart<'_> {
     fn value(&self, layout: &Layout) -> Result<Dtype> {
         match layout.kind {
             Kind::Scalar(scalar) | Kind::NonZero(scalar) => self.scalar(scalar),

@@ -1,4 +1,4 @@
-//! Matches a type's fields with a file's by name, and lists the steps that convert between them.
+//! Matches a type's fields with a file's by name, and lists the conversions between them.
 
 use std::collections::HashMap;
 
@@ -18,10 +18,10 @@ pub(super) struct At {
     pub(super) file: usize,
 }
 
-/// Together, the steps of a value reach each of its fields and nothing else. Each `path` leads
-/// from the enclosing [`Step::Repeat`], or else from the whole value.
+/// Together, the conversions of a value reach each of its fields and nothing else. Each `path` leads
+/// from the enclosing [`Conversion::Repeat`], or else from the whole value.
 #[derive(Debug)]
-pub(super) enum Step {
+pub(super) enum Conversion {
     Copy {
         at: At,
         len: usize,
@@ -35,7 +35,7 @@ pub(super) enum Step {
         at: At,
         count: usize,
         stride: At,
-        steps: Vec<Step>,
+        each: Vec<Conversion>,
         path: String,
     },
     Enum(Enum),
@@ -49,7 +49,7 @@ pub(super) struct Enum {
     pub(super) in_memory: Integer,
     pub(super) in_file: Integer,
     /// In the order of their tags.
-    pub(super) variants: Vec<(i128, Vec<Step>)>,
+    pub(super) variants: Vec<(i128, Vec<Conversion>)>,
     pub(super) type_name: String,
     pub(super) path: String,
 }
@@ -70,13 +70,12 @@ impl Integer {
     }
 }
 
-/// The steps between `layout` and a file's `dtype`. The error completes "cannot read".
-pub(super) fn steps(layout: &Layout, dtype: &Dtype) -> Result<Vec<Step>, String> {
-    let mut steps = Vec::new();
+/// The conversions between `layout` and a file's `dtype`. The error completes "cannot read".
+pub(super) fn conversions(layout: &Layout, dtype: &Dtype) -> Result<Vec<Conversion>, String> {
+    let mut list = Vec::new();
     let (path, outer) = (String::new(), String::new());
-    Part { dtype, shape: &dtype.shape, at: At::default(), path, outer }
-        .value(layout, &mut steps)?;
-    Ok(steps)
+    Part { dtype, shape: &dtype.shape, at: At::default(), path, outer }.value(layout, &mut list)?;
+    Ok(list)
 }
 
 /// A part of a file's element, and where its counterpart lies in memory.
@@ -97,22 +96,22 @@ struct Record<'a> {
     by_name: HashMap<&'a str, (usize, &'a Dtype)>,
 }
 
-type Matched<T = ()> = Result<T, String>;
+type Mapped<T = ()> = Result<T, String>;
 
 impl Part<'_> {
-    fn value(&self, layout: &Layout, steps: &mut Vec<Step>) -> Matched {
+    fn value(&self, layout: &Layout, list: &mut Vec<Conversion>) -> Mapped {
         match layout.kind {
-            _ if form::is_half_float(layout) => self.numbers("f2", 1, 2, steps),
-            Kind::Struct { fields, .. } => self.fields(fields, &layout.name(), steps),
+            _ if form::is_half_float(layout) => self.numbers("f2", 1, 2, list),
+            Kind::Struct { fields, .. } => self.fields(fields, &layout.name(), list),
             Kind::Array { element, len } if self.shape.first() == Some(&len) => {
-                self.array(element, len, steps)
+                self.array(element, len, list)
             }
-            Kind::Scalar(scalar) | Kind::NonZero(scalar) => self.scalar(scalar, steps),
+            Kind::Scalar(scalar) | Kind::NonZero(scalar) => self.scalar(scalar, list),
             Kind::Bytes if self.code() == Some(&format!("V{}", layout.size)) => {
-                push_copy(steps, self.at, layout.size);
+                push_copy(list, self.at, layout.size);
                 Ok(())
             }
-            Kind::Enum { tag, variants, .. } => self.enumeration(layout, tag, variants, steps),
+            Kind::Enum { tag, variants, .. } => self.enumeration(layout, tag, variants, list),
             _ => Err(self.mismatch(&format!("`{}`", layout.name()))),
         }
     }
@@ -125,35 +124,35 @@ impl Part<'_> {
         matches!(self.dtype.base, Base::Plain { big_endian: true, .. })
     }
 
-    fn scalar(&self, scalar: Scalar, steps: &mut Vec<Step>) -> Matched {
+    fn scalar(&self, scalar: Scalar, list: &mut Vec<Conversion>) -> Mapped {
         let Some(code) = form::code(scalar) else {
             let record = self.record("a 128-bit integer")?;
             let offsets = if cfg!(target_endian = "big") { [8, 0] } else { [0, 8] };
             return (0..2).try_for_each(|nth| {
-                record.field(HALVES[nth], offsets[nth])?.scalar(form::halves(scalar)[nth], steps)
+                record.field(HALVES[nth], offsets[nth])?.scalar(form::halves(scalar)[nth], list)
             });
         };
         let parts = if matches!(scalar, Scalar::Complex32 | Scalar::Complex64) { 2 } else { 1 };
-        self.numbers(&code, parts, scalar.size() / parts, steps)
+        self.numbers(&code, parts, scalar.size() / parts, list)
     }
 
     /// A value of type `code` that consists of `parts` numbers of `len` bytes.
-    fn numbers(&self, code: &str, parts: usize, len: usize, steps: &mut Vec<Step>) -> Matched {
+    fn numbers(&self, code: &str, parts: usize, len: usize, list: &mut Vec<Conversion>) -> Mapped {
         if self.code() != Some(code) {
             return Err(self.mismatch(&Dtype::plain(code.to_owned(), parts * len).to_string()));
         }
         for part in 0..parts {
             let at = At { memory: self.at.memory + part * len, file: self.at.file + part * len };
             if len == 1 || self.is_big_endian() == cfg!(target_endian = "big") {
-                push_copy(steps, at, len);
+                push_copy(list, at, len);
             } else {
-                steps.push(Step::Reverse { at, len });
+                list.push(Conversion::Reverse { at, len });
             }
         }
         Ok(())
     }
 
-    fn array(&self, element: &Layout, count: usize, steps: &mut Vec<Step>) -> Matched {
+    fn array(&self, element: &Layout, count: usize, list: &mut Vec<Conversion>) -> Mapped {
         let (dtype, shape, at) = (self.dtype, &self.shape[1..], self.at);
         let first =
             Part { dtype, shape, at: At::default(), outer: self.whole_path(), path: String::new() };
@@ -171,28 +170,28 @@ impl Part<'_> {
         let file = shape.iter().product::<usize>() * dtype.base_size;
         let stride = At { memory: element.size, file };
         match inner[..] {
-            [Step::Copy { len, .. }] if len == stride.memory && len == stride.file => {
-                push_copy(steps, at, len * count);
+            [Conversion::Copy { len, .. }] if len == stride.memory && len == stride.file => {
+                push_copy(list, at, len * count);
             }
-            _ => steps.push(Step::Repeat {
+            _ => list.push(Conversion::Repeat {
                 at,
                 count,
                 stride,
-                steps: inner,
+                each: inner,
                 path: self.path.clone(),
             }),
         }
         Ok(())
     }
 
-    fn fields(&self, fields: &[Field], name: &str, steps: &mut Vec<Step>) -> Matched {
-        let by_name = |steps: &mut Vec<Step>| {
+    fn fields(&self, fields: &[Field], name: &str, list: &mut Vec<Conversion>) -> Mapped {
+        let by_name = |list: &mut Vec<Conversion>| {
             let record = self.record(&format!("the fields of `{name}`"))?;
             stored(fields).try_for_each(|field| {
-                record.field(field.name, field.offset)?.value(field.layout, steps)
+                record.field(field.name, field.offset)?.value(field.layout, list)
             })
         };
-        let Some(only) = newtype_field(fields) else { return by_name(steps) };
+        let Some(only) = newtype_field(fields) else { return by_name(list) };
         let at = At { memory: self.at.memory + only.offset, ..self.at };
         let mut inner = Vec::new();
         if let Err(reason) = (Part { at, ..self.clone() }).value(only.layout, &mut inner) {
@@ -200,10 +199,10 @@ impl Part<'_> {
             inner.clear();
             by_name(&mut inner).map_err(|_| reason)?;
         }
-        for step in inner {
-            match step {
-                Step::Copy { at, len } => push_copy(steps, at, len),
-                other => steps.push(other),
+        for conversion in inner {
+            match conversion {
+                Conversion::Copy { at, len } => push_copy(list, at, len),
+                other => list.push(other),
             }
         }
         Ok(())
@@ -214,8 +213,8 @@ impl Part<'_> {
         layout: &Layout,
         tag: Scalar,
         variants: &[Variant],
-        steps: &mut Vec<Step>,
-    ) -> Matched {
+        list: &mut Vec<Conversion>,
+    ) -> Mapped {
         let type_name = layout.name();
         let payloads = variants.iter().any(has_payload);
         let record = self.record(&format!("the tag and variants of `{type_name}`"));
@@ -227,7 +226,7 @@ impl Part<'_> {
             _ => return Err(stored_tag.mismatch(&format!("an integer for `{type_name}`"))),
         };
         if !payloads && stored_tag.code() == form::code(tag).as_deref() {
-            return stored_tag.scalar(tag, steps);
+            return stored_tag.scalar(tag, list);
         }
         let (size, big_endian) = (stored_tag.dtype.base_size, stored_tag.is_big_endian());
         let in_file = Integer { size, signed, big_endian };
@@ -238,19 +237,26 @@ impl Part<'_> {
         };
         let mut arms = Vec::new();
         for variant in variants {
-            let mut steps = Vec::new();
+            let mut list = Vec::new();
             if let Some(record) = record.as_ref().filter(|_| has_payload(variant)) {
-                record.field(variant.name, 0)?.fields(variant.fields, variant.name, &mut steps)?;
+                record.field(variant.name, 0)?.fields(variant.fields, variant.name, &mut list)?;
             }
-            arms.push((in_memory.value(variant.discriminant as u64), steps));
+            arms.push((in_memory.value(variant.discriminant as u64), list));
         }
         arms.sort_by_key(|(tag, _)| *tag);
         let (at, path) = (stored_tag.at, self.path.clone());
-        steps.push(Step::Enum(Enum { at, in_memory, in_file, variants: arms, type_name, path }));
+        list.push(Conversion::Enum(Enum {
+            at,
+            in_memory,
+            in_file,
+            variants: arms,
+            type_name,
+            path,
+        }));
         Ok(())
     }
 
-    fn record(&self, expected: &str) -> Matched<Record<'_>> {
+    fn record(&self, expected: &str) -> Mapped<Record<'_>> {
         match &self.dtype.base {
             Base::Record(fields) if self.shape.is_empty() => {
                 let fields = fields.iter().map(|it| (it.name.as_str(), (it.offset, &it.dtype)));
@@ -291,7 +297,7 @@ impl Part<'_> {
 
 impl<'a> Record<'a> {
     /// The field `name`, which lies at `offset` in memory.
-    fn field(&self, name: &str, offset: usize) -> Matched<Part<'a>> {
+    fn field(&self, name: &str, offset: usize) -> Mapped<Part<'a>> {
         let Part { at, outer, path, .. } = self.part;
         // NumPy calls the fields of `dtype("i4, f8")` `f0` and `f1`.
         let unnamed = || self.by_name.get(&*format!("f{name}")).filter(|_| is_positional(name));
@@ -310,14 +316,14 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Lengthens the last step instead, if this continues it on both sides.
-fn push_copy(steps: &mut Vec<Step>, at: At, len: usize) {
-    match steps.last_mut() {
-        Some(Step::Copy { at: last, len: before })
+/// Lengthens the last conversion instead, if this continues it on both sides.
+fn push_copy(list: &mut Vec<Conversion>, at: At, len: usize) {
+    match list.last_mut() {
+        Some(Conversion::Copy { at: last, len: before })
             if at == (At { memory: last.memory + *before, file: last.file + *before }) =>
         {
             *before += len;
         }
-        _ => steps.push(Step::Copy { at, len }),
+        _ => list.push(Conversion::Copy { at, len }),
     }
 }

@@ -39,6 +39,7 @@
 //! | field of no size | nothing |
 //! | `#[mpi(equivalence)]` field | refused |
 
+mod batch;
 mod call;
 #[allow(unsafe_code)]
 mod convert;
@@ -49,11 +50,9 @@ mod header;
 mod literal;
 mod mapping;
 mod open;
-mod piece;
 mod planes;
 mod reading;
-#[allow(unsafe_code)]
-mod rows;
+mod slab;
 mod writing;
 
 pub use dtype::{Dtype, Field};

@@ -9,16 +9,13 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-use super::call::Call;
-use super::convert::{Converter, Limits};
-use super::piece::Stretches;
-use crate::datatype::MpiDatatype;
+use super::call::{Call, invalid_data};
+use super::draft::lost_bytes;
+use super::slab::FileRanges;
 use crate::error::Result;
 use crate::ffi::{Access, Committed, Datatype, File, Quirk, predefined};
 use crate::layout::Scalar;
-
-/// What a rank moves at once. MPI keeps a table with an entry for each run.
-pub(super) const ROUND: Limits = Limits { bytes: 4 << 20, runs: 32 << 10 };
+use crate::memory::Byte;
 
 /// What is safe under [`Quirk::OverflowsOnLongPaths`].
 const LONGEST_PATH: usize = 230;
@@ -31,7 +28,7 @@ pub(super) struct Open<'a> {
 }
 
 /// Where one rank's bytes of one round lie.
-pub(super) struct Place<'a> {
+pub(super) struct FilePosition<'a> {
     file: &'a File<'a>,
     together: bool,
     offset: u64,
@@ -66,32 +63,32 @@ impl<'a> Open<'a> {
 
     /// Calls `step` equally often on all ranks, until each has moved its share or any has failed.
     /// It must make one transfer, which is collective if `together`.
-    pub(super) fn each_round<T: MpiDatatype>(
+    pub(super) fn each_round(
         &self,
-        converter: &Converter<'_, T>,
+        rounds: usize,
+        ranges: impl Fn(usize) -> FileRanges,
         together: bool,
-        mut step: impl FnMut(usize, Place<'_>) -> io::Result<()>,
+        mut step: impl FnMut(usize, FilePosition<'_>) -> io::Result<()>,
     ) -> Result<()> {
-        let is_strided = !converter.stretches(0).axes.is_empty();
-        let [rounds, strided] =
-            self.call.collective.max([converter.rounds() as i64, is_strided.into()])?;
+        let is_strided = !ranges(0).axes.is_empty();
+        let [rounds, strided] = self.call.collective.max([rounds as i64, is_strided.into()])?;
         (0..rounds as usize).try_for_each(|round| {
-            let stretches = converter.stretches(round);
-            let mut offset = self.data_start + stretches.start;
+            let ranges = ranges(round);
+            let mut offset = self.data_start + ranges.start;
             if strided != 0 {
-                let view = self.call.settle(self.describe(&stretches).map_err(io::Error::other))?;
+                let view = self.call.settle(self.describe(&ranges).map_err(io::Error::other))?;
                 let viewed = self.file.set_view(std::mem::take(&mut offset), view.get());
                 self.call.settle(viewed.map_err(io::Error::other))?;
             }
-            self.call.settle(step(round, Place { file: &self.file, together, offset }))
+            self.call.settle(step(round, FilePosition { file: &self.file, together, offset }))
         })
     }
 
-    fn describe(&self, stretches: &Stretches) -> Result<Committed> {
+    fn describe(&self, ranges: &FileRanges) -> Result<Committed> {
         // Even a rank that moves nothing needs a view with a byte in it.
-        let (permit, len) = (self.call.collective.permit, stretches.len.max(1));
+        let (permit, len) = (self.call.collective.permit, ranges.len.max(1));
         let one = Datatype::strided(permit, 1, len, len as isize, predefined(Scalar::U8).into())?;
-        let all = stretches.axes.iter().try_rfold(one, |inner, &(count, stride)| {
+        let all = ranges.axes.iter().try_rfold(one, |inner, &(count, stride)| {
             Datatype::strided(permit, count, 1, stride as isize, inner.as_ref())
         });
         all?.commit(permit)
@@ -107,18 +104,20 @@ impl<'a> Open<'a> {
     }
 }
 
-impl Place<'_> {
-    /// Whether MPI says that it wrote them all.
-    pub(super) fn write(self, bytes: &[u8]) -> io::Result<bool> {
-        Ok(self.file.write(self.together, self.offset, bytes).map_err(io::Error::other)?
-            >= bytes.len())
+impl FilePosition<'_> {
+    pub(super) fn write(self, bytes: &[Byte]) -> io::Result<()> {
+        let moved = self.file.write(self.together, self.offset, bytes).map_err(io::Error::other)?;
+        if moved >= bytes.len() { Ok(()) } else { Err(lost_bytes("MPI wrote only a part")) }
     }
 
-    /// Whether MPI says that it read them all.
-    pub(super) fn read(self, bytes: &mut [u8]) -> io::Result<bool> {
-        Ok(self.file.read(self.together, self.offset, bytes).map_err(io::Error::other)?
-            >= bytes.len())
+    pub(super) fn read(self, bytes: &mut [Byte]) -> io::Result<()> {
+        let moved = self.file.read(self.together, self.offset, bytes).map_err(io::Error::other)?;
+        if moved >= bytes.len() { Ok(()) } else { Err(changed()) }
     }
+}
+
+pub(super) fn changed() -> io::Error {
+    invalid_data("it was cut short or replaced while it was being read")
 }
 
 /// Checks that this rank can open `path`, since `MPI_File_open` may hang if only some can. A long

@@ -2,8 +2,9 @@
 //! slowest there, so the file has a plane of all first elements, then one of all second ones.
 
 use super::header::Header;
-use super::piece::{Piece, Stretches, unravel};
+use super::slab::{FileRanges, Slab, unravel};
 use crate::geometry::Order;
+use crate::memory::Byte;
 
 pub(super) struct Planes {
     /// Of one value.
@@ -27,15 +28,15 @@ impl Planes {
         self.shape.iter().product()
     }
 
-    /// The piece's part of every plane.
-    pub(super) fn stretches(&self, piece: &Piece) -> Stretches {
-        let mut stretches = piece.in_file(self.element_size);
-        stretches.axes.insert(0, (self.count(), self.stride));
-        stretches
+    /// The slab's part of every plane.
+    pub(super) fn ranges(&self, slab: &Slab) -> FileRanges {
+        let mut ranges = slab.in_file(self.element_size);
+        ranges.axes.insert(0, (self.count(), self.stride));
+        ranges
     }
 
-    /// Puts the bytes of those stretches together into values.
-    pub(super) fn interleave(&self, planes: &[u8], values: &mut [u8]) {
+    /// Puts the bytes of those ranges together into values.
+    pub(super) fn interleave(&self, planes: &[Byte], values: &mut [Byte]) {
         let (size, count) = (self.element_size, self.count());
         for (nth, plane) in planes.chunks_exact((planes.len() / count).max(1)).enumerate() {
             let index = unravel(nth as u64, &self.shape, Order::ColumnMajor);

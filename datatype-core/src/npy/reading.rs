@@ -13,7 +13,7 @@ use super::convert::{Converter, Filling};
 use super::draft::require_regular_file;
 use super::dtype::Dtype;
 use super::header::Header;
-use super::open::{Open, Place, ROUND};
+use super::open::{FilePosition, Open, changed};
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
 use crate::ffi::{Access, Quirk};
@@ -38,10 +38,10 @@ pub fn read<T: MpiDatatype>(
 ) -> Result<()> {
     let (call, dtype) =
         Call::begin::<T>(comm, "npy::read", path.as_ref(), Some((block, data.len())))?;
-    let source = Source::find(&call)?;
-    let (converter, mut buffer) = (source.converter(&dtype, block)?, Vec::new());
-    source.each_round(&converter, Some(block), |round, place| {
-        converter.load(round, data, &mut buffer, |bytes| read_whole(place, bytes))
+    let checkpoint = Checkpoint::find(&call)?;
+    let (converter, mut buffer) = (checkpoint.converter(&dtype, block)?, Vec::new());
+    checkpoint.each_round(&converter, Some(block), |round, position| {
+        converter.load(round, data, &mut buffer, position)
     })
 }
 
@@ -53,17 +53,15 @@ pub fn read_list<T: MpiDatatype>(
     path: impl AsRef<Path>,
 ) -> Result<Vec<T>> {
     let (call, dtype) = Call::begin::<T>(comm, "npy::read_list", path.as_ref(), None)?;
-    let source = Source::find(&call)?;
-    let len = source.header.shape().first().copied().unwrap_or(1);
+    let checkpoint = Checkpoint::find(&call)?;
+    let len = checkpoint.header.shape().first().copied().unwrap_or(1);
     let block = Block::split(&[len], &[call.collective.size], call.collective.rank)?;
-    let (converter, mut buffer) = (source.converter(&dtype, &block)?, Vec::new());
+    let (converter, mut buffer) = (checkpoint.converter(&dtype, &block)?, Vec::new());
     let mut list = call.settle(Filling::new(&converter).ok_or_else(|| {
         let reason = format!("there is no memory for {} values; use more ranks", block.len());
         io::Error::new(ErrorKind::OutOfMemory, reason)
     }))?;
-    source.each_round(&converter, None, |_, place| {
-        list.load(&mut buffer, |bytes| read_whole(place, bytes))
-    })?;
+    checkpoint.each_round(&converter, None, |_, position| list.load(&mut buffer, position))?;
     Ok(list.finish())
 }
 
@@ -84,11 +82,11 @@ pub fn read_list<T: MpiDatatype>(
 /// ```
 pub fn read_header(comm: &(impl Communicator + ?Sized), path: impl AsRef<Path>) -> Result<Header> {
     let (call, _) = Call::begin::<u8>(comm, "npy::read_header", path.as_ref(), None)?;
-    Ok(Source::find(&call)?.header)
+    Ok(Checkpoint::find(&call)?.header)
 }
 
 /// A file whose header all ranks know.
-struct Source<'a> {
+struct Checkpoint<'a> {
     call: &'a Call<'a>,
     header: Header,
     path: Vec<u8>,
@@ -97,7 +95,7 @@ struct Source<'a> {
     file: Option<fs::File>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> Checkpoint<'a> {
     fn find(call: &'a Call<'a>) -> Result<Self> {
         let found = call.on_first_rank(|| {
             // Opening a pipe would wait for a writer.
@@ -120,7 +118,7 @@ impl<'a> Source<'a> {
         own: &Dtype,
         block: &'b Block,
     ) -> Result<Converter<'b, T>> {
-        self.call.settle(Converter::new(own, &self.header, block, ROUND).map_err(invalid_data))
+        self.call.settle(Converter::new(own, &self.header, block).map_err(invalid_data))
     }
 
     /// `block` is given if it may overlap those of other ranks.
@@ -128,7 +126,7 @@ impl<'a> Source<'a> {
         &self,
         converter: &Converter<'_, T>,
         block: Option<&Block>,
-        step: impl FnMut(usize, Place<'_>) -> io::Result<()>,
+        step: impl FnMut(usize, FilePosition<'_>) -> io::Result<()>,
     ) -> Result<()> {
         Open::during(self.call, (&self.path, self.data_start), Access::Read, |open| {
             // Another job may have renamed its checkpoint over the one that the header is from.
@@ -142,7 +140,7 @@ impl<'a> Source<'a> {
                 }
                 _ => true,
             };
-            open.each_round(converter, together, step)?;
+            open.each_round(converter.rounds(), |round| converter.ranges(round), together, step)?;
             // A collective read may pass the end of a file without saying so.
             self.require_unchanged(
                 |held| Ok(held.len() >= self.data_start + self.header.data_len()),
@@ -154,12 +152,4 @@ impl<'a> Source<'a> {
         let check = |file: &fs::File| if test(file.metadata()?)? { Ok(()) } else { Err(changed()) };
         self.call.settle(self.file.as_ref().map_or(Ok(()), check))
     }
-}
-
-fn read_whole(place: Place<'_>, bytes: &mut [u8]) -> io::Result<()> {
-    if place.read(bytes)? { Ok(()) } else { Err(changed()) }
-}
-
-fn changed() -> io::Error {
-    invalid_data("it was cut short or replaced while it was being read")
 }

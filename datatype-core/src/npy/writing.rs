@@ -7,10 +7,10 @@ use mpi::topology::Communicator;
 
 use super::call::Call;
 use super::convert::Converter;
-use super::draft::{Draft, check_size_limit, lost_bytes};
+use super::draft::{Draft, check_size_limit};
 use super::dtype::Dtype;
 use super::header::Header;
-use super::open::{Open, ROUND};
+use super::open::Open;
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::{Access, Quirk};
@@ -80,8 +80,7 @@ fn replace<T: MpiDatatype>(
     block: &Block,
     data: &[T],
 ) -> Result<()> {
-    let converter =
-        Converter::new(dtype, header, block, ROUND).expect("a type matches its own dtype");
+    let converter = Converter::new(dtype, header, block).expect("a type matches its own dtype");
     let start = header.to_bytes();
     let len = start.len() as u64 + header.data_len();
     call.settle(check_size_limit(len))?;
@@ -94,9 +93,9 @@ fn replace<T: MpiDatatype>(
     let outcome = Open::during(call, (&path, start.len() as u64), access, |open| {
         let together = is_reserved || !open.has(Quirk::MishandlesFailedWrites)?;
         let mut buffer = Vec::new();
-        open.each_round(&converter, together, |round, place| {
-            let is_whole = place.write(converter.store(round, data, &mut buffer))?;
-            if is_whole { Ok(()) } else { Err(lost_bytes("MPI wrote only a part")) }
+        let ranges = |round| converter.ranges(round);
+        open.each_round(converter.rounds(), ranges, together, |round, position| {
+            position.write(converter.store(round, data, &mut buffer))
         })?;
         open.sync()
     });

@@ -14,10 +14,11 @@ pub(crate) fn bytes_of<T: MpiDatatype>(values: &[T]) -> &[Byte] {
     unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
 
-/// Checks values that a plain receive or `unsafe` code may have spoilt. The type is not opaque.
-pub(crate) fn check_values<T: MpiDatatype>(values: &[T]) -> Result<(), Fault> {
+/// As [`bytes_of`], with the token that their fields may be read. The type is not opaque.
+#[inline]
+pub(crate) fn image_of<T: MpiDatatype>(values: &[T]) -> (&[Byte], Written) {
     // SAFETY: only the padding of a value is uninitialised.
-    T::LAYOUT.check_all(bytes_of(values), values.len(), unsafe { Written::new() })
+    (bytes_of(values), unsafe { Written::new() })
 }
 
 /// Leaves `value` in `place`, which has its size, without dropping it.
@@ -77,7 +78,7 @@ pub(crate) fn aligned_copies<'r, T: MpiDatatype>(
 
 /// The room for the next `len` values.
 #[inline]
-fn spare_bytes<T>(vector: &mut Vec<T>, len: usize) -> &mut [Byte] {
+pub(crate) fn spare_bytes<T>(vector: &mut Vec<T>, len: usize) -> &mut [Byte] {
     let room = &mut vector.spare_capacity_mut()[..len];
     // SAFETY: the room is borrowed exclusively, and may hold anything.
     unsafe { slice::from_raw_parts_mut(room.as_mut_ptr().cast(), size_of_val(room)) }

@@ -15,6 +15,8 @@ mod mover;
 mod walk;
 
 pub(crate) use element::Element;
-pub(crate) use images::{accept, aligned_copies, bytes_of, check_values, move_into, room_for};
+pub(crate) use images::{
+    accept, aligned_copies, bytes_of, image_of, move_into, room_for, spare_bytes,
+};
 pub(crate) use kernel::{Direction, copy_item};
 pub(crate) use mover::{FieldMover, Mover, Sizes, Whole};

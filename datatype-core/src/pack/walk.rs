@@ -1,9 +1,12 @@
 //! Runs an element's kernels over a shape.
 
+use std::ptr;
+
 use super::element::Element;
 use super::kernel::{Direction, Kernel, Kernels, Plane};
 use super::mover::Sizes;
 use crate::geometry::{Axis, Leaf, Run, Shape};
+use crate::memory::Byte;
 
 const CACHE_LINE: usize = 64;
 
@@ -108,6 +111,24 @@ impl Element {
                 }
             }
         }
+    }
+
+    /// Copies the first `len` elements of `from` to the start of `to`. No member is opaque.
+    #[inline]
+    pub(crate) fn copy_slice(
+        &self,
+        direction: Direction,
+        len: usize,
+        from: &[Byte],
+        to: &mut [Byte],
+    ) {
+        let (from, to) = (ptr::from_ref(from).cast_mut(), ptr::from_mut(to));
+        let (memory, wire) = if direction == Direction::Pack { (from, to) } else { (to, from) };
+        let holds =
+            |bytes: usize, size: usize| len.checked_mul(size).is_some_and(|all| all <= bytes);
+        assert!(holds(memory.len(), self.size) && holds(wire.len(), self.wire_size));
+        // SAFETY: both sides are borrowed and long enough, and only `to` is written.
+        unsafe { self.copy_run(direction, len, memory.cast(), wire.cast()) }
     }
 
     /// As [`check`](Self::check).

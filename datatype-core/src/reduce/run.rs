@@ -8,7 +8,7 @@ use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Error, Fault, Result};
 use crate::ffi::{Operation, Reach};
 use crate::memory::{Byte, Written};
-use crate::pack::{accept, aligned_copies, bytes_of, check_values, move_into, room_for};
+use crate::pack::{accept, aligned_copies, image_of, move_into, room_for};
 
 /// Longer operands are reduced in rounds. That bounds MPI's temporary buffers, and keeps its
 /// counts and byte sizes within an `int`.
@@ -48,7 +48,10 @@ impl Reduction {
         let terms = Terms { call, fingerprint: T::LAYOUT.fingerprint, root, len };
         let local = T::LAYOUT
             .refuse_opaque("reduced with a closure")
-            .and_then(|()| check_values(values).map_err(|fault| invalid::<T>("operand", fault)))
+            .and_then(|()| {
+                let (bytes, written) = image_of(values);
+                T::LAYOUT.check_all(bytes, len, written).map_err(|it| invalid::<T>("operand", it))
+            })
             .and_then(|()| Operation::new(**collective, size_of::<T>(), commutative));
         let operation = collective.agree::<T, _>(terms, local)?;
 
@@ -59,9 +62,10 @@ impl Reduction {
             combine_all(left, right, written, &mut copies, &mut combine)
                 .map_err(|fault| invalid::<T>("partial result", fault))
         };
-        let (from, to) = (bytes_of(values), room_for(&mut result, if off_root { 0 } else { len }));
+        let (from, written) = image_of(values);
+        let to = room_for(&mut result, if off_root { 0 } else { len });
         let round = ROUND_BYTES.next_multiple_of(size_of::<T>().max(1));
-        let (mut rooms, mut written) = (to.chunks_mut(round), Some(Written::initialised(&[]).1));
+        let (mut rooms, mut written) = (to.chunks_mut(round), Some(written));
         for operands in from.chunks(round) {
             written =
                 operation.run(reach, operands, rooms.next().unwrap_or_default(), &mut combine)?;

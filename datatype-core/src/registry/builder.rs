@@ -5,9 +5,9 @@ use std::ptr;
 
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::{Datatype, Member, Permit, TypeRef, predefined, true_bounds, type_size};
-use crate::layout::{Block, Field, Item, Kind, Layout};
+use crate::layout::{Field, Kind, Layout, Segment, SegmentItem};
 
-/// Where a datatype puts the blocks of a signature.
+/// Where a datatype puts the segments of a signature.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Placement {
     InMemory,
@@ -36,25 +36,25 @@ impl<'f> Builder<'f> {
                 .layout
                 .refuse_opaque("sent as plain bytes, as `send_padding` and enum payloads are")?;
         }
-        self.structure(&self.blocks(), size)
+        self.structure(&self.segments(), size)
     }
 
-    pub(super) fn blocks(&self) -> Vec<Block> {
+    pub(super) fn segments(&self) -> Vec<Segment> {
         let shifted = |field: &Field| {
             let start = field.offset;
             field
                 .layout
-                .blocks()
+                .segments()
                 .into_iter()
-                .map(move |block| Block { offset: start + block.offset, ..block })
+                .map(move |segment| Segment { offset: start + segment.offset, ..segment })
         };
         self.fields.iter().flat_map(shifted).collect()
     }
 
     /// MPI's own guess at the extent is wrong for packed and over-aligned types, and on the wire.
-    pub(super) fn structure(&mut self, blocks: &[Block], size: usize) -> Result<Datatype> {
-        for block in blocks {
-            if let Item::Nested(layout) = block.item
+    pub(super) fn structure(&mut self, segments: &[Segment], size: usize) -> Result<Datatype> {
+        for segment in segments {
+            if let SegmentItem::Nested(layout) = segment.item
                 && !self.nested.contains_key(&ptr::from_ref(layout))
             {
                 let datatype = self.build_nested(layout)?;
@@ -65,20 +65,20 @@ impl<'f> Builder<'f> {
         let place = |in_memory, on_wire| {
             if self.placement == Placement::OnWire { on_wire } else { in_memory }
         };
-        for block in blocks {
-            let item = match block.item {
-                Item::Scalar(scalar) => predefined(scalar).into(),
-                Item::Nested(layout) => self.nested[&ptr::from_ref(layout)].as_ref(),
+        for segment in segments {
+            let item = match segment.item {
+                SegmentItem::Scalar(scalar) => predefined(scalar).into(),
+                SegmentItem::Nested(layout) => self.nested[&ptr::from_ref(layout)].as_ref(),
             };
-            members.push(Member::new(place(block.offset, end), block.count, item));
-            end += block.wire_size();
+            members.push(Member::new(place(segment.offset, end), segment.count, item));
+            end += segment.wire_size();
         }
         Datatype::structure(self.permit, &members)?.with_extent(self.permit, place(size, end))
     }
 
     fn build_nested(&mut self, layout: &'static Layout) -> Result<Datatype> {
         let Kind::Opaque(lend) = layout.kind else {
-            return self.structure(&layout.blocks(), layout.size);
+            return self.structure(&layout.segments(), layout.size);
         };
         let mut built = None;
         lend(&mut |datatype| built = Some(self.opaque(layout, datatype)));

@@ -95,12 +95,12 @@ impl ElementType {
     /// structs, each of which is a whole number of words too.
     fn build_period(&self, permit: Permit, elements: usize) -> Result<Datatype> {
         let mut builder = Builder::new(permit, Placement::OnWire, &self.element.members);
-        let blocks = builder.blocks().repeat(elements);
+        let segments = builder.segments().repeat(elements);
         let (mut pieces, mut first, mut start, mut end) = (Vec::new(), 0, 0, 0);
-        for (nth, block) in blocks.iter().enumerate() {
-            end += block.wire_size();
+        for (nth, segment) in segments.iter().enumerate() {
+            end += segment.wire_size();
             if end % WORD == 0 {
-                pieces.push((start, builder.structure(&blocks[first..=nth], 0)?));
+                pieces.push((start, builder.structure(&segments[first..=nth], 0)?));
                 (first, start) = (nth + 1, end);
             }
         }

@@ -1,7 +1,7 @@
 //! The check behind `split_views`, and the memory of lists that passed it.
 
 use crate::error::{ArgumentKind, Error, Result};
-use crate::geometry::{Access, Shape, contested_index};
+use crate::geometry::{Shape, ShapeAccess, contested_index};
 use crate::layout::Field;
 use crate::transfer::CompiledSelection;
 
@@ -42,7 +42,7 @@ struct Lists<'a> {
 
 /// A selection that holds a given byte of its elements.
 struct Holder<'a> {
-    access: Access<'a>,
+    access: ShapeAccess<'a>,
     position: usize,
     field: &'static str,
 }
@@ -67,7 +67,7 @@ impl Lists<'_> {
                 let holds = |field: &&Field| (field.offset..field.end()).contains(&byte);
                 let field = members(selection).iter().find(holds)?.name;
                 let shape = selection.shaped.as_ref().map_or(&self.every, |shaped| &shaped.shape);
-                Some(Holder { access: Access { shape, writes }, position, field })
+                Some(Holder { access: ShapeAccess { shape, writes }, position, field })
             })
         })
     }

@@ -6,19 +6,19 @@ use crate::geometry::{Block, Order};
 
 /// A transposing copy takes this many values of each row at a time, so that the cache lines
 /// fetched for one row are still there for the next.
-const STRIP: usize = 64;
+const STRIP_LEN: usize = 64;
 
 /// Bytes of a file, counted from the end of its header.
-pub(super) struct Stretches {
+pub(super) struct FileRanges {
     pub(super) start: u64,
-    /// Of each stretch.
+    /// Of each range.
     pub(super) len: usize,
     /// The count and stride of each axis along which they recur, slowest first.
     pub(super) axes: Vec<(usize, u64)>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Axis {
+struct SlabAxis {
     count: usize,
     /// The stride in the slice, in bytes.
     memory: usize,
@@ -28,26 +28,26 @@ struct Axis {
 
 /// Values on a grid, which are numbered in the order of the file.
 #[derive(Clone, Debug)]
-pub(super) struct Piece {
+pub(super) struct Slab {
     /// The first value's offset in the slice, in bytes.
     pub(super) memory: usize,
     /// The first value's index in the file.
     file: u64,
     /// Slowest first, and at least one.
-    axes: Vec<Axis>,
+    axes: Vec<SlabAxis>,
 }
 
-/// Values of a piece that follow each other in the file.
+/// Values of a slab that follow each other in the file.
 #[derive(Clone, Copy)]
-pub(super) struct Run {
-    /// The first one's offset in the slice, and its number in the piece.
+pub(super) struct Strip {
+    /// The first one's offset in the slice, and its number in the slab.
     pub(super) memory: usize,
     pub(super) number: usize,
     pub(super) count: usize,
     pub(super) stride: usize,
 }
 
-impl Piece {
+impl Slab {
     /// The cells of `block` that are not ghosts, in a file of `order`. A slice of `block.len()`
     /// values of `size` bytes can exist, and so can the file.
     pub(super) fn of(block: &Block, size: usize, order: Order) -> Self {
@@ -62,7 +62,7 @@ impl Piece {
             stride *= local[axis];
         }
 
-        let (mut merged, mut stride, mut file) = (Vec::<Axis>::new(), 1, 0);
+        let (mut merged, mut stride, mut file) = (Vec::<SlabAxis>::new(), 1, 0);
         for axis in fastest_first(local.len(), order) {
             let (count, memory) = (block.shape()[axis], strides[axis]);
             match merged.last_mut() {
@@ -73,31 +73,31 @@ impl Piece {
                 {
                     inner.count *= count;
                 }
-                _ => merged.push(Axis { count, memory, file: stride }),
+                _ => merged.push(SlabAxis { count, memory, file: stride }),
             }
             file += block.start()[axis] as u64 * stride;
             stride *= block.global()[axis] as u64;
         }
         if merged.is_empty() {
-            merged.push(Axis { count: 1, memory: size, file: 1 });
+            merged.push(SlabAxis { count: 1, memory: size, file: 1 });
         }
         merged.reverse();
         Self { memory, file, axes: merged }
     }
 
     fn empty() -> Self {
-        Self { memory: 0, file: 0, axes: vec![Axis { count: 0, memory: 0, file: 1 }] }
+        Self { memory: 0, file: 0, axes: vec![SlabAxis { count: 0, memory: 0, file: 1 }] }
     }
 
     pub(super) fn len(&self) -> usize {
         self.axes.iter().map(|axis| axis.count).product()
     }
 
-    /// The piece's bytes in a file whose values have `size` bytes.
-    pub(super) fn in_file(&self, size: usize) -> Stretches {
+    /// The slab's bytes in a file whose values have `size` bytes.
+    pub(super) fn in_file(&self, size: usize) -> FileRanges {
         let (run, axes) = self.side_by_side(|axis, run| axis.file == run as u64);
         let axes = axes.iter().map(|axis| (axis.count, axis.file * size as u64)).collect();
-        Stretches { start: self.file * size as u64, len: run * size, axes }
+        FileRanges { start: self.file * size as u64, len: run * size, axes }
     }
 
     /// Whether values of `size` bytes lie side by side in the slice, in the order of the file.
@@ -105,7 +105,7 @@ impl Piece {
         self.side_by_side(|axis, run| axis.memory == run * size).1.is_empty()
     }
 
-    fn side_by_side(&self, continues: impl Fn(&Axis, usize) -> bool) -> (usize, &[Axis]) {
+    fn side_by_side(&self, continues: impl Fn(&SlabAxis, usize) -> bool) -> (usize, &[SlabAxis]) {
         let (mut run, mut axes) = (1, &self.axes[..]);
         while let [outer @ .., axis] = axes
             && (axis.count <= 1 || continues(axis, run))
@@ -121,40 +121,43 @@ impl Piece {
     }
 
     /// Visits every value once, in an order that suits the cache.
-    pub(super) fn each_run<E>(&self, mut visit: impl FnMut(Run) -> Result<(), E>) -> Result<(), E> {
-        let (last, outer) = self.axes.split_last().expect("a piece has an axis");
+    pub(super) fn each_strip<E>(
+        &self,
+        mut visit: impl FnMut(Strip) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (last, outer) = self.axes.split_last().expect("a slab has an axis");
         let mut outer = outer.to_vec();
-        // From here on, `file` is the stride in the piece's own numbering.
+        // From here on, `file` is the stride in the slab's own numbering.
         outer.iter_mut().rfold(last.count, |stride, axis| {
             axis.file = stride as u64;
             stride * axis.count
         });
         outer.sort_by_key(|axis| Reverse(axis.memory));
         let transposes = outer.iter().any(|axis| axis.count > 1 && axis.memory < last.memory);
-        let strip = if transposes { STRIP } else { last.count.max(1) };
-        (0..last.count).step_by(strip).try_for_each(|first| {
-            let (count, stride) = (strip.min(last.count - first), last.memory);
-            let run = Run { memory: self.memory + first * stride, number: first, count, stride };
-            each_position(&outer, run, &mut visit)
+        let len = if transposes { STRIP_LEN } else { last.count.max(1) };
+        (0..last.count).step_by(len).try_for_each(|first| {
+            let (count, stride) = (len.min(last.count - first), last.memory);
+            let memory = self.memory + first * stride;
+            each_position(&outer, Strip { memory, number: first, count, stride }, &mut visit)
         })
     }
 }
 
 fn each_position<E>(
-    axes: &[Axis],
-    run: Run,
-    visit: &mut impl FnMut(Run) -> Result<(), E>,
+    axes: &[SlabAxis],
+    strip: Strip,
+    visit: &mut impl FnMut(Strip) -> Result<(), E>,
 ) -> Result<(), E> {
-    let [axis, inner @ ..] = axes else { return visit(run) };
+    let [axis, inner @ ..] = axes else { return visit(strip) };
     (0..axis.count).try_for_each(|step| {
-        let memory = run.memory + step * axis.memory;
-        let number = run.number + step * axis.file as usize;
-        each_position(inner, Run { memory, number, ..run }, visit)
+        let memory = strip.memory + step * axis.memory;
+        let number = strip.number + step * axis.file as usize;
+        each_position(inner, Strip { memory, number, ..strip }, visit)
     })
 }
 
 /// How far the `number`th position on `axes` is from the first, in the slice and in the file.
-fn position(axes: &[Axis], mut number: usize) -> (usize, u64) {
+fn position(axes: &[SlabAxis], mut number: usize) -> (usize, u64) {
     axes.iter().rfold((0, 0), |(memory, file), axis| {
         let step = number % axis.count;
         number /= axis.count;
@@ -176,18 +179,18 @@ fn fastest_first(axes: usize, order: Order) -> impl Iterator<Item = usize> {
     (0..axes).map(move |nth| if order == Order::ColumnMajor { nth } else { axes - 1 - nth })
 }
 
-/// A rank's whole piece, cut across one axis into pieces of bounded size.
+/// A rank's whole slab, cut across one axis into slabs of bounded size.
 pub(super) struct Rounds {
-    pub(super) whole: Piece,
+    pub(super) whole: Slab,
     /// A round takes one position of the axes before this, `steps` of it, and all of those after.
     cut: usize,
     steps: usize,
 }
 
 impl Rounds {
-    /// No round has more than `most_values` values, nor more than `most_runs` runs in the file.
-    pub(super) fn new(whole: Piece, most_values: usize, most_runs: usize) -> Self {
-        let most = most_values.min(most_runs.saturating_mul(whole.in_file(1).len)).max(1);
+    /// No round has more than `most_values` values, nor more than `most_ranges` ranges in the file.
+    pub(super) fn new(whole: Slab, most_values: usize, most_ranges: usize) -> Self {
+        let most = most_values.min(most_ranges.saturating_mul(whole.in_file(1).len)).max(1);
         let (mut cut, mut inside) = (whole.axes.len() - 1, 1);
         while cut > 0 && inside * whole.axes[cut].count <= most {
             (cut, inside) = (cut - 1, inside * whole.axes[cut].count);
@@ -205,16 +208,16 @@ impl Rounds {
     }
 
     /// Empty after this rank's last round. None is larger than the first.
-    pub(super) fn piece(&self, round: usize) -> Piece {
+    pub(super) fn slab(&self, round: usize) -> Slab {
         if round >= self.count() {
-            return Piece::empty();
+            return Slab::empty();
         }
         let (outer, inner) = self.whole.axes.split_at(self.cut);
         let (memory, file) = position(outer, round / self.count_along_cut());
         let first = round % self.count_along_cut() * self.steps;
         let mut axes = inner.to_vec();
         axes[0].count = self.steps.min(inner[0].count - first);
-        Piece {
+        Slab {
             memory: self.whole.memory + memory + first * inner[0].memory,
             file: self.whole.file + file + first as u64 * inner[0].file,
             axes,

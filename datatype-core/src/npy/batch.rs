@@ -1,0 +1,151 @@
+//! Runs conversions over many values, one conversion at a time, so that each is a tight loop.
+
+use super::mapping::{At, Conversion, Enum, Integer};
+use crate::error::Fault;
+use crate::memory::{Byte, Written};
+
+/// Where `count` values lie in memory, and in a buffer of the file's bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Batch {
+    pub(super) at: At,
+    pub(super) stride: At,
+    pub(super) count: usize,
+}
+
+/// The row of a batch that is no value, and why.
+pub(super) type BadRow = (usize, Fault);
+
+impl Batch {
+    /// At most `count` rows, from the row `first`.
+    pub(super) fn part(self, first: usize, count: usize) -> Self {
+        let at = At { memory: first * self.stride.memory, file: first * self.stride.file };
+        Self { count: count.min(self.count - first), ..self.shifted(at) }
+    }
+
+    fn shifted(self, by: At) -> Self {
+        Self { at: At { memory: self.at.memory + by.memory, file: self.at.file + by.file }, ..self }
+    }
+}
+
+/// Copies from memory to a file's bytes if `STORE`, and otherwise back.
+pub(super) struct Copier<'a, const STORE: bool> {
+    pub(super) from: &'a [Byte],
+    /// Goes with `from`.
+    pub(super) written: Written,
+    pub(super) to: &'a mut [Byte],
+}
+
+impl<const STORE: bool> Copier<'_, STORE> {
+    /// That of the source, and that of the target.
+    #[inline(always)]
+    pub(super) fn in_order<V>(memory: V, file: V) -> (V, V) {
+        if STORE { (memory, file) } else { (file, memory) }
+    }
+
+    /// Copies every field. Only a tag is checked, and only where a conversion depends on it.
+    pub(super) fn convert(&mut self, batch: Batch, all: &[Conversion]) -> Result<(), BadRow> {
+        for conversion in all {
+            match *conversion {
+                Conversion::Copy { at, len } => self.copy(batch.shifted(at), len),
+                Conversion::Reverse { at, len: 2 } => self.reverse::<2>(batch.shifted(at)),
+                Conversion::Reverse { at, len: 4 } => self.reverse::<4>(batch.shifted(at)),
+                Conversion::Reverse { at, len: 8 } => self.reverse::<8>(batch.shifted(at)),
+                Conversion::Reverse { .. } => unreachable!("no number has another size"),
+                Conversion::Repeat { at, count, stride, ref each, ref path } => {
+                    let arrays = batch.shifted(at);
+                    self.repeat(arrays, Batch { stride, count, ..arrays }, each)
+                        .map_err(|(row, fault)| (row, fault.in_field(path)))?;
+                }
+                Conversion::Enum(ref form) => (0..batch.count).try_for_each(|row| {
+                    self.variant(batch.part(row, 1), form).map_err(|fault| (row, fault))
+                })?,
+            }
+        }
+        Ok(())
+    }
+
+    /// `first` is the elements of the first of the `arrays`. The longer loop is inside.
+    fn repeat(&mut self, arrays: Batch, first: Batch, each: &[Conversion]) -> Result<(), BadRow> {
+        if first.count <= arrays.count {
+            (0..first.count).try_for_each(|index| {
+                let outcome = self.convert(Batch { at: first.part(index, 1).at, ..arrays }, each);
+                outcome.map_err(|(row, fault)| (row, fault.at_index(index)))
+            })
+        } else {
+            (0..arrays.count).try_for_each(|row| {
+                let outcome = self.convert(Batch { at: arrays.part(row, 1).at, ..first }, each);
+                outcome.map_err(|(index, fault)| (row, fault.at_index(index)))
+            })
+        }
+    }
+
+    fn variant(&mut self, one: Batch, form: &Enum) -> Result<(), Fault> {
+        let At { memory, file } = one.shifted(form.at).at;
+        let ((from, at), (to, place)) =
+            Self::in_order((form.in_memory, memory), (form.in_file, file));
+        let tag = read_tag(from, self.written.plain(&self.from[at..at + from.size]));
+        let Ok(found) = form.variants.binary_search_by_key(&tag, |(tag, _)| *tag) else {
+            let reason = format!("{tag} is not a valid `{}`", form.type_name);
+            return Err(Fault::invalid_value(reason).in_field(&form.path));
+        };
+        write_tag(to, &mut self.to[place..place + to.size], tag);
+        self.convert(one, &form.variants[found].1).map_err(|(_, fault)| fault)
+    }
+
+    /// Copies the first `len` bytes of each row.
+    #[inline]
+    pub(super) fn copy(&mut self, batch: Batch, len: usize) {
+        let copy = |from: &[Byte], to: &mut [Byte]| to.copy_from_slice(from);
+        macro_rules! with_constant_len {
+            ($($len:literal)*) => {
+                match len {
+                    _ if batch.stride == (At { memory: len, file: len }) => {
+                        self.each(batch.part(0, 1), len * batch.count, copy)
+                    }
+                    $($len => self.each(batch, $len, copy),)*
+                    _ => self.each(batch, len, copy),
+                }
+            };
+        }
+        with_constant_len!(1 2 4 8 12 16 24 32)
+    }
+
+    fn reverse<const LEN: usize>(&mut self, batch: Batch) {
+        self.each(batch, LEN, |from, to| {
+            let mut bytes: [Byte; LEN] = from.try_into().expect("that is their length");
+            bytes.reverse();
+            to.copy_from_slice(&bytes);
+        });
+    }
+
+    /// Visits the first `len` bytes of each row. The bounds are checked outside the loop.
+    #[inline(always)]
+    fn each(&mut self, batch: Batch, len: usize, visit: impl Fn(&[Byte], &mut [Byte])) {
+        let Some(last) = batch.count.checked_sub(1) else { return };
+        let (from, to) = Self::in_order(batch.at.memory, batch.at.file);
+        let (from_stride, to_stride) = Self::in_order(batch.stride.memory, batch.stride.file);
+        let (from_last, to_last) = (from + last * from_stride, to + last * to_stride);
+        if last > 0 {
+            assert!(len <= from_stride && len <= to_stride);
+            let sources = self.from[from..from_last].chunks_exact(from_stride);
+            let targets = self.to[to..to_last].chunks_exact_mut(to_stride);
+            sources.zip(targets).for_each(|(from, to)| visit(&from[..len], &mut to[..len]));
+        }
+        // The last row may end before its stride does.
+        visit(&self.from[from_last..from_last + len], &mut self.to[to_last..to_last + len]);
+    }
+}
+
+#[inline]
+fn read_tag(form: Integer, bytes: &[u8]) -> i128 {
+    let (bytes, append) = (bytes.iter(), |bits: u64, byte: &u8| bits << 8 | u64::from(*byte));
+    form.value(if form.big_endian { bytes.fold(0, append) } else { bytes.rfold(0, append) })
+}
+
+#[inline]
+fn write_tag(form: Integer, bytes: &mut [Byte], value: i128) {
+    for (place, byte) in bytes.iter_mut().enumerate() {
+        let nth = if form.big_endian { form.size - 1 - place } else { place };
+        byte.write((value as u64 >> (8 * nth)) as u8);
+    }
+}
