@@ -12,11 +12,6 @@ use mpi_datatype::prelude::*;
 use crate::allocations::allocated;
 use crate::samples::*;
 
-/// Whatever settings the tests are run with.
-fn with_tuning(ranks: usize, settings: &str) -> Job {
-    Job::ranks(ranks).env("MPI_DATATYPE_TUNING", settings)
-}
-
 #[derive(Clone, Debug, Default, PartialEq, MpiMessage)]
 struct Fields {
     name: String,
@@ -71,7 +66,7 @@ const SLACK: usize = 32 << 10;
 #[test]
 fn a_target_of_the_same_lengths_is_filled_in_place() {
     // No buffer is kept, so any staging shows as an allocation.
-    with_tuning(1, "kept_bytes=0").run(|world| {
+    Job::ranks(1).tuned("kept_bytes=0").run(|world| {
         fn check<T: MpiMessage + PartialEq>(world: &SimpleCommunicator, make: impl Fn(u8) -> T) {
             let bytes = receive_into(world, &make(1), &mut make(2));
             assert!(bytes < SLACK, "{} allocated {bytes}", std::any::type_name::<T>());
@@ -141,7 +136,7 @@ fn a_sender_may_lay_its_message_out_otherwise() {
 
 #[test]
 fn a_guess_that_is_always_wrong_allocates_nothing() {
-    with_tuning(1, "").run(|world| {
+    Job::ranks(1).untuned().run(|world| {
         let values =
             [[50_000, 40_000], [40_000, 50_000]].map(|lens| lens.map(|len| vec![len as u32; len]));
         let mut target = values[1].clone();
@@ -216,7 +211,7 @@ fn a_very_deep_target_is_not_walked_to_its_end() {
 
 #[test]
 fn a_tuned_host_joins_a_header_and_its_vector() {
-    with_tuning(2, "single_copy_bytes=100000,kept_bytes=0").run(|world| {
+    Job::ranks(2).tuned("single_copy_bytes=100000,kept_bytes=0").run(|world| {
         assert_arrive(world, &LENGTHS.map(|len| tile(1, len)));
         let (small, large) = (tile(1, 20_000), tile(1, 30_000));
         assert!(receive_into(world, &small, &mut small.clone()) < SLACK);
@@ -229,7 +224,7 @@ fn a_tuned_host_joins_a_header_and_its_vector() {
 #[test]
 fn collectives_allocate_only_the_values_that_they_return() {
     const BYTES: usize = 3 * 400_000;
-    with_tuning(3, "kept_bytes=0").run(|world| {
+    Job::ranks(3).tuned("kept_bytes=0").run(|world| {
         let value = |seed| fields(seed, seed, [50_000, 400_000, 100_000]);
         let (me, root) = (world.rank() as usize, world.process_at_rank(1));
         let all = [0, 1, 2].map(value);
@@ -297,7 +292,7 @@ fn run_collectives(world: &SimpleCommunicator) {
 
 #[test]
 fn a_collective_sends_a_few_shorter_blocks_by_themselves() {
-    with_tuning(2, "kept_bytes=0").run(|world| {
+    Job::ranks(2).tuned("kept_bytes=0").run(|world| {
         let root = world.process_at_rank(0);
         for (rows, is_staged) in [(10, false), (40, true)] {
             let mut value = vec![vec![world.rank(); 8000]; rows];
@@ -328,7 +323,7 @@ fn a_constant_can_be_broadcast() {
 #[test]
 fn any_thresholds_give_the_same_values() {
     for settings in ["all=0", "all=max", "borrowed_bytes=0,leading_bytes=100000,visit_bytes=0"] {
-        with_tuning(3, settings).run(|world| {
+        Job::ranks(3).tuned(settings).run(|world| {
             run_collectives(world);
             let lens = [[2000, 8000, 4000], [2000, 8000, 4000], [2001, 7992, 4000], [20_000, 0, 1]];
             let mut target = Fields::default();

@@ -72,9 +72,14 @@ impl Job {
         self
     }
 
+    /// Sets these thresholds and no others, whatever the tests are run with.
+    pub fn tuned(self, settings: &str) -> Self {
+        self.env("MPI_DATATYPE_TUNING", settings)
+    }
+
     /// Keeps the default thresholds, for a test of what they choose.
     pub fn untuned(self) -> Self {
-        self.env("MPI_DATATYPE_TUNING", "")
+        self.tuned("")
     }
 
     /// Uses loopback TCP under Open MPI. The others stay on shared memory.
