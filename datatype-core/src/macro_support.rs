@@ -5,7 +5,8 @@ pub use memoffset::offset_of;
 
 pub use crate::codec::{
     BorrowingField, Decoder, Encoder, MessageField, NoImage, PodField, PointerField, Schema,
-    SerdeField, SkippedField, Step, Summary, Survey, With, failed_in, in_field, replace, validated,
+    SendableField, SerdeField, SkippedField, Step, Summary, Survey, With, failed_in, in_field,
+    replace, validated,
 };
 pub use crate::datatype::{EquivalenceField, MessageKind, Pointer, Probe, Unrecognised};
 pub use crate::layout::{Variant, payload_start, place_fields, verdict};

@@ -12,15 +12,34 @@ use syn::{GenericArgument, Generics, Ident, PathArguments, Type, TypePath};
 
 use crate::input::{Field, Input, ungrouped};
 
-/// The parts of `ty` that need a bound.
-pub(crate) fn generic_parts<'a>(input: &Input<'_>, ty: &'a Type) -> Vec<&'a Type> {
-    let within =
-        |types: Vec<&'a Type>| types.into_iter().flat_map(|ty| generic_parts(input, ty)).collect();
+/// The parts of a datatype's field that need a bound.
+pub(crate) fn datatype_parts<'a>(input: &Input<'_>, ty: &'a Type) -> Vec<&'a Type> {
+    generic_parts(input, ty, false)
+}
+
+/// The parts of a message's field that need a bound.
+pub(crate) fn message_parts<'a>(input: &Input<'_>, ty: &'a Type) -> Vec<&'a Type> {
+    if is_bounded_whole(input, ty) { Vec::new() } else { generic_parts(input, ty, true) }
+}
+
+/// Whether a message's field gives a reference to a generic type. Only that type knows whether the
+/// referent is sent, as in a `Vec<&T>`, or just named, as in a marker.
+pub(crate) fn is_bounded_whole(input: &Input<'_>, ty: &Type) -> bool {
+    input.options.bound.is_none()
+        && is_generic(input.generics, ty)
+        && !spells_pointer(ty)
+        && !is_recursive(input.ident, ty)
+        && contains(ty, &|ty| matches!(ty, Type::Path(_)) && Borrows::of(ty).reference)
+}
+
+fn generic_parts<'a>(input: &Input<'_>, ty: &'a Type, follows_references: bool) -> Vec<&'a Type> {
+    let parts = |ty| generic_parts(input, ty, follows_references);
+    let within = |types: Vec<&'a Type>| types.into_iter().flat_map(parts).collect();
     match ungrouped(ty) {
         _ if !is_generic(input.generics, ty) => Vec::new(),
-        Type::Array(array) => generic_parts(input, &array.elem),
-        Type::Slice(slice) => generic_parts(input, &slice.elem),
-        Type::Reference(reference) => generic_parts(input, &reference.elem),
+        Type::Array(array) => parts(&array.elem),
+        Type::Slice(slice) => parts(&slice.elem),
+        Type::Reference(reference) if follows_references => parts(&reference.elem),
         Type::Tuple(tuple) => within(tuple.elems.iter().collect()),
         // A bound that mentions the type itself could only be proved by itself.
         Type::Path(path)
@@ -111,33 +130,40 @@ pub(crate) fn may_hold_address(ty: &Type) -> bool {
 
 /// Whether a field of a message may hold a reference, so that the type is perhaps only for sending.
 pub(crate) fn may_borrow(input: &Input<'_>, ty: &Type) -> bool {
-    #[derive(Default)]
-    struct Search {
-        reference: bool,
-        lifetime: bool,
-    }
-
-    impl Visit<'_> for Search {
-        fn visit_type_reference(&mut self, _: &syn::TypeReference) {
-            self.reference = true;
-        }
-
-        fn visit_lifetime(&mut self, _: &syn::Lifetime) {
-            self.lifetime = true;
-        }
-
-        fn visit_path_segment(&mut self, segment: &syn::PathSegment) {
-            if segment.ident != "PhantomData" {
-                visit::visit_path_segment(self, segment);
-            }
-        }
-    }
-
-    let mut search = Search::default();
-    search.visit_type(ty);
+    let Borrows { reference, lifetime } = Borrows::of(ty);
     // A lifetime may be that of a `Cow`, and then a bound that leads back here could not be proved.
-    search.reference
-        || (search.lifetime && input.options.bound.is_none() && !is_recursive(input.ident, ty))
+    reference || (lifetime && input.options.bound.is_none() && !is_recursive(input.ident, ty))
+}
+
+/// What a type spells outside any `PhantomData`.
+#[derive(Default)]
+struct Borrows {
+    reference: bool,
+    lifetime: bool,
+}
+
+impl Borrows {
+    fn of(ty: &Type) -> Self {
+        let mut borrows = Self::default();
+        borrows.visit_type(ty);
+        borrows
+    }
+}
+
+impl Visit<'_> for Borrows {
+    fn visit_type_reference(&mut self, _: &syn::TypeReference) {
+        self.reference = true;
+    }
+
+    fn visit_lifetime(&mut self, _: &syn::Lifetime) {
+        self.lifetime = true;
+    }
+
+    fn visit_path_segment(&mut self, segment: &syn::PathSegment) {
+        if segment.ident != "PhantomData" {
+            visit::visit_path_segment(self, segment);
+        }
+    }
 }
 
 /// Whether the spelling shows a raw pointer, function pointer or trait object.

@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Ident, Path, Type};
 
 use crate::attributes::Route;
-use crate::bounds::{generic_parts, is_generic, may_hold_address, where_clause};
+use crate::bounds::{datatype_parts, is_generic, may_hold_address, where_clause};
 use crate::input::{Body, Field, Input, Variant, array_element, ungrouped};
 use crate::repr::Order;
 
@@ -177,7 +177,7 @@ fn opaque_layout(library: &Path, ty: &Type) -> TokenStream {
 fn bounds(input: &Input<'_>, field: &Field<'_>) -> Vec<TokenStream> {
     let library = &input.options.library;
     let (parts, required) = match field.route {
-        Route::Native => (generic_parts(input, field.ty), quote!(#library::MpiDatatype)),
+        Route::Native => (datatype_parts(input, field.ty), quote!(#library::MpiDatatype)),
         Route::Pod => (vec![field.ty], quote!(#library::__private::PodField)),
         Route::Equivalence => {
             (vec![array_element(field.ty)], quote!(#library::__private::EquivalenceField))
@@ -196,7 +196,7 @@ fn hidden_part_probes(input: &Input<'_>, field: &Field<'_>) -> Vec<TokenStream> 
     if !matches!(field.route, Route::Native) || !matches!(array_element(field.ty), Type::Tuple(_)) {
         return Vec::new();
     }
-    generic_parts(input, field.ty)
+    datatype_parts(input, field.ty)
         .into_iter()
         .map(|part| probe(&input.options.library, part))
         .collect()

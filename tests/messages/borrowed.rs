@@ -122,6 +122,65 @@ fn a_lifetime_alone_does_not_stop_a_receive() {
     assert_sends_as(&tree, tree.clone());
 }
 
+/// It cannot travel.
+#[derive(Debug, PartialEq)]
+struct Local;
+
+#[derive(MpiDatatype, Debug, PartialEq)]
+#[repr(C)]
+struct Marker<T>(u8, PhantomData<T>);
+
+fn marker<T>(number: u8) -> Marker<T> {
+    Marker(number, PhantomData)
+}
+
+#[test]
+fn a_reference_that_a_field_only_names_asks_nothing_of_its_referent() {
+    #[derive(MpiMessage, Debug, PartialEq)]
+    struct Message<'a, 'b, T>(Marker<&'a T>, Marker<&'b T>, Vec<Marker<&'a [T]>>, Vec<Self>);
+
+    #[derive(MpiDatatype, Debug, PartialEq)]
+    #[repr(C)]
+    struct Datatype<'a, T>(Marker<&'a T>);
+
+    let message = || Message::<Local>(marker(1), marker(2), vec![marker(3)], vec![]);
+    assert_sends_as(&message(), message());
+    assert_sends_as(&Datatype::<Local>(marker(4)), Datatype::<Local>(marker(4)));
+}
+
+#[test]
+fn generic_fields_that_differ_only_in_a_lifetime_send_their_referents() {
+    #[derive(MpiMessage)]
+    struct Borrowed<'a, 'b, T>(Option<&'a T>, Option<&'b T>, Vec<&'a Self>);
+
+    #[derive(MpiMessage, Debug, PartialEq)]
+    struct Owned(Option<u8>, Option<u8>, Vec<Owned>);
+
+    assert_sends_as(&Borrowed(Some(&1u8), None, vec![]), Owned(Some(1), None, vec![]));
+}
+
+#[test]
+fn an_empty_bound_lets_a_cycle_with_a_lifetime_be_received() {
+    #[derive(MpiMessage, Debug, PartialEq)]
+    #[mpi(bound = "")]
+    struct Folder<'a>(Vec<Entry<'a>>, PhantomData<&'a ()>);
+
+    #[derive(MpiMessage, Debug, PartialEq)]
+    struct Entry<'a>(Cow<'a, str>, Option<Folder<'a>>);
+
+    #[derive(MpiMessage, Debug, PartialEq)]
+    struct Label<'a, T>(Marker<&'a T>);
+
+    #[derive(MpiMessage, Debug, PartialEq)]
+    #[mpi(bound = "")]
+    struct Tree<'a, T>(Vec<(Self, Label<'a, T>)>);
+
+    let entry = || Entry("a".into(), Some(Folder(vec![Entry("b".into(), None)], PhantomData)));
+    assert_sends_as(&entry(), entry());
+    let tree = || Tree::<Local>(vec![(Tree(vec![]), Label(marker(1)))]);
+    assert_sends_as(&tree(), tree());
+}
+
 impl<T: MpiMessage> SendsAs<Report<T>> for ReportRef<'_, '_, T> {}
 
 #[test]
@@ -230,5 +289,17 @@ fn owned_arguments_infer_their_types_from_either_side() {
         assert!(world.exchange_messages::<u8>(&[]).unwrap().is_empty());
         let missing: mpi_datatype::Result<Vec<u8>> = root.scatter_messages(None);
         assert_fails(missing, "was given `None` on its root");
+    });
+}
+
+#[test]
+fn an_argument_that_inference_cannot_reach_needs_one_word_more() {
+    on_ranks(1, |world| {
+        let mut boxed = Box::new("text".to_owned());
+        assert_eq!(world.all_gather_messages::<String>(&*boxed).unwrap(), ["text"]);
+        let exclusive = &mut *boxed;
+        assert_eq!(world.all_gather_messages::<String>(&exclusive).unwrap(), ["text"]);
+        assert_eq!(world.all_gather_messages(&(1..4).sum::<u32>()).unwrap(), [6]);
+        assert_fails(world.all_to_all_messages::<u8>(&[0u8; 0]), "was given 0 parts");
     });
 }

@@ -68,6 +68,8 @@ pub trait SendsAs<M>: Sendable {}
 impl<T: MpiMessage> SendsAs<T> for T {}
 #[diagnostic::do_not_recommend]
 impl<T: MpiMessage> SendsAs<T> for &T {}
+#[diagnostic::do_not_recommend]
+impl<T: MpiMessage> SendsAs<T> for &mut T {}
 
 macro_rules! owned_forms {
     ($([$($generics:tt)*] $borrowed:ty => $owned:ty;)+) => {$(

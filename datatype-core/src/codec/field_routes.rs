@@ -92,6 +92,30 @@ native_routes! {
     BorrowingField;
 }
 
+/// `Sendable`, for a field that has a bound of its own.
+///
+/// # Safety
+/// Only this crate implements it, since an impl is handed the encoder.
+pub unsafe trait SendableField<const INDEX: usize> {
+    /// As in `Sendable`.
+    fn describe(schema: &mut Schema) -> Summary;
+
+    /// As in `Sendable`.
+    fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()>;
+}
+
+// SAFETY: it only forwards.
+unsafe impl<T: Sendable + ?Sized, const INDEX: usize> SendableField<INDEX> for T {
+    fn describe(schema: &mut Schema) -> Summary {
+        <T as Sendable>::describe(schema)
+    }
+
+    #[inline(always)]
+    fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
+        Sendable::encode(self, encoder)
+    }
+}
+
 /// `#[mpi(validate)]` on a message.
 #[inline]
 pub fn validated<T>(decoded: Step<T>, rule: fn(&T) -> Result<(), String>) -> Step<T> {

@@ -45,7 +45,8 @@ pub(crate) use encoder::Encoded;
 pub use encoder::Encoder;
 pub(crate) use entry::{Codec, Fresh, Target, Targets};
 pub use field_routes::{
-    BorrowingField, MessageField, PodField, PointerField, SerdeField, SkippedField, validated,
+    BorrowingField, MessageField, PodField, PointerField, SendableField, SerdeField, SkippedField,
+    validated,
 };
 pub(crate) use foreign::for_each_series;
 pub(crate) use landing::Landing;

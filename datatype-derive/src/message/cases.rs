@@ -8,7 +8,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use crate::attributes::Route;
-use crate::bounds::{is_generic, may_borrow, spells_pointer};
+use crate::bounds::{is_bounded_whole, is_generic, may_borrow, spells_pointer};
 use crate::input::{Body, Field, Input};
 
 /// A struct, or one variant of an enum.
@@ -25,6 +25,8 @@ pub(super) struct Part<'a> {
     pub(super) binding: Ident,
     /// Its path in an error.
     pub(super) path: String,
+    /// The bound under which the field can be sent, if its parts have none.
+    pub(super) whole_bound: Option<TokenStream>,
     /// The bound under which a field that may borrow can be received.
     pub(super) ownership: Option<TokenStream>,
     /// What has the functions `describe` and `encode`.
@@ -84,7 +86,7 @@ impl<'a> Part<'a> {
         let both = |carrier: TokenStream| (carrier.clone(), carrier);
         let (sendable, owned) =
             (quote!(<#ty as #library::Sendable>), quote!(<#ty as #private::MessageField>));
-        let mut ownership = None;
+        let (mut whole_bound, mut ownership) = (None, None);
         let (sender, receiver) = match field.route {
             Route::Native
                 if spells_pointer(ty)
@@ -97,7 +99,13 @@ impl<'a> Part<'a> {
                 let number = Literal::usize_unsuffixed(number);
                 // With a binder, even a bound that names no parameter may be false.
                 ownership = Some(quote!(for<'__any> #ty: #private::BorrowingField<#number>));
-                (sendable, quote!(<#ty as #private::BorrowingField<#number>>))
+                let receiver = quote!(<#ty as #private::BorrowingField<#number>>);
+                if is_bounded_whole(input, ty) {
+                    whole_bound = Some(quote!(#ty: #private::SendableField<#number>));
+                    (quote!(<#ty as #private::SendableField<#number>>), receiver)
+                } else {
+                    (sendable, receiver)
+                }
             }
             Route::Native if is_generic(input.generics, ty) => (sendable, owned),
             Route::Native | Route::Equivalence => both(owned),
@@ -108,7 +116,7 @@ impl<'a> Part<'a> {
         };
         let (binding, path) =
             (format_ident!("__field{number}"), format!("{prefix}{}", field.name()));
-        Self { field, binding, path, ownership, sender, receiver }
+        Self { field, binding, path, whole_bound, ownership, sender, receiver }
     }
 
     pub(super) fn is_native(&self) -> bool {

@@ -7,7 +7,7 @@ use quote::quote;
 
 use self::cases::{Case, Part, cases};
 use crate::attributes::Route;
-use crate::bounds::{generic_parts, is_generic, may_borrow, where_clause};
+use crate::bounds::{is_generic, may_borrow, message_parts, where_clause};
 use crate::input::{Body, Field, Input};
 
 type Method = fn(&Input<'_>, &[Case<'_>], &TokenStream) -> TokenStream;
@@ -29,17 +29,18 @@ pub(crate) fn expand(input: &Input<'_>) -> TokenStream {
     };
     let if_sendable = where_clause(input, |field| bounds(input, field, false));
     let if_receivable = where_clause(input, |field| bounds(input, field, true));
-    let ownership =
-        cases.iter().flatten().flat_map(|case| &case.parts).flat_map(|part| &part.ownership);
+    let parts = || cases.iter().flatten().flat_map(|case| &case.parts);
+    let whole: Vec<_> = parts().flat_map(|part| &part.whole_bound).collect();
+    let ownership = parts().flat_map(|part| &part.ownership);
     quote! {
         #[automatically_derived]
-        unsafe impl #impl_generics #library::Sendable for #name #type_generics #if_sendable {
+        unsafe impl #impl_generics #library::Sendable for #name #type_generics #if_sendable #(#whole,)* {
             type WithoutReferences = #private::NoImage;
             #sending
         }
 
         #[automatically_derived]
-        unsafe impl #impl_generics #library::MpiMessage for #name #type_generics #if_receivable #(#ownership,)* {
+        unsafe impl #impl_generics #library::MpiMessage for #name #type_generics #if_receivable #(#whole,)* #(#ownership,)* {
             #receiving
         }
     }
@@ -49,9 +50,9 @@ fn bounds(input: &Input<'_>, field: &Field<'_>, receiving: bool) -> Vec<TokenStr
     let (library, ty) = (&input.options.library, field.ty);
     let (parts, required) = match field.route {
         Route::Native if receiving && !may_borrow(input, ty) => {
-            (generic_parts(input, ty), quote!(#library::MpiMessage))
+            (message_parts(input, ty), quote!(#library::MpiMessage))
         }
-        Route::Native => (generic_parts(input, ty), quote!(#library::Sendable)),
+        Route::Native => (message_parts(input, ty), quote!(#library::Sendable)),
         Route::Equivalence => (vec![ty], quote!(#library::MpiMessage)),
         Route::Pod => (vec![ty], quote!(#library::__private::PodField)),
         Route::Serde => (vec![ty], quote!(#library::__private::SerdeField)),
@@ -80,7 +81,7 @@ fn describe(input: &Input<'_>, cases: &[Case<'_>], private: &TokenStream) -> Tok
     };
     // A bound hides a pointer behind a generic alias from every other method.
     let native = cases.iter().flat_map(|case| &case.parts).filter(|part| part.is_native());
-    let bounded = native.flat_map(|part| generic_parts(input, part.field.ty));
+    let bounded = native.flat_map(|part| message_parts(input, part.field.ty));
     quote! {
         fn describe(__schema: &mut #private::Schema) -> #private::Summary {
             use #private::{MessageKind as _, Unrecognised as _};
