@@ -190,43 +190,35 @@ impl Block {
     /// # Ok::<(), mpi_datatype::Error>(())
     /// ```
     pub fn interior(&self) -> Shape {
-        self.cells(&self.ghosts, &self.shape, self.order)
+        self.cells(&self.ghosts, &self.shape, &Vec::from_iter(self.slowest_first()))
     }
 
-    /// The axes, from the one whose neighbours lie furthest apart in the slice.
-    pub(crate) fn slowest_first(&self) -> impl DoubleEndedIterator<Item = usize> + use<> {
-        slowest_first(self.global.len(), self.order)
+    fn slowest_first(&self) -> impl DoubleEndedIterator<Item = usize> {
+        self.order.slowest_first(self.global.len())
     }
 
-    /// A box of the local array, visited in the order `visit`. `corner` counts from the first
-    /// ghost, and the box must lie inside the local array.
-    pub(crate) fn cells(&self, corner: &[usize], shape: &[usize], visit: Order) -> Shape {
-        self.cells_along(corner, shape, &Vec::from_iter(slowest_first(self.global.len(), visit)))
+    /// How many elements apart the neighbours on each axis lie. The slice is not empty.
+    pub(crate) fn strides(&self) -> Vec<usize> {
+        let (mut strides, mut stride) = (self.local_shape(), 1);
+        for axis in self.slowest_first().rev() {
+            (strides[axis], stride) = (stride, stride * strides[axis]);
+        }
+        strides
     }
 
-    /// As [`cells`](Self::cells), visiting the axes in any order, the slowest first.
-    pub(super) fn cells_along(&self, corner: &[usize], shape: &[usize], visit: &[usize]) -> Shape {
+    /// A box of the local array, with the axes visited as `visit` lists them, the slowest first.
+    /// `corner` counts from the first ghost, and the box must lie inside the local array.
+    pub(super) fn cells(&self, corner: &[usize], shape: &[usize], visit: &[usize]) -> Shape {
         let local = self.local_shape();
         assert!((0..local.len()).all(|axis| corner[axis] + shape[axis] <= local[axis]));
-        let cells = if shape.contains(&0) {
-            Shape::contiguous(0)
-        } else {
-            let (mut strides, mut stride) = (vec![0; local.len()], 1);
-            for axis in self.slowest_first().rev() {
-                strides[axis] = stride;
-                stride *= local[axis];
-            }
-            let offset = corner.iter().zip(&strides).map(|(at, stride)| at * stride).sum();
-            let axes: Vec<_> =
-                visit.iter().map(|&axis| (shape[axis], strides[axis] as isize)).collect();
-            Shape::strided(offset, &axes)
-        };
-        cells.expect("a box inside a slice is a shape")
+        if shape.contains(&0) {
+            return Shape::empty();
+        }
+        let strides = self.strides();
+        let offset = corner.iter().zip(&strides).map(|(at, stride)| at * stride).sum();
+        let axes = Vec::from_iter(visit.iter().map(|&axis| (shape[axis], strides[axis] as isize)));
+        Shape::strided(offset, &axes).expect("a box inside a slice is a shape")
     }
-}
-
-fn slowest_first(axes: usize, order: Order) -> impl DoubleEndedIterator<Item = usize> {
-    (0..axes).map(move |nth| if order == Order::RowMajor { nth } else { axes - 1 - nth })
 }
 
 fn one_for_each_axis(global: &[usize], given: &[usize], what: &str) -> Result<()> {

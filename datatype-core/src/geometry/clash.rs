@@ -27,7 +27,7 @@ fn contested_in(chain: &[ShapeAccess<'_>]) -> Option<usize> {
     let shapes = |writes| chain.iter().filter(move |one| one.writes == writes).map(|one| one.shape);
     let written = Vec::from_iter(shapes(true));
     let (low, end) = (written.first()?.low, written.iter().map(|shape| shape.end).max()?);
-    match Footprint::of_all(&written) {
+    match Footprint::of(&written) {
         Ok(footprint) => {
             let mut within = shapes(false).filter(|shape| shape.low < end && low < shape.end);
             within.find_map(|shape| footprint.shared_with(shape))

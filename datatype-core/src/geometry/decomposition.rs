@@ -121,7 +121,7 @@ impl Decomposition {
                         pair.each_strip(spans, |spans, visit| {
                             let at: Vec<_> = spans.iter().map(corner).collect();
                             let shape: Vec<_> = spans.iter().map(|span| span.len).collect();
-                            shares.push((other, Block::cells_along(block, &at, &shape, visit)));
+                            shares.push((other, Block::cells(block, &at, &shape, visit)));
                         });
                     })
                 };
@@ -243,10 +243,7 @@ impl Pair<'_> {
 
     /// Visits the parts of a box in the order that they travel, each with its axes, slowest first.
     fn each_strip(&self, spans: &[CommonCells], mut visit: impl FnMut(&[CommonCells], &[usize])) {
-        let mut axes: Vec<_> = (0..spans.len()).collect();
-        if self.owner.order == Order::ColumnMajor {
-            axes.reverse();
-        }
+        let mut axes = Vec::from_iter(self.owner.order.slowest_first(spans.len()));
         if self.owner.order == self.holder.order || axes.len() < 2 {
             return visit(spans, &axes);
         }

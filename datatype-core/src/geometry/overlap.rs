@@ -37,7 +37,7 @@ impl Shape {
         } else if !tangle.axes.is_empty() && Footprint::bytes_for(&tangle) > MOST_SCRATCH_BYTES {
             Repeats::Unknown
         } else {
-            Footprint::of(&tangle).map_or_else(Repeats::At, |_| Repeats::No)
+            Footprint::of(&[&tangle]).map_or_else(Repeats::At, |_| Repeats::No)
         }
     }
 
@@ -62,12 +62,6 @@ impl Shape {
         rest
     }
 
-    /// Whether the ranges of the two shapes meet. If not, they share no index.
-    #[cfg(test)]
-    pub(crate) fn may_meet(&self, other: &Self) -> bool {
-        self.low < other.end && other.low < self.end
-    }
-
     pub(crate) fn holds(&self, index: usize) -> bool {
         (self.low..self.end).contains(&index)
             && Footprint::Sorted(vec![Run { start: index, len: 1 }]).shared_with(self).is_some()
@@ -79,13 +73,8 @@ impl Footprint {
         ((shape.end - shape.low) / 8).min(shape.runs().saturating_mul(size_of::<Run>()))
     }
 
-    /// Fails with an index that `shape` names twice.
-    pub(crate) fn of(shape: &Shape) -> Result<Self, usize> {
-        Self::of_all(&[shape])
-    }
-
     /// Fails with an index that the shapes name twice between them.
-    pub(super) fn of_all(shapes: &[&Shape]) -> Result<Self, usize> {
+    pub(super) fn of(shapes: &[&Shape]) -> Result<Self, usize> {
         let low = shapes.iter().map(|shape| shape.low).min().unwrap_or(0);
         let end = shapes.iter().map(|shape| shape.end).max().unwrap_or(0);
         let run_count = shapes.iter().fold(0, |sum, shape| shape.runs().saturating_add(sum));
@@ -102,12 +91,7 @@ impl Footprint {
             return repeat.map_or(Ok(Self::Bits { low, end, words }), |bit| Err(low + bit));
         }
         let mut runs = Vec::with_capacity(run_count);
-        for shape in shapes {
-            shape.find_run(|run| {
-                runs.push(run);
-                None::<()>
-            });
-        }
+        shapes.iter().for_each(|shape| shape.each_run(|run| runs.push(run)));
         runs.sort_unstable();
         match runs.windows(2).find(|pair| pair[1].start < pair[0].end()) {
             Some(pair) => Err(pair[1].start),

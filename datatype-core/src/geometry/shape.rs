@@ -20,6 +20,13 @@ pub enum Order {
     ColumnMajor,
 }
 
+impl Order {
+    /// The numbers of so many axes, from the one whose neighbours lie furthest apart.
+    pub(crate) fn slowest_first(self, axes: usize) -> impl DoubleEndedIterator<Item = usize> {
+        (0..axes).map(move |nth| if self == Self::RowMajor { nth } else { axes - 1 - nth })
+    }
+}
+
 /// A sequence of indices into a slice, for elements of any type.
 ///
 /// [`Selection`](crate::Selection) has the same constructors and documents them. Build a `Shape`
@@ -97,12 +104,8 @@ impl Shape {
                 starts.len()
             )));
         }
-        let mut fastest_first: Vec<usize> = (0..sizes.len()).collect();
-        if order == Order::RowMajor {
-            fastest_first.reverse();
-        }
         let (mut offset, mut stride, mut axes) = (0, 1_usize, Vec::new());
-        for axis in fastest_first {
+        for axis in order.slowest_first(sizes.len()).rev() {
             let (size, subsize, start) = (sizes[axis], subsizes[axis], starts[axis]);
             let end = start as u128 + subsize as u128;
             if end > size as u128 {
@@ -144,7 +147,7 @@ impl Shape {
         Self::list(blocks.iter().map(|&(start, len)| Run { start, len }))
     }
 
-    fn empty() -> Self {
+    pub(super) fn empty() -> Self {
         let leaf = Leaf::One(Run { start: 0, len: 0 });
         Self { axes: Vec::new(), leaf, len: 0, low: 0, end: 0 }
     }

@@ -130,17 +130,15 @@ fn shared_indices_are_found_exactly() {
     for seed in seeds(20_000) {
         let (rng, spread) = (&mut Rng::with_seed(seed), SPREADS[seed as usize % 2]);
         let ((a, in_a), (b, in_b)) = (random_shape(rng, spread), random_shape(rng, spread));
-        let Ok(footprint) = Footprint::of(&a) else { continue };
+        let Ok(footprint) = Footprint::of(&[&a]) else { continue };
+        let ranges_meet = a.low < b.end && b.low < a.end;
         let in_a: HashSet<_> = in_a.into_iter().collect();
         if let Some(index) = footprint.shared_with(&b) {
-            assert!(
-                a.may_meet(&b) && in_a.contains(&index) && in_b.contains(&index),
-                "seed {seed}"
-            );
+            assert!(ranges_meet && in_a.contains(&index) && in_b.contains(&index), "seed {seed}");
             shared += 1;
         } else {
             assert!(!in_b.iter().any(|index| in_a.contains(index)), "seed {seed}");
-            interleaved += usize::from(a.may_meet(&b));
+            interleaved += usize::from(ranges_meet);
         }
     }
     assert!(

@@ -54,17 +54,10 @@ impl Slab {
         if block.shape().contains(&0) {
             return Self::empty();
         }
-        let local = block.local_shape();
-        let (mut strides, mut stride, mut memory) = (vec![0; local.len()], size, 0);
-        for axis in block.slowest_first().rev() {
-            strides[axis] = stride;
-            memory += block.ghosts()[axis] * stride;
-            stride *= local[axis];
-        }
-
-        let (mut merged, mut stride, mut file) = (Vec::<SlabAxis>::new(), 1, 0);
-        for axis in fastest_first(local.len(), order) {
-            let (count, memory) = (block.shape()[axis], strides[axis]);
+        let (strides, mut merged) = (block.strides(), Vec::<SlabAxis>::new());
+        let (mut first, mut file, mut stride) = (0, 0, 1);
+        for axis in order.slowest_first(strides.len()).rev() {
+            let (count, memory) = (block.shape()[axis], strides[axis] * size);
             match merged.last_mut() {
                 _ if count == 1 => {}
                 Some(inner)
@@ -75,6 +68,7 @@ impl Slab {
                 }
                 _ => merged.push(SlabAxis { count, memory, file: stride }),
             }
+            first += block.ghosts()[axis] * memory;
             file += block.start()[axis] as u64 * stride;
             stride *= block.global()[axis] as u64;
         }
@@ -82,7 +76,7 @@ impl Slab {
             merged.push(SlabAxis { count: 1, memory: size, file: 1 });
         }
         merged.reverse();
-        Self { memory, file, axes: merged }
+        Self { memory: first, file, axes: merged }
     }
 
     fn empty() -> Self {
@@ -168,15 +162,11 @@ fn position(axes: &[SlabAxis], mut number: usize) -> (usize, u64) {
 /// The index of the `nth` cell of an array that lies in `order`.
 pub(super) fn unravel(mut nth: u64, shape: &[usize], order: Order) -> Vec<usize> {
     let mut index = vec![0; shape.len()];
-    for axis in fastest_first(shape.len(), order) {
+    for axis in order.slowest_first(shape.len()).rev() {
         let len = shape[axis] as u64;
         (index[axis], nth) = ((nth % len) as usize, nth / len);
     }
     index
-}
-
-fn fastest_first(axes: usize, order: Order) -> impl Iterator<Item = usize> {
-    (0..axes).map(move |nth| if order == Order::ColumnMajor { nth } else { axes - 1 - nth })
 }
 
 /// A rank's whole slab, cut across one axis into slabs of bounded size.
