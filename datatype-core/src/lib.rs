@@ -62,7 +62,6 @@ mod datatype;
 mod error;
 mod exchange;
 pub mod export;
-#[allow(unsafe_code)]
 mod ffi;
 mod flexible;
 mod geometry;

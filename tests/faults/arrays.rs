@@ -3,6 +3,7 @@
 use launcher::{mpi_family, panic_message};
 use mpi::collective::SystemOperation;
 use mpi::datatype::{Partition, PartitionMut};
+use mpi::point_to_point::send_receive_into;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
@@ -109,6 +110,33 @@ fn an_array_divides_along_its_first_axis() {
             }
         });
     }
+}
+
+#[test]
+fn a_writing_view_is_gathered_as_it_was_last_written() {
+    job(4).run(|world| {
+        let (root, rank) = (world.process_at_rank(0), world.rank() as usize);
+        for lie in LIES {
+            let mut part = laid_out(lie, Array2::zeros((2, 3)).view());
+            let mut view = part.mpi_view_mut().unwrap();
+            for round in 1..=4 {
+                let whole = numbered(8, 3) * round;
+                let mine = &whole.as_slice().unwrap()[6 * rank..][..6];
+                let own = world.this_process();
+                match round % 2 {
+                    0 => own.send_receive_view(mine, &own, &mut view).unwrap(),
+                    _ => send_receive_into(mine, &own, &mut view, &own),
+                };
+                if root.is_self() {
+                    let mut got = [0; 24];
+                    root.gather_into_root(&view, &mut got);
+                    assert_eq!(got, whole.as_slice().unwrap(), "{lie:?}, round {round}");
+                } else {
+                    root.gather_into(&view);
+                }
+            }
+        }
+    });
 }
 
 #[test]

@@ -10,9 +10,9 @@ use super::agreement::Terms;
 use super::turn::Collective;
 use crate::codec::{Codec, Fresh, MpiMessage};
 use crate::error::{ArgumentKind, Error, Result, panic_message};
-use crate::ffi::{COLLECTIVE_TAG, Comm};
+use crate::ffi::Comm;
 use crate::layout::short_name_of;
-use crate::transfer::{Landed, Payload, send};
+use crate::transfer::{COLLECTIVE_TAG, Landed, Payload, send};
 
 /// One rank's partial result. A rank without one still takes and sends its messages, as `None`, so
 /// that all reach the closing agreement.
@@ -87,9 +87,9 @@ impl<M: MpiMessage> Partial<M> {
     ) -> Result<()> {
         let (peer, codec, mut theirs) =
             (comm.peer(Some(rank as Rank), COLLECTIVE_TAG), self.codec, None);
-        let landed = peer
-            .probe::<true, _>(|message| Landed::receive(message, codec, &mut Fresh(&mut None)))?;
-        let ((landed, _), mine) = (landed.expect("it has waited"), self.value.take());
+        let (landed, _) =
+            peer.wait(|message| Landed::receive(message, codec, &mut Fresh(&mut None)))?;
+        let mine = self.value.take();
         let merged = self.attempt(|| {
             landed.decode(codec, Fresh(&mut theirs), None)?;
             Ok(mine.zip(theirs.flatten()).map(|(mine, theirs)| combine(mine, theirs)))

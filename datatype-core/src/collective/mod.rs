@@ -6,6 +6,7 @@ mod broadcast;
 mod dense;
 mod encode;
 mod merge;
+mod private;
 mod shares;
 mod slices;
 mod sparse;

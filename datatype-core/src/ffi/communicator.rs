@@ -1,6 +1,6 @@
-//! MPI's collectives.
+//! Communicators and their collectives.
 //!
-//! Like the `mpi` crate's, each trusts the ranks to make the same call with sizes that match. The
+//! Like the `mpi` crate's, each collective trusts the ranks to make the same call with sizes that match. The
 //! agreement in `collective` sees to that.
 
 use std::ffi::c_int;
@@ -12,9 +12,10 @@ use mpi::topology::Communicator;
 use mpi::{Rank, Tag};
 
 use super::datatype::{int_count, predefined};
+use super::handle::{CommId, Handle, Owned, on_free};
 use super::outcome::{call, output};
 use super::permit::Permit;
-use super::point_to_point::{CommId, Peer};
+use super::point_to_point::Peer;
 use super::quirks::BALLOT_WORDS;
 use super::region::{Readable, Region, Writable};
 use super::request::Request;
@@ -30,6 +31,19 @@ pub(crate) struct Comm<'c> {
     pub(crate) rank: Rank,
     pub(crate) size: usize,
     _comm: PhantomData<&'c ()>,
+}
+
+/// A hidden duplicate of a user's communicator, for traffic that no receive of the user's may match.
+pub(crate) struct PrivateComm {
+    handle: Owned<MPI_Comm>,
+    rank: Rank,
+    size: usize,
+}
+
+impl PrivateComm {
+    pub(crate) fn comm(&self, permit: Permit) -> Comm<'_> {
+        Comm::new(permit, self.handle.raw, self.rank, self.size)
+    }
 }
 
 /// Who sends to whom.
@@ -75,12 +89,23 @@ impl<'c> Comm<'c> {
         Ok(Self::new(permit, comm.as_raw(), comm.rank(), comm.size() as usize))
     }
 
-    pub(super) fn new(permit: Permit, raw: MPI_Comm, rank: Rank, size: usize) -> Self {
+    fn new(permit: Permit, raw: MPI_Comm, rank: Rank, size: usize) -> Self {
         Self { permit, raw, rank, size, _comm: PhantomData }
     }
 
     pub(crate) fn id(self) -> CommId {
         CommId::of(self.raw)
+    }
+
+    /// Collective. `when_freed` hears when this communicator is freed.
+    pub(crate) fn duplicate(self, when_freed: fn(CommId)) -> Result<PrivateComm> {
+        let Self { permit, raw, rank, size, .. } = self;
+        // SAFETY: the communicator is live, and the first call writes a new one.
+        unsafe {
+            let handle =
+                Owned::create(permit, Handle::Communicator, |new| call!(MPI_Comm_dup(raw, new)))?;
+            on_free(permit, raw, when_freed).map(|()| PrivateComm { handle, rank, size })
+        }
     }
 
     /// No rank is any rank.
@@ -197,27 +222,14 @@ impl<'c> Comm<'c> {
         with_own: bool,
     ) -> Result<Written> {
         assert_eq!((from.shares, to.shares), (self.size, self.size));
-        let partition = |share: c_int| -> (Vec<c_int>, Vec<c_int>) {
-            let count = |rank| if with_own || rank != self.rank { share } else { 0 };
-            (0..self.size as c_int).map(|rank| (count(rank), rank * share)).unzip()
+        let shares = |count: c_int| {
+            let moves = move |rank| with_own || rank != self.rank;
+            (0..self.size as c_int)
+                .map(move |rank| (if moves(rank) { count } else { 0 }, rank * count))
         };
-        let (sent, received) = (partition(from.count), partition(to.count));
-        let [sent, sent_from, received, received_at] =
-            [&sent.0, &sent.1, &received.0, &received.1].map(|list| list.as_ptr());
-        // SAFETY: the four lists have an entry for each rank, within the borrowed shares.
+        // SAFETY: each share is one of its region's.
         unsafe {
-            call!(MPI_Alltoallv(
-                from.start,
-                sent,
-                sent_from,
-                from.datatype,
-                to.start,
-                received,
-                received_at,
-                to.datatype,
-                self.raw
-            ))
-            .map(|()| Written::new())
+            self.move_listed(Flow::AllToAll, (from, shares(from.count)), (&to, shares(to.count)))
         }
     }
 
@@ -228,58 +240,59 @@ impl<'c> Comm<'c> {
         (from, from_sizes): (&[Byte], &[usize]),
         (to, to_sizes): (&mut [Byte], &[usize]),
     ) -> Result<Written> {
+        fn shares(
+            sizes: &[usize],
+            bytes: usize,
+        ) -> Result<impl Iterator<Item = (c_int, c_int)> + Clone> {
+            assert_eq!(sizes.iter().sum::<usize>(), bytes);
+            let counts = int_count(bytes).map(|_| sizes.iter().map(|&size| size as c_int))?;
+            Ok(counts.scan(0, |end, count| Some((count, std::mem::replace(end, *end + count)))))
+        }
+        assert_eq!((from_sizes.len(), to_sizes.len()), self.shares(flow));
+        let (sent, received) = (shares(from_sizes, from.len())?, shares(to_sizes, to.len())?);
+        let (from, to) = (Readable::bytes(self.permit, from)?, Writable::bytes(self.permit, to)?);
+        // SAFETY: the shares divide the regions.
+        unsafe { self.move_listed(flow, (&from, sent), (&to, received)) }
+    }
+
+    /// MPI's `v` collectives. A share is its count and its first item.
+    ///
+    /// # Safety
+    /// Each side has this rank's [`shares`](Self::shares), within its region. A single one fills it.
+    unsafe fn move_listed<Shares: Iterator<Item = (c_int, c_int)> + Clone>(
+        self,
+        flow: Flow,
+        (from, sent): (&Readable<'_>, Shares),
+        (to, received): (&Writable<'_>, Shares),
+    ) -> Result<Written> {
         let (sends, receives) = self.shares(flow);
         let mut table = Vec::with_capacity(2 * (sends + receives));
-        for (sizes, shares, bytes) in
-            [(from_sizes, sends, from.len()), (to_sizes, receives, to.len())]
-        {
-            assert_eq!((sizes.len(), sizes.iter().sum()), (shares, bytes));
-            let counts = int_count(bytes).map(|_| sizes.iter().map(|&size| size as c_int))?;
-            table.extend(counts.clone());
-            table.extend(counts.scan(0, |end, count| Some(std::mem::replace(end, *end + count))));
+        for shares in [sent, received] {
+            table.extend(shares.clone().map(|(count, _)| count));
+            table.extend(shares.map(|(_, first)| first));
         }
         let [sent, sent_from, received, received_at] =
             [0, sends, 2 * sends, 2 * sends + receives].map(|at| table[at..].as_ptr());
-        let (from, to) = (Readable::bytes(self.permit, from)?, Writable::bytes(self.permit, to)?);
-        let (byte, comm) = (from.datatype, self.raw);
-        // SAFETY: the lists divide the regions. MPI reads those of a rooted call only on the root.
+        macro_rules! with_both {
+            ($function:ident, [$($from:expr),+], [$($to:expr),+] $(, $root:ident)?) => {
+                call!($function(from.start, $($from,)+ from.datatype, to.start, $($to,)+ to.datatype, $($root,)? self.raw))
+            };
+        }
+        // SAFETY: the caller's promise. MPI reads the lists of a rooted call only on the root.
         unsafe {
             match flow {
-                Flow::Gather(root) => call!(MPI_Gatherv(
-                    from.start,
-                    from.count,
-                    byte,
-                    to.start,
-                    received,
-                    received_at,
-                    byte,
-                    root,
-                    comm
-                )),
-                Flow::Scatter(root) => call!(MPI_Scatterv(
-                    from.start, sent, sent_from, byte, to.start, to.count, byte, root, comm
-                )),
-                Flow::AllGather => call!(MPI_Allgatherv(
-                    from.start,
-                    from.count,
-                    byte,
-                    to.start,
-                    received,
-                    received_at,
-                    byte,
-                    comm
-                )),
-                Flow::AllToAll => call!(MPI_Alltoallv(
-                    from.start,
-                    sent,
-                    sent_from,
-                    byte,
-                    to.start,
-                    received,
-                    received_at,
-                    byte,
-                    comm
-                )),
+                Flow::Gather(root) => {
+                    with_both!(MPI_Gatherv, [from.count], [received, received_at], root)
+                }
+                Flow::Scatter(root) => {
+                    with_both!(MPI_Scatterv, [sent, sent_from], [to.count], root)
+                }
+                Flow::AllGather => {
+                    with_both!(MPI_Allgatherv, [from.count], [received, received_at])
+                }
+                Flow::AllToAll => {
+                    with_both!(MPI_Alltoallv, [sent, sent_from], [received, received_at])
+                }
             }
             .map(|()| Written::new())
         }

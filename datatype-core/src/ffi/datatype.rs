@@ -13,8 +13,7 @@ use mpi::raw::{AsRaw, FromRaw};
 
 use super::handle::{Handle, Owned};
 use super::outcome::{call, output};
-use super::permit::Permit;
-use super::state::hold_off_finalize;
+use super::permit::{Permit, hold_off_finalize};
 use crate::error::{ArgumentKind, Result};
 use crate::layout::Scalar;
 
@@ -26,39 +25,42 @@ pub(crate) struct Datatype(Owned<MPI_Datatype>);
 
 /// Makes a datatype with a constructor whose last argument is the new handle.
 macro_rules! construct {
-    ($function:ident($($argument:expr),*)) => {
-        // SAFETY: the caller has a permit, items are borrowed, and lists have the count given.
-        unsafe { Owned::create(Handle::Datatype, |new| call!($function($($argument),*, new))) }.map(Self)
+    ($permit:ident, $function:ident($($argument:expr),*)) => {
+        // SAFETY: items are borrowed, and lists have the count given.
+        unsafe { Owned::create($permit, Handle::Datatype, |new| call!($function($($argument),*, new))) }.map(Self)
     };
 }
 
 impl Datatype {
     pub(super) fn create_struct(
-        _: Permit,
+        permit: Permit,
         blocks: &[(c_int, Address, TypeRef<'_>)],
     ) -> Result<Self> {
         let (counts, offsets, items): (Vec<_>, Vec<_>, Vec<_>) =
             blocks.iter().map(|&(count, offset, item)| (count, offset, item.as_raw())).collect();
         let len = int_count(blocks.len())?;
-        construct!(MPI_Type_create_struct(len, counts.as_ptr(), offsets.as_ptr(), items.as_ptr()))
+        construct!(
+            permit,
+            MPI_Type_create_struct(len, counts.as_ptr(), offsets.as_ptr(), items.as_ptr())
+        )
     }
 
-    pub(super) fn contiguous(_: Permit, count: c_int, item: TypeRef<'_>) -> Result<Self> {
-        construct!(MPI_Type_contiguous(count, item.as_raw()))
+    pub(super) fn contiguous(permit: Permit, count: c_int, item: TypeRef<'_>) -> Result<Self> {
+        construct!(permit, MPI_Type_contiguous(count, item.as_raw()))
     }
 
     pub(super) fn hvector(
-        _: Permit,
+        permit: Permit,
         count: c_int,
         block: c_int,
         stride: Address,
         item: TypeRef<'_>,
     ) -> Result<Self> {
-        construct!(MPI_Type_create_hvector(count, block, stride, item.as_raw()))
+        construct!(permit, MPI_Type_create_hvector(count, block, stride, item.as_raw()))
     }
 
     pub(super) fn hindexed(
-        _: Permit,
+        permit: Permit,
         lens: &[c_int],
         offsets: &[Address],
         item: TypeRef<'_>,
@@ -67,15 +69,15 @@ impl Datatype {
         let (count, offsets, item) = (int_count(lens.len())?, offsets.as_ptr(), item.as_raw());
         match *lens {
             [len, ..] if lens.iter().all(|&other| other == len) => {
-                construct!(MPI_Type_create_hindexed_block(count, len, offsets, item))
+                construct!(permit, MPI_Type_create_hindexed_block(count, len, offsets, item))
             }
-            _ => construct!(MPI_Type_create_hindexed(count, lens.as_ptr(), offsets, item)),
+            _ => construct!(permit, MPI_Type_create_hindexed(count, lens.as_ptr(), offsets, item)),
         }
     }
 
     /// This type with a lower bound of 0 and `extent`.
-    pub(crate) fn resized(self, _: Permit, extent: isize) -> Result<Self> {
-        construct!(MPI_Type_create_resized(self.0.raw, 0, extent as Address))
+    pub(crate) fn resized(self, permit: Permit, extent: isize) -> Result<Self> {
+        construct!(permit, MPI_Type_create_resized(self.0.raw, 0, extent as Address))
     }
 
     /// As [`resized`](Self::resized), but only if MPI's own bounds differ. Those set by resizing

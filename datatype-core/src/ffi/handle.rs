@@ -1,13 +1,30 @@
 //! MPI objects that are freed once: when dropped, or at finalize, whichever is first.
 
-use std::mem;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::ffi::{c_int, c_void};
+use std::marker::PhantomData;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{mem, ptr};
 
 use mpi::ffi::{self, MPI_Comm, MPI_Datatype, MPI_Op};
 
-use super::outcome::output;
-use super::state::{State, hold_off_finalize};
+use super::outcome::{call, output};
+use super::permit::{Permit, State, hold_off_finalize};
 use crate::error::Result;
+
+/// Tells live communicators apart.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct CommId(usize);
+
+impl CommId {
+    pub(super) fn of(comm: MPI_Comm) -> Self {
+        const { assert!(size_of::<MPI_Comm>() <= size_of::<usize>()) };
+        let mut bits = 0usize;
+        // SAFETY: it fits, and has no padding: it is an integer or a pointer, which only some
+        // releases of `mpi-sys` wrap in a struct.
+        unsafe { (&raw mut bits).cast::<MPI_Comm>().write_unaligned(comm) };
+        Self(bits)
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Handle {
@@ -20,8 +37,8 @@ pub(super) enum Handle {
 unsafe impl Send for Handle {}
 
 /// # Safety
-/// This thread may call MPI now, and nothing will use the handles again.
-unsafe fn free(handles: impl IntoIterator<Item = Handle>) {
+/// Nothing will use the handles again.
+unsafe fn free(_: Permit, handles: impl IntoIterator<Item = Handle>) {
     for handle in handles {
         // SAFETY: the caller's promise. MPI keeps what a pending call still needs.
         unsafe {
@@ -34,6 +51,7 @@ unsafe fn free(handles: impl IntoIterator<Item = Handle>) {
     }
 }
 
+#[derive(Default)]
 struct Table {
     slots: Vec<Option<Handle>>,
     vacant: Vec<usize>,
@@ -64,8 +82,9 @@ impl<H: Copy> Owned<H> {
     /// Also frees what was deferred, which keeps that list short.
     ///
     /// # Safety
-    /// This thread may call MPI. When `create` succeeds, it has written a new handle.
+    /// When `create` succeeds, it has written a new handle.
     pub(super) unsafe fn create(
+        permit: Permit,
         kind: fn(H) -> Handle,
         create: impl FnOnce(*mut H) -> Result<()>,
     ) -> Result<Self> {
@@ -73,7 +92,7 @@ impl<H: Copy> Owned<H> {
         let deferred = mem::take(&mut table().deferred);
         // SAFETY: the caller's promise; the owners of the deferred handles are gone.
         let raw = unsafe {
-            free(deferred);
+            free(permit, deferred);
             output(create)?
         };
         let mut table = table();
@@ -93,32 +112,68 @@ impl<H: Copy> Owned<H> {
 impl<H> Drop for Owned<H> {
     fn drop(&mut self) {
         let Some(slot) = self.slot else { return };
-        // Nobody thinks of a drop as an MPI call, so under `Serialized` another thread may be
-        // inside MPI right now.
-        let state = State::current();
-        let may_call = state != State::Serialized && state.admits_this_thread();
+        let permit = Permit::for_drop();
         let Ok(_running) = hold_off_finalize() else { return };
         let mut table = table();
         let handle = table.slots[slot].take();
         table.vacant.push(slot);
-        if may_call {
+        if let Some(permit) = permit {
             drop(table);
-            // SAFETY: the thread is admitted, and the only owner is going.
-            unsafe { free(handle) };
+            // SAFETY: the only owner is going.
+            unsafe { free(permit, handle) };
         } else {
             table.deferred.extend(handle);
         }
     }
 }
 
-/// Frees every handle and ends this crate's use of MPI.
+/// Has `MPI_Finalize` call `before`, free every handle and end this crate's use of MPI.
+pub(super) fn free_all_at_finalize(permit: Permit, before: fn(Permit)) -> Result<()> {
+    static BEFORE: OnceLock<fn(Permit)> = OnceLock::new();
+    BEFORE.get_or_init(|| before);
+    let at_finalize = |_| {
+        let permit = Permit(PhantomData);
+        BEFORE.get().inspect(|before| before(permit));
+        State::finalize();
+        let Table { slots, deferred, .. } = mem::take(&mut *table());
+        // SAFETY: MPI still works here, and no handle can be used any more.
+        unsafe { free(permit, slots.into_iter().flatten().chain(deferred)) };
+    };
+    // SAFETY: the communicator is predefined. The standard frees it first thing in `MPI_Finalize`.
+    unsafe { on_free(permit, ffi::RSMPI_COMM_SELF, at_finalize) }
+}
+
+/// Has MPI call `then` when `comm` is freed, but not when a duplicate of it is.
 ///
 /// # Safety
-/// This is the start of `MPI_Finalize`.
-pub(super) unsafe fn free_all() {
-    State::finalize();
-    let empty = Table { slots: Vec::new(), vacant: Vec::new(), deferred: Vec::new() };
-    let Table { slots, deferred, .. } = mem::replace(&mut *table(), empty);
-    // SAFETY: MPI still works here, and no handle can be used any more.
-    unsafe { free(slots.into_iter().flatten().chain(deferred)) };
+/// `comm` is live.
+pub(super) unsafe fn on_free(_: Permit, comm: MPI_Comm, then: fn(CommId)) -> Result<()> {
+    type Value = *mut c_void;
+    // Open MPI does not accept a null pointer for this callback.
+    extern "C" fn copy(
+        _: MPI_Comm,
+        _: c_int,
+        _: Value,
+        _: Value,
+        _: Value,
+        to: *mut c_int,
+    ) -> c_int {
+        // SAFETY: only MPI calls this, with a flag that says whether to copy.
+        unsafe { to.write(0) };
+        0
+    }
+    extern "C" fn delete(comm: MPI_Comm, _: c_int, then: Value, _: Value) -> c_int {
+        // SAFETY: only MPI calls this, with the value that is set below.
+        unsafe { mem::transmute::<Value, fn(CommId)>(then)(CommId::of(comm)) };
+        0
+    }
+    // SAFETY: the first call writes the key. MPI keeps a freed one for as long as an attribute has
+    // it, and nobody else can delete that attribute.
+    unsafe {
+        let mut key = output(|new| {
+            call!(MPI_Comm_create_keyval(Some(copy), Some(delete), new, ptr::null_mut()))
+        })?;
+        call!(MPI_Comm_set_attr(comm, key, then as Value))
+            .and(call!(MPI_Comm_free_keyval(&mut key)))
+    }
 }

@@ -9,7 +9,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::{iter, ptr, slice};
 
 use mpi::Rank;
-use mpi::ffi::{MPI_Datatype, MPI_Op};
+use mpi::ffi::{MPI_Comm, MPI_Datatype, MPI_Op};
 use mpi::raw::AsRaw;
 
 use super::communicator::Comm;
@@ -17,7 +17,6 @@ use super::datatype::{Committed, Datatype, int_count, predefined};
 use super::handle::{Handle, Owned};
 use super::large_counts::Member;
 use super::outcome::{abort, call};
-use super::permit::REDUCING;
 use crate::error::{Result, panic_message};
 use crate::layout::Scalar;
 use crate::memory::{Byte, Written};
@@ -59,9 +58,9 @@ impl<'c> Operation<'c> {
     pub(crate) fn new(comm: Comm<'c>, element_size: usize, commutative: bool) -> Result<Self> {
         let bytes = Member::new(0, element_size, predefined(Scalar::U8));
         let element = Datatype::structure(comm.permit, &[bytes])?.commit(comm.permit)?;
-        // SAFETY: there is a permit, and the call writes a new operation.
+        // SAFETY: the call writes a new operation.
         let handle = unsafe {
-            Owned::create(Handle::Operation, |new| {
+            Owned::create(comm.permit, Handle::Operation, |new| {
                 call!(MPI_Op_create(Some(dispatch), commutative.into(), new))
             })
         }?;
@@ -101,6 +100,15 @@ impl<'c> Operation<'c> {
         // SAFETY: where the reduction reaches, it has filled `result`.
         outcome.map(|()| reach.includes(self.comm.rank).then(|| unsafe { Written::new() }))
     }
+}
+
+thread_local! {
+    /// The communicators of the reductions whose closures this thread may be inside.
+    static REDUCING: RefCell<Vec<MPI_Comm>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(super) fn is_reducing() -> bool {
+    REDUCING.try_with(|comms| !comms.borrow().is_empty()) == Ok(true)
 }
 
 impl Comm<'_> {

@@ -1,4 +1,4 @@
-//! MPI's return codes as errors. Only `MPI_ERRORS_RETURN` lets one be seen.
+//! MPI's environment: its return codes, whether it is running, and ending the job.
 
 use std::ffi::{CStr, c_int};
 use std::io::{self, Write};
@@ -10,7 +10,7 @@ use mpi::ffi;
 
 use crate::error::{Error, Result};
 
-/// Calls an MPI function and checks its return code.
+/// Calls an MPI function and checks its return code. Only `MPI_ERRORS_RETURN` lets a bad one be seen.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {
         $crate::ffi::outcome::check(stringify!($function), mpi::ffi::$function($($argument),*))
@@ -46,18 +46,26 @@ fn failure(call: &'static str, code: c_int) -> Error {
     Error::Mpi { call, code, message }
 }
 
-/// `MPI_Initialized`, which the `mpi` crate exports only from 0.8.2 on.
-pub(super) fn mpi_has_started() -> bool {
-    // SAFETY: any thread may ask at any time, and the call writes the flag.
-    unsafe { output(|flag| check("MPI_Initialized", ffi::MPI_Initialized(flag))) }
-        .is_ok_and(|flag| flag != 0)
+/// One of the questions that any thread may ask, at any threading level.
+macro_rules! ask {
+    ($function:ident) => {
+        // SAFETY: the call only writes the flag.
+        unsafe { output(|flag| call!($function(flag))) }.is_ok_and(|flag| flag != 0)
+    };
 }
 
-/// `MPI_Finalized`, likewise.
+/// The `mpi` crate exports this and the next only from 0.8.2 on.
+pub(super) fn mpi_has_started() -> bool {
+    ask!(MPI_Initialized)
+}
+
 pub(super) fn mpi_has_ended() -> bool {
-    // SAFETY: as above.
-    unsafe { output(|flag| check("MPI_Finalized", ffi::MPI_Finalized(flag))) }
-        .is_ok_and(|flag| flag != 0)
+    ask!(MPI_Finalized)
+}
+
+/// MPI aborts unless it is running.
+pub(super) fn mpi_calls_this_thread_main() -> bool {
+    ask!(MPI_Is_thread_main)
 }
 
 /// What Rust exits with after a panic.

@@ -10,6 +10,7 @@ use mpi::point_to_point::{Destination, Source, Status};
 use mpi::raw::AsRaw;
 use mpi::{Rank, Tag};
 
+use super::handle::CommId;
 use super::outcome::{abort, call};
 use super::permit::Permit;
 use super::region::{Readable, Region, Writable};
@@ -28,21 +29,6 @@ pub(crate) struct Peer<'c> {
     pub(crate) rank: Rank,
     pub(crate) tag: Tag,
     pub(super) _comm: PhantomData<&'c ()>,
-}
-
-/// Tells live communicators apart.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct CommId(usize);
-
-impl CommId {
-    pub(super) fn of(comm: MPI_Comm) -> Self {
-        const { assert!(size_of::<MPI_Comm>() <= size_of::<usize>()) };
-        let mut bits = 0usize;
-        // SAFETY: it fits, and has no padding: it is an integer or a pointer, which only some
-        // releases of `mpi-sys` wrap in a struct.
-        unsafe { (&raw mut bits).cast::<MPI_Comm>().write_unaligned(comm) };
-        Self(bits)
-    }
 }
 
 /// A communicator, a rank and a tag. The last two may stand for any.
@@ -168,6 +154,12 @@ impl<'c> Peer<'c> {
         let (source, tag, bytes) = (status.MPI_SOURCE, status.MPI_TAG, bytes_in(&status)?);
         let value = then(Matched { permit, message, source, tag, bytes })?;
         Ok(Some((value, Status::from_raw(status))))
+    }
+
+    /// A [`probe`](Self::probe) that blocks.
+    #[inline(always)]
+    pub(crate) fn wait<V>(self, then: impl FnOnce(Matched) -> Result<V>) -> Result<(V, Status)> {
+        Ok(self.probe::<true, V>(then)?.expect("it has waited"))
     }
 }
 

@@ -10,7 +10,7 @@
 //! | Open MPI | an empty slice of bytes has the address of `MPI_IN_PLACE` | [`buffer_address`] | `selection::tiles` |
 //! | Open MPI | a stride of -1 byte is taken for the item's extent | `Datatype::strided` | `selection::model` |
 //! | Open MPI 4 | adjacent blocks of a struct are added up in an `int` | `Datatype::structure` | `large` |
-//! | Open MPI | a null callback for copying attributes aborts | `Permit::create_key` | every test |
+//! | Open MPI | a null callback for copying attributes aborts | `on_free` | every test |
 //! | Open MPI | a broadcast goes wrong if ranks describe the same bytes differently | `collective::broadcast` | `messages::collectives` |
 //! | several | `MPI_MAX` misorders unsigned integers | `Comm::max` | `messages::collectives` |
 //! | all | an operation's buffers are misaligned, and lack a struct's last padding | `Operation` | `reduce::results` |
@@ -38,6 +38,9 @@ pub(crate) enum Quirk {
     /// Intel MPI's `MPI_Gather` misplaces tiles that interleave or run backwards in its target, and
     /// may write outside its own buffers. Tested in `faults`.
     GatherMisplacesTiles,
+    /// Open MPI's `MPI_Gather` scrambles tiles that interleave in the buffer it sends, from 4 ranks.
+    /// Tested in `faults`.
+    GatherScramblesTiles,
     /// Open MPI's gather and all-gather size their own buffers wrongly for a negative extent, and
     /// abort or corrupt the heap. Tested in `faults`.
     MisjudgesNegativeExtents,
@@ -68,7 +71,9 @@ impl Quirk {
     fn applies_to(self, Library { is_mpich, release }: Library) -> bool {
         let Some(release) = release else { return true };
         match self {
-            Self::OverrunsPostedReceives | Self::MisjudgesNegativeExtents => !is_mpich,
+            Self::OverrunsPostedReceives
+            | Self::GatherScramblesTiles
+            | Self::MisjudgesNegativeExtents => !is_mpich,
             Self::MixesUpAllToAllDatatypes => !is_mpich && release == 4,
             Self::NeedsWholeNumbers => is_mpich && release == 4,
             Self::ReductionSpoilsBroadcast | Self::GatherMisplacesTiles | Self::ListsEveryBlock => {

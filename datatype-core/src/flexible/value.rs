@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use super::storage::Storage;
+use crate::buffer::impl_buffer;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
-use crate::ffi::{Committed, Datatype, Member, Permit, SharedDatatype, impl_buffer, is_finalized};
+use crate::ffi::{Committed, Datatype, Member, Permit, SharedDatatype, is_finalized};
 use crate::registry::datatype_of;
 
 /// C's `struct { H h; T items[]; }`: a header and any number of items, in one allocation.

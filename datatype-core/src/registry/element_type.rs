@@ -110,8 +110,9 @@ impl ElementType {
     }
 }
 
+/// `OnceLock::get_or_try_init`, which is not stable.
 #[inline]
-fn get_or_build<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+pub(crate) fn get_or_build<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(built) => Ok(built),
         None => build().map(|built| cell.get_or_init(|| built)),

@@ -24,13 +24,13 @@ impl<'a, V: 'a, S: Scope<'a>> OwningRequest<'a, V, S> {
     /// # Errors
     /// As [`ViewRequest::wait`](crate::ViewRequest::wait).
     pub fn wait(mut self) -> Result<(V, Status)> {
-        let status = self.0.pending().wait()?;
+        let status = self.0.pending.wait()?;
         Ok((self.0.into_value(), status))
     }
 
     /// The status if the transfer is complete. It does not wait.
     pub fn test(&mut self) -> Result<Option<Status>> {
-        self.0.pending().test()
+        self.0.pending.test()
     }
 
     /// As [`test`](Self::test), but waits for up to `timeout`.
@@ -41,7 +41,7 @@ impl<'a, V: 'a, S: Scope<'a>> OwningRequest<'a, V, S> {
     /// Gives the value back, also after a failure. A receive whose message has not come is
     /// withdrawn, and has the outcome `Ok(None)`. Any other transfer is waited for.
     pub fn cancel(mut self) -> (V, Result<Option<Status>>) {
-        let outcome = self.0.pending().cancel();
+        let outcome = self.0.pending.cancel();
         (self.0.into_value(), outcome)
     }
 }

@@ -82,7 +82,7 @@ impl<'a> Incoming<'a> {
     /// Waits for a message. One that does not fit is discarded, and leaves the views as they are.
     #[inline]
     pub(crate) fn receive(mut self, peer: Peer<'_>) -> Result<Status> {
-        let received = peer.probe::<true, _>(|mut message| {
+        let received = peer.wait(|mut message| {
             let (source, tag) = (message.source, message.tag);
             if message.is_from_nobody() {
                 return Ok(());
@@ -93,7 +93,7 @@ impl<'a> Incoming<'a> {
             let written = message.receive(self.region(peer.permit, 1)?)?;
             self.deliver(written, source, tag)
         });
-        Ok(received?.expect("it has waited").1)
+        Ok(received?.1)
     }
 
     /// Checks the buffer, if there is one, and only then copies it into the views.

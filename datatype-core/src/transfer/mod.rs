@@ -3,11 +3,11 @@
 
 mod incoming;
 mod outgoing;
-#[allow(unsafe_code)]
 mod parcels;
 #[allow(unsafe_code)]
-mod raw_view;
+mod pending;
 #[allow(unsafe_code)]
+mod raw_view;
 mod request;
 mod route;
 mod scope;
@@ -18,10 +18,11 @@ mod wire_type;
 
 pub(crate) use incoming::{Incoming, Landed, nobody_sent, receive_message};
 pub(crate) use outgoing::{Outgoing, Payload, send, send_encoded};
-pub(crate) use parcels::{Delivery, Senders, trade};
+pub(crate) use parcels::{COLLECTIVE_TAG, Delivery, Senders, trade};
+pub use pending::RequestScope;
+pub(crate) use pending::{Holding, Pending};
 pub(crate) use raw_view::RawView;
-pub use request::RequestScope;
-pub(crate) use request::{Holding, PATIENCE, Pending, give_up_sends_on_panic, outermost_scope};
+pub(crate) use request::{PATIENCE, give_up_sends_on_panic, outermost_scope};
 pub use route::Route;
 pub use scope::scope;
 pub(crate) use scope::{poll_for, while_sending};

@@ -1,6 +1,6 @@
 //! Sends: a payload, staged if need be, as one region.
 
-use std::mem;
+use std::{fmt, mem};
 
 use super::route::{Handover, Route};
 use super::views::Views;
@@ -19,6 +19,18 @@ const ONE_FRAGMENT: usize = 768;
 pub(crate) enum Payload<'a> {
     Views(Views<'a>),
     Encoded(Encoded<'a>),
+    /// A part of a parcel.
+    Bytes(&'a [Byte]),
+}
+
+impl fmt::Debug for Payload<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Views(views) => views.name().fmt(f),
+            Self::Encoded(encoded) => write!(f, "{} bytes", encoded.len()),
+            Self::Bytes(bytes) => write!(f, "{} bytes", bytes.len()),
+        }
+    }
 }
 
 /// A payload, and the way that it is handed to MPI.
@@ -48,29 +60,20 @@ impl<'a> Outgoing<'a> {
     /// Ready to be sent to `peer`.
     #[inline]
     pub(super) fn new(peer: Peer<'_>, payload: Payload<'a>) -> Result<Self> {
-        match payload {
+        let handover = match payload {
             Payload::Views(views) => {
                 let mut outgoing = Self::unpacked(views)?;
                 if let Some((views, wire)) = outgoing.staged().filter(|_| !peer.is_nobody()) {
                     views.pack(0..1, 1, wire);
                 }
-                Ok(outgoing)
+                return Ok(outgoing);
             }
-            Payload::Encoded(encoded) => {
-                let handover = match encoded.whole() {
-                    Some(_) => Handover::Block,
-                    None if joining_pays(&encoded) => {
-                        Handover::Staged(Scratch::joining(encoded.pieces()))
-                    }
-                    None => Handover::InPlace,
-                };
-                Ok(Self {
-                    payload: Payload::Encoded(encoded),
-                    handover,
-                    wire_type: WireType::Plain,
-                })
+            Payload::Encoded(ref encoded) if encoded.whole().is_none() && joining_pays(encoded) => {
+                Handover::Staged(Scratch::joining(encoded.pieces()))
             }
-        }
+            _ => Handover::InPlace,
+        };
+        Ok(Self { payload, handover, wire_type: WireType::Plain })
     }
 
     /// # Panics
@@ -96,6 +99,7 @@ impl<'a> Outgoing<'a> {
             (Payload::Views(views), handover) => {
                 views.readable(permit, handover, self.wire_type, shares)
             }
+            (Payload::Bytes(bytes), _) => Readable::bytes(permit, bytes),
             (Payload::Encoded(_), Handover::Staged(joined)) => Readable::bytes(permit, joined),
             (Payload::Encoded(encoded), _) => match encoded.whole() {
                 Some(whole) => Readable::bytes(permit, whole),

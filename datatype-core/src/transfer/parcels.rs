@@ -4,14 +4,21 @@
 use std::collections::VecDeque;
 use std::iter;
 
-use mpi::Rank;
+use mpi::{Rank, Tag};
 
 use super::incoming::Landed;
+use super::outgoing::Payload;
+use super::pending::{Arriving, Pending};
 use crate::codec::Outlined;
 use crate::error::Result;
-use crate::ffi::{BLOCK_TAG, COLLECTIVE_TAG, Comm, Matched, Readable, Request, Writable};
+use crate::ffi::{Comm, Matched, Writable};
 use crate::memory::{Byte, Scratch, Written};
 use crate::tuning::Threshold;
+
+/// One tag serves all collectives on a private communicator, since the agreement keeps them apart.
+pub(crate) const COLLECTIVE_TAG: Tag = 0;
+/// The large blocks of their messages, which no probe for a message may find.
+const BLOCK_TAG: Tag = 1;
 
 /// Who sends to this rank.
 #[derive(Clone, Copy)]
@@ -36,35 +43,6 @@ impl Delivery {
     }
 }
 
-/// The messages whose outlines have come.
-#[derive(Default)]
-struct Arrivals {
-    /// First, so that dropping waits before it frees the blocks.
-    receiving: Vec<Request>,
-    deliveries: Vec<Delivery>,
-}
-
-impl Arrivals {
-    fn accept(
-        &mut self,
-        comm: Comm<'_>,
-        mut outline: Matched,
-        land: impl FnOnce(Rank, Scratch, Written) -> Outlined,
-    ) -> Result<()> {
-        let (source, mut bytes) = (outline.source, Scratch::new(outline.bytes));
-        let written = outline.receive(Writable::bytes(comm.permit, &mut bytes)?)?;
-        self.deliveries.push(Delivery { source, message: land(source, bytes, written), written });
-        let (peer, delivery) = (comm.peer(Some(source), BLOCK_TAG), self.deliveries.last_mut());
-        for block in delivery.expect("it was just pushed").message.blocks_mut() {
-            // SAFETY: the block is on the heap, and `self` neither shows nor frees it before the
-            // request is complete. The outline has given the size of what comes.
-            self.receiving
-                .push(unsafe { peer.start_receive(&Writable::bytes(comm.permit, block)?) }?);
-        }
-        Ok(())
-    }
-}
-
 /// Sends each outline and its blocks to its rank on a private communicator, and returns what is sent
 /// here, in which each sender's messages keep their order. `land` finds the memory for one.
 pub(crate) fn trade<'p>(
@@ -77,46 +55,51 @@ pub(crate) fn trade<'p>(
         Senders::Known(count, source) => (count, source),
         Senders::Unknown => (usize::MAX, None),
     };
-    let (outlines, mut arrivals) = (comm.peer(source, COLLECTIVE_TAG), Arrivals::default());
+    let (outlines, mut arrivals) = (comm.peer(source, COLLECTIVE_TAG), Vec::new());
+    let mut accept = |mut outline: Matched| {
+        let (source, mut bytes) = (outline.source, Scratch::new(outline.bytes));
+        let written = outline.receive(Writable::bytes(comm.permit, &mut bytes)?)?;
+        let blocks = comm.peer(Some(source), BLOCK_TAG);
+        Ok((source, Arriving::start(blocks, land(source, bytes, written))?, written))
+    };
     let mut serve = || -> Result<()> {
-        while arrivals.deliveries.len() < expected
-            && outlines
-                .probe::<false, _>(|outline| arrivals.accept(comm, outline, &mut land))?
-                .is_some()
-        {}
+        while arrivals.len() < expected
+            && let Some((arrival, _)) = outlines.probe::<false, _>(&mut accept)?
+        {
+            arrivals.push(arrival);
+        }
         Ok(())
     };
     let mut unsent = outgoing.flat_map(|(rank, outline, blocks)| {
         iter::once((rank, COLLECTIVE_TAG, outline))
             .chain(blocks.map(move |block| (rank, BLOCK_TAG, block)))
     });
-    let mut sending = VecDeque::new();
-    loop {
-        // Open MPI searches all pending sends whenever it makes progress.
-        let room = Threshold::PendingSends.get().max(1) - sending.len();
-        for (rank, tag, bytes) in unsent.by_ref().take(room) {
-            let synchronous = tag == COLLECTIVE_TAG && matches!(senders, Senders::Unknown);
-            let region = Readable::bytes(comm.permit, bytes)?;
-            // SAFETY: the bytes outlive this call, and so the request, whose drop waits.
-            sending
-                .push_back(unsafe { comm.peer(Some(rank), tag).start_send(&region, synchronous) }?);
+    mpi::request::scope(|scope| -> Result<()> {
+        let mut sending = VecDeque::new();
+        loop {
+            // Open MPI searches all pending sends whenever it makes progress.
+            let room = Threshold::PendingSends.get().max(1) - sending.len();
+            for (rank, tag, bytes) in unsent.by_ref().take(room) {
+                let synchronous = tag == COLLECTIVE_TAG && matches!(senders, Senders::Unknown);
+                let peer = comm.peer(Some(rank), tag);
+                sending.push_back(Pending::send(scope, peer, Payload::Bytes(bytes), synchronous)?);
+            }
+            let Some(mut oldest) = sending.pop_front() else { return Ok(()) };
+            while oldest.test()?.is_none() {
+                serve()?;
+            }
         }
-        let Some(mut oldest) = sending.pop_front() else { break };
-        while oldest.complete(comm.permit, false)?.is_none() {
-            serve()?;
-        }
-    }
+    })?;
     if matches!(senders, Senders::Unknown) {
         // The sends were synchronous, so once all ranks are here, every outline has been taken.
         comm.max_polling([0], serve)?;
     } else {
-        while arrivals.deliveries.len() < expected {
-            outlines.probe::<true, _>(|outline| arrivals.accept(comm, outline, &mut land))?;
+        while arrivals.len() < expected {
+            arrivals.push(outlines.wait(&mut accept)?.0);
         }
     }
-    arrivals
-        .receiving
-        .iter_mut()
-        .try_for_each(|block| block.complete(comm.permit, true).map(drop))?;
-    Ok(arrivals.deliveries)
+    let deliver = |(source, blocks, written): (_, Arriving, _)| {
+        Ok(Delivery { source, message: blocks.wait(comm.permit)?, written })
+    };
+    arrivals.into_iter().map(deliver).collect()
 }

@@ -1,8 +1,11 @@
 //! A view with its element type erased.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::ptr;
 
 use super::selection::{CompiledSelection, Shaped};
+use crate::error::{ArgumentKind, Result};
 use crate::geometry::{Leaf, Shape};
 use crate::pack::{Direction, Element};
 
@@ -29,14 +32,18 @@ impl<'a> RawView<'a> {
         Self { selection, slice: slice.cast(), len }
     }
 
-    /// # Safety
-    /// `selection` has a shape, and selects nothing but what this view does.
-    pub(crate) unsafe fn reselected(self, selection: &'a CompiledSelection) -> Self {
-        Self {
-            selection,
-            len: selection.shaped.as_ref().map_or(0, |shaped| shaped.shape.len),
-            ..self
-        }
+    /// # Panics
+    /// Unless `selection` is the same strided elements, in the same order. It may be tiled.
+    pub(crate) fn reselected(self, selection: &'a CompiledSelection) -> Self {
+        let new = Self { selection, ..self };
+        let strides = |view: Self| match view.shape() {
+            Some(Shape { axes, leaf: Leaf::One(run), .. }) => {
+                (axes, run, ptr::from_ref(view.element()))
+            }
+            _ => panic!("it is strided"),
+        };
+        assert!(strides(self) == strides(new));
+        new
     }
 
     /// The address of index 0.
@@ -114,6 +121,39 @@ impl<'a> RawView<'a> {
             [view] => view.name(),
             _ => format!("({})", Vec::from_iter(views.iter().map(|view| view.name())).join(", ")),
         }
+    }
+
+    /// The elements in a row, each with its padding.
+    pub(crate) fn standard_copy(self) -> Result<Vec<MaybeUninit<u128>>> {
+        let (element, shape) = (self.element(), self.shape().expect("rows have a shape"));
+        assert!(element.is_whole());
+        let words = (shape.len * element.size).div_ceil(size_of::<u128>());
+        let mut copy = Vec::new();
+        copy.try_reserve_exact(words).map_err(|_| {
+            ArgumentKind::TooLarge.error(format!(
+                "there is no memory for a copy of `{}` in standard layout; send it in parts",
+                self.name()
+            ))
+        })?;
+        copy.resize(words, MaybeUninit::uninit());
+        let (from, mut to) = (self.slice(), copy.as_mut_ptr().cast::<u8>());
+        // SAFETY: whole elements are borrowed, and the copy has room for each. A dense element is
+        // the same on the wire as in memory.
+        unsafe {
+            if element.dense && !element.has_opaque {
+                element.copy(Direction::Pack, shape, from, to);
+            } else {
+                shape.find_run(|run| {
+                    to.copy_from_nonoverlapping(
+                        from.add(run.start * element.size),
+                        run.len * element.size,
+                    );
+                    to = to.add(run.len * element.size);
+                    None::<()>
+                });
+            }
+        }
+        Ok(copy)
     }
 
     /// Copies some of the [`tiles`](Self::tiles); `wire` is the place of the first of them.

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::outgoing::Payload;
-use super::request::{Pending, RequestScope};
+use super::pending::{Pending, RequestScope};
 use crate::error::{Error, Result};
 use crate::ffi::Peer;
 

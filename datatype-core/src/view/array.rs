@@ -44,8 +44,8 @@ pub trait AsMpiView: Sealed {
     /// If MPI cannot be called now.
     fn mpi_view(&self) -> Result<DynView<'_>>;
 
-    /// The elements, as a `BufferMut`. To send the array in a gather, use
-    /// [`mpi_view`](Self::mpi_view): Open MPI scrambles a transposed array that is not copied.
+    /// The elements, as a `BufferMut`.
+    ///
     /// Do not all-gather into an array that is reversed along its first axis: except on MPICH its
     /// count is 1, so nothing would move. A gather that the library cannot do panics.
     ///
@@ -61,15 +61,17 @@ impl<T, D> Sealed for ArrayRef<T, D> {}
 impl<T: MpiDatatype, D: Dimension> AsMpiView for ArrayRef<T, D> {
     fn mpi_view(&self) -> Result<DynView<'_>> {
         let (selection, span, buffer) = select(self, self.as_ptr().cast_mut(), false)?;
+        selection.check_readable(span.len())?;
         // SAFETY: the selection is the array's elements, which `self` borrows.
-        unsafe { DynView::owning(selection, span, buffer) }
+        Ok(unsafe { DynView::owning(selection.compiled, span, buffer) })
     }
 
     fn mpi_view_mut(&mut self) -> Result<DynViewMut<'_>> {
         let first = self.as_mut_ptr();
         let (selection, span, buffer) = select(self, first, true)?;
+        selection.check_writable(span.len())?;
         // SAFETY: the selection is the array's elements, which `self` borrows exclusively.
-        unsafe { DynViewMut::owning(selection, span, buffer) }
+        Ok(unsafe { DynViewMut::owning(selection.compiled, span, buffer) })
     }
 }
 
@@ -79,11 +81,11 @@ fn select<T: MpiDatatype, D: Dimension>(
     array: &ArrayRef<T, D>,
     first: *mut T,
     is_written: bool,
-) -> Result<(Arc<CompiledSelection>, *mut [T], Option<ArrayBuffer>)> {
+) -> Result<(Selection<T>, *mut [T], Option<ArrayBuffer>)> {
     let is_count = |count: usize| Count::try_from(count).is_ok();
     if array.is_standard_layout() && is_count(array.len()) {
         let element = ArrayBuffer::Slice(Arc::new(Committed::permanent(datatype_of::<T>()?)));
-        let selection = Arc::clone(CompiledSelection::of_slices::<T>()?);
+        let selection = Selection::of(Arc::clone(CompiledSelection::of_slices::<T>()?));
         return Ok((selection, slice_from_raw_parts_mut(first, array.len()), Some(element)));
     }
     let axes = Vec::from_iter(array.shape().iter().copied().zip(array.strides().iter().copied()));
@@ -95,12 +97,10 @@ fn select<T: MpiDatatype, D: Dimension>(
     let span = slice_from_raw_parts_mut(first.wrapping_sub(before), before + reach(false) + 1);
     let rows = match axes[..] {
         [(count @ 2.., stride), ref others @ ..] if is_count(count) => {
-            // SAFETY: these are the axes of the selection below.
-            let rows =
-                unsafe { Rows::new(Shape::strided(before, others)?, count, stride, is_written) };
+            let rows = Rows::new(Shape::strided(before, others)?, count, stride, is_written);
             Some(ArrayBuffer::Rows(Box::new(rows)))
         }
         _ => None,
     };
-    Ok((Selection::<T>::strided(before, &axes)?.compiled, span, rows))
+    Ok((Selection::<T>::strided(before, &axes)?, span, rows))
 }

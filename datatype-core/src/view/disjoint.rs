@@ -1,5 +1,6 @@
 //! The check behind `split_views`, and the memory of lists that passed it.
 
+use super::select::Selection;
 use crate::error::{ArgumentKind, Error, Result};
 use crate::geometry::{Shape, ShapeAccess, contested_index};
 use crate::layout::Field;
@@ -12,21 +13,23 @@ const REMEMBERED: usize = 64;
 const SEPARATOR: u64 = u64::MAX;
 
 /// All selections fit a slice of `len` elements, and no writer repeats one.
-pub(super) fn check_disjoint(
-    reading: &[&CompiledSelection],
-    writing: &[&CompiledSelection],
+pub(super) fn check_disjoint<T>(
+    reading: &[&Selection<T>],
+    writing: &[&Selection<T>],
     len: usize,
 ) -> Result<()> {
     let Some(first) = writing.first().filter(|_| len > 0) else { return Ok(()) };
-    let id = |selection: &&CompiledSelection| selection.id;
+    let id = |selection: &&Selection<T>| selection.compiled.id;
     let ids = || writing.iter().map(id).chain([SEPARATOR]).chain(reading.iter().map(id));
-    if first.cache().disjoint.iter().rev().any(|known| known.iter().copied().eq(ids())) {
+    if first.compiled.cache().disjoint.iter().rev().any(|known| known.iter().copied().eq(ids())) {
         return Ok(());
     }
     // The verdict holds for any length, since a selection without a shape meets every other.
-    Lists { reading, writing, every: Shape::contiguous(len.min(isize::MAX as usize))? }
-        .check(len)?;
-    let known = &mut first.cache().disjoint;
+    let [readers, writers] =
+        [reading, writing].map(|list| Vec::from_iter(list.iter().map(|one| one.compiled())));
+    let every = Shape::contiguous(len.min(isize::MAX as usize))?;
+    Lists { reading: &readers, writing: &writers, every }.check(len)?;
+    let known = &mut first.compiled.cache().disjoint;
     if known.len() == REMEMBERED {
         known.remove(0);
     }

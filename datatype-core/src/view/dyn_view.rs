@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use mpi::Count;
 
-use super::array_buffer::ArrayBuffer;
+use super::array_buffer::{ArrayBuffer, Rows};
 use super::lend::{Lend, LendMut};
 use super::list::List;
 use super::typed::{View, ViewMut};
+use crate::buffer::impl_buffer;
 use crate::error::Result;
-use crate::ffi::{Permit, SharedDatatype, impl_buffer};
+use crate::ffi::{Permit, SharedDatatype};
 use crate::transfer::{
     CompiledSelection, RawView, Route, Views, ViewsMut, as_one_item, lowest_address,
 };
@@ -98,10 +99,10 @@ macro_rules! dyn_view {
             /// # Safety
             /// As for a view of `selection`, which this keeps alive. `array` describes that view.
             #[cfg(feature = "ndarray")]
-            pub(super) unsafe fn owning<T: 'a>(selection: Arc<CompiledSelection>, slice: *mut [T], array: Option<ArrayBuffer>) -> Result<Self> {
+            pub(super) unsafe fn owning<T: 'a>(selection: Arc<CompiledSelection>, slice: *mut [T], array: Option<ArrayBuffer>) -> Self {
                 // SAFETY: the caller's promise. The views are lent only for as long as `owned` is.
-                let view = unsafe { $view::<'a, T>::new(&*Arc::as_ptr(&selection), slice) }?;
-                Ok(Self { owned: vec![selection], array: array.map(Arc::new), ..view.into() })
+                let view = unsafe { $view::<'a, T>::new(&*Arc::as_ptr(&selection), slice) };
+                Self { owned: vec![selection], array: array.map(Arc::new), ..view.into() }
             }
         }
 
@@ -143,9 +144,9 @@ macro_rules! dyn_view {
                 Some(ArrayBuffer::Rows(rows)) => or_panic(rows.pointer(all.views[0])),
                 _ => lowest_address(&all.views),
             };
-            $($pointer_mut = match all.array.as_deref() {
-                Some(ArrayBuffer::Rows(rows)) => or_panic(rows.pointer_mut(all.views[0])),
-                _ => lowest_address(&all.views),
+            $($pointer_mut = match rows_to_write(&mut all.array) {
+                Some(rows) => or_panic(rows.pointer_mut(all.views[0])),
+                None => lowest_address(&all.views),
             };)?
         }
 
@@ -180,13 +181,24 @@ dyn_view!(DynViewMut from ViewMut, pointer_mut);
 impl LendMut for DynViewMut<'_> {
     #[inline]
     fn lend_mut(&mut self) -> Result<ViewsMut<'_>> {
+        rows_to_write(&mut self.array);
         // SAFETY: each came from a writing view, so all are exclusive and disjoint.
         Self::lend(self).map(|views| unsafe { views.into_mut() })
     }
 
     fn lend_tiled_mut(&mut self) -> Result<ViewsMut<'_>> {
+        rows_to_write(&mut self.array);
         // SAFETY: as above; an array's rows are the same elements.
         Self::lend_tiled(self).map(|views| unsafe { views.into_mut() })
+    }
+}
+
+/// Discards the copy that a writing view was last sent from.
+#[inline]
+fn rows_to_write(array: &mut Option<Arc<ArrayBuffer>>) -> Option<&mut Rows> {
+    match Arc::get_mut(array.as_mut()?).expect("a writing view has no clones") {
+        ArrayBuffer::Rows(rows) => Some(rows.without_copy()),
+        ArrayBuffer::Slice(_) => None,
     }
 }
 

@@ -9,8 +9,11 @@ use std::ptr::NonNull;
 use super::select::Selection;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
+use crate::ffi::Permit;
 use crate::layout::{Field, Stretch};
 use crate::pack::{Element, FieldMover, Mover, Sizes, Whole};
+use crate::registry::ElementType;
+use crate::transfer::CompiledSelection;
 
 /// Selects the named fields of every element of a slice, as a [`Result`] of a [`Selection`].
 ///
@@ -94,8 +97,9 @@ impl<T, M: FieldMover<T>> FieldList<T, M> {
     /// `T` is a struct, and each offset is always that of a different field of it, which has the
     /// type given with it.
     pub unsafe fn select(self) -> Result<Selection<T>> {
-        // SAFETY: the caller's promise.
-        unsafe { Selection::of_every(Element::fields::<T, M>(&self.names)) }
+        let element = Element::fields::<T, M>(&self.names);
+        let element_type = ElementType::fields(Permit::new::<T>()?, element)?;
+        Ok(Selection::of(CompiledSelection::every(element_type)))
     }
 }
 

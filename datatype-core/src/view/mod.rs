@@ -3,7 +3,6 @@
 #[cfg(feature = "ndarray")]
 #[allow(unsafe_code)]
 mod array;
-#[allow(unsafe_code)]
 mod array_buffer;
 mod collective;
 mod disjoint;
@@ -11,15 +10,12 @@ mod disjoint;
 mod dyn_view;
 #[allow(unsafe_code)]
 mod fields;
-#[allow(unsafe_code)]
-mod iter;
+mod fit;
 mod lend;
 mod list;
 mod point_to_point;
 mod request;
-#[allow(unsafe_code)]
 mod select;
-#[allow(unsafe_code)]
 mod split;
 #[allow(unsafe_code)]
 mod typed;

@@ -4,13 +4,10 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::typed::{View, ViewMut};
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
 use crate::ffi::Permit;
 use crate::geometry::{Order, Shape};
-use crate::pack::Element;
-use crate::registry::ElementType;
 use crate::transfer::CompiledSelection;
 
 /// Some of the elements of a slice of `T`, or some of their fields, in a fixed order.
@@ -41,6 +38,7 @@ use crate::transfer::CompiledSelection;
 /// Every constructor fails if an index would be negative or overflow, and if MPI is not running
 /// or may not be called from this thread.
 pub struct Selection<T> {
+    /// Always one for `T`. The views' safety rests on that.
     pub(super) compiled: Arc<CompiledSelection>,
     /// Invariant, and `Send` and `Sync` for any `T`: a selection holds no values.
     element: PhantomData<fn(T) -> T>,
@@ -100,15 +98,8 @@ impl<T> Selection<T> {
         &self.compiled
     }
 
-    fn of(compiled: Arc<CompiledSelection>) -> Self {
+    pub(super) fn of(compiled: Arc<CompiledSelection>) -> Self {
         Self { compiled, element: PhantomData }
-    }
-
-    /// # Safety
-    /// `element` describes fields of `T`.
-    pub(super) unsafe fn of_every(element: Element) -> Result<Self> {
-        let element_type = ElementType::fields(Permit::new::<T>()?, element)?;
-        Ok(Self::of(CompiledSelection::every(element_type)))
     }
 
     /// The number of elements that its views have. `None` for a selection of fields without a
@@ -156,29 +147,6 @@ impl<T> Selection<T> {
     /// Also for 2^31 tiles or more, and for a selection of fields that has no shape.
     pub fn tiled(&self, tiles: usize, stride: usize) -> Result<Self> {
         self.compiled.tiled(Permit::new::<T>()?, tiles, stride).map(Self::of)
-    }
-
-    /// Lends the selected part of `slice` for reading. This takes constant time, and neither
-    /// allocates nor calls MPI.
-    ///
-    /// # Errors
-    /// If the selection reaches past the end of the slice, or MPI has been finalized. A selection
-    /// of fields without a shape refuses a slice of 2^31 elements or more.
-    #[inline]
-    pub fn view<'a>(&'a self, slice: &'a [T]) -> Result<View<'a, T>> {
-        // SAFETY: the selection is for `T`, and the slice is borrowed for `'a`.
-        unsafe { View::new(&self.compiled, std::ptr::from_ref(slice).cast_mut()) }
-    }
-
-    /// Lends the selected part of `slice` for writing. This takes constant time, and neither
-    /// allocates nor calls MPI.
-    ///
-    /// # Errors
-    /// As [`view`](Self::view), and if an element is selected more than once.
-    #[inline]
-    pub fn view_mut<'a>(&'a self, slice: &'a mut [T]) -> Result<ViewMut<'a, T>> {
-        // SAFETY: the selection is for `T`, and the slice is borrowed exclusively for `'a`.
-        unsafe { ViewMut::new(&self.compiled, slice) }
     }
 }
 

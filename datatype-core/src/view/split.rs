@@ -1,8 +1,7 @@
 //! Several views of one slice at once.
 
-use super::disjoint::check_disjoint;
 use super::select::Selection;
-use super::typed::{View, ViewMut};
+use super::typed::{View, ViewMut, split};
 use crate::error::Result;
 
 /// Lends reading and writing views of one slice at the same time, as a halo exchange needs.
@@ -36,17 +35,8 @@ pub fn split_views<'a, T, const READING: usize, const WRITING: usize>(
     reading: [&'a Selection<T>; READING],
     writing: [&'a Selection<T>; WRITING],
 ) -> Result<([View<'a, T>; READING], [ViewMut<'a, T>; WRITING])> {
-    let slice = std::ptr::from_mut(slice);
-    let (reading, writing) = (reading.map(|one| &*one.compiled), writing.map(|one| &*one.compiled));
-    // SAFETY: the slice is borrowed exclusively, and the views are returned only if no writer
-    // shares a byte with another.
-    let views = unsafe {
-        (
-            try_map(reading, |one| View::new(one, slice))?,
-            try_map(writing, |one| ViewMut::new(one, slice))?,
-        )
-    };
-    check_disjoint(&reading, &writing, slice.len()).map(|()| views)
+    let (reading, writing) = split(slice, &reading, &writing)?;
+    Ok((to_array(reading), to_array(writing)))
 }
 
 /// As [`split_views`], for a number of views that is known only at run time.
@@ -70,23 +60,12 @@ pub fn split_view_lists<'a, T>(
     reading: impl IntoIterator<Item = &'a Selection<T>>,
     writing: impl IntoIterator<Item = &'a Selection<T>>,
 ) -> Result<(Vec<View<'a, T>>, Vec<ViewMut<'a, T>>)> {
-    let slice = std::ptr::from_mut(slice);
-    let reading = Vec::from_iter(reading.into_iter().map(|one| &*one.compiled));
-    let writing = Vec::from_iter(writing.into_iter().map(|one| &*one.compiled));
-    // SAFETY: as in `split_views`.
-    let views = unsafe {
-        (
-            reading.iter().map(|one| View::new(one, slice)).collect::<Result<_>>()?,
-            writing.iter().map(|one| ViewMut::new(one, slice)).collect::<Result<_>>()?,
-        )
-    };
-    check_disjoint(&reading, &writing, slice.len()).map(|()| views)
+    let (reading, writing) = (Vec::from_iter(reading), Vec::from_iter(writing));
+    let (reading, writing) = split(slice, &reading, &writing)?;
+    Ok((reading.collect(), writing.collect()))
 }
 
-fn try_map<T, U, const N: usize>(items: [T; N], map: impl Fn(T) -> Result<U>) -> Result<[U; N]> {
-    let mapped = items.map(map);
-    if let Some(Err(error)) = mapped.iter().find(|result| result.is_err()) {
-        return Err(error.clone());
-    }
-    Ok(mapped.map(|result| result.unwrap_or_else(|_| unreachable!("errors were returned above"))))
+#[inline]
+fn to_array<V, const N: usize>(mut views: impl Iterator<Item = V>) -> [V; N] {
+    std::array::from_fn(|_| views.next().expect("each selection has a view"))
 }

@@ -7,11 +7,13 @@ use std::ptr;
 use mpi::Count;
 use mpi::datatype::DatatypeRef;
 
+use super::disjoint::check_disjoint;
+use super::fit::whole_elements;
+use super::select::Selection;
+use crate::buffer::impl_buffer;
 use crate::datatype::MpiDatatype;
-use crate::error::{ArgumentKind, Error, Result};
-use crate::ffi::{impl_buffer, is_finalized};
-use crate::geometry::Repeats;
-use crate::layout::short_name_of;
+use crate::error::{Error, Result};
+use crate::ffi::is_finalized;
 use crate::transfer::{CompiledSelection, RawView, Route, Views, ViewsMut};
 
 /// Selected elements of a slice, as a `Buffer` of the `mpi` crate. See [`Selection::view`].
@@ -41,21 +43,69 @@ pub struct ViewMut<'a, T> {
     borrow: PhantomData<&'a mut [T]>,
 }
 
-impl<'a, T> View<'a, T> {
-    /// # Safety
-    /// The selection is one for `T`, and what it selects within `slice` is borrowed for `'a`.
+impl<T> Selection<T> {
+    /// Lends the selected part of `slice` for reading. This takes constant time, and neither
+    /// allocates nor calls MPI.
+    ///
+    /// # Errors
+    /// If the selection reaches past the end of the slice, or MPI has been finalized. A selection
+    /// of fields without a shape refuses a slice of 2^31 elements or more.
     #[inline]
-    pub(super) unsafe fn new(selection: &'a CompiledSelection, slice: *mut [T]) -> Result<Self> {
-        let fits = match &selection.shaped {
-            Some(shaped) => shaped.shape.end <= slice.len(),
-            None => Count::try_from(slice.len()).is_ok(),
-        };
-        if !fits || is_finalized() {
-            return Err(misfit::<T>(selection, slice.len()));
-        }
-        // SAFETY: the caller's promise, and it fits.
-        let raw = unsafe { RawView::new(selection, slice) };
-        Ok(Self { raw, route: Route::Auto, borrow: PhantomData })
+    pub fn view<'a>(&'a self, slice: &'a [T]) -> Result<View<'a, T>> {
+        self.check_readable(slice.len())?;
+        // SAFETY: it fits the slice, which is borrowed for `'a`.
+        Ok(unsafe { View::new(&self.compiled, ptr::from_ref(slice).cast_mut()) })
+    }
+
+    /// Lends the selected part of `slice` for writing. This takes constant time, and neither
+    /// allocates nor calls MPI.
+    ///
+    /// # Errors
+    /// As [`view`](Self::view), and if an element is selected more than once.
+    #[inline]
+    pub fn view_mut<'a>(&'a self, slice: &'a mut [T]) -> Result<ViewMut<'a, T>> {
+        self.check_writable(slice.len())?;
+        // SAFETY: it fits the slice, which is borrowed exclusively for `'a`, and repeats nothing.
+        Ok(unsafe { ViewMut::new(&self.compiled, slice) })
+    }
+}
+
+/// A view for each of two lists, if no writer shares a byte with another of either.
+#[inline]
+pub(super) fn split<'a, T>(
+    slice: &'a mut [T],
+    reading: &[&'a Selection<T>],
+    writing: &[&'a Selection<T>],
+) -> Result<(impl Iterator<Item = View<'a, T>>, impl Iterator<Item = ViewMut<'a, T>>)> {
+    let (len, slice) = (slice.len(), ptr::from_mut(slice));
+    reading.iter().try_for_each(|one| one.check_readable(len))?;
+    writing.iter().try_for_each(|one| one.check_writable(len))?;
+    check_disjoint(reading, writing, len)?;
+    // SAFETY: each fits the slice, which is borrowed exclusively, and a writer's part is its own.
+    Ok(unsafe {
+        (
+            reading.iter().map(move |one| View::new(&one.compiled, slice)),
+            writing.iter().map(move |one| ViewMut::new(&one.compiled, slice)),
+        )
+    })
+}
+
+impl<'a, T> View<'a, T> {
+    /// The selected elements, in the order in which they travel.
+    ///
+    /// ```
+    /// # use mpi_datatype::prelude::*;
+    /// # mpi_datatype::run(|_| {
+    /// let (matrix, column) = ([1, 2, 3, 4, 5, 6], Selection::<i32>::vector(3, 1, 2)?);
+    /// assert_eq!(column.view(&matrix)?.iter()?.sum::<i32>(), 1 + 3 + 5);
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    /// For a selection of fields, whose view does not borrow the rest of each element.
+    pub fn iter(&self) -> Result<impl ExactSizeIterator<Item = &'a T> + Clone + use<'a, T>> {
+        // SAFETY: whole elements are borrowed for `'a`.
+        Ok(elements::<T>(self.raw())?.map(|element| unsafe { &*element }))
     }
 
     #[inline]
@@ -65,16 +115,16 @@ impl<'a, T> View<'a, T> {
 }
 
 impl<'a, T> ViewMut<'a, T> {
-    /// # Safety
-    /// As [`View::new`], and that borrow is exclusive by the time that the view is used.
-    #[inline]
-    pub(super) unsafe fn new(selection: &'a CompiledSelection, slice: *mut [T]) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        let View { raw, route, .. } = unsafe { View::new(selection, slice) }?;
-        match selection.shaped.as_ref().map_or(Repeats::No, |shaped| shaped.repeats) {
-            Repeats::No => Ok(Self { raw, route, borrow: PhantomData }),
-            repeats => Err(repeated::<T>(repeats, slice.len())),
-        }
+    /// As [`View::iter`].
+    pub fn iter(&self) -> Result<impl ExactSizeIterator<Item = &T> + Clone> {
+        // SAFETY: whole elements are borrowed, and nothing writes them while `self` is shared.
+        Ok(elements::<T>(self.raw())?.map(|element| unsafe { &*element }))
+    }
+
+    /// As [`View::iter`], to change the elements.
+    pub fn iter_mut(&mut self) -> Result<impl ExactSizeIterator<Item = &mut T>> {
+        // SAFETY: whole elements are borrowed exclusively, and none is selected twice.
+        Ok(elements::<T>(self.raw())?.map(|element| unsafe { &mut *element }))
     }
 
     #[inline]
@@ -89,49 +139,29 @@ impl<'a, T> ViewMut<'a, T> {
     }
 }
 
-#[cold]
-fn misfit<T>(selection: &CompiledSelection, len: usize) -> Error {
-    let type_name = short_name_of::<T>();
-    match &selection.shaped {
-        _ if is_finalized() => Error::Finalized { type_name },
-        Some(shaped) => ArgumentKind::OutOfBounds.error(format!(
-            "the selection reaches index {}, but the slice of `{type_name}` has length {len}; \
-             pass a slice of at least {} elements",
-            shaped.shape.end - 1,
-            shaped.shape.end
-        )),
-        None => ArgumentKind::TooLarge.error(format!(
-            "the slice of `{type_name}` has length {len}, more than MPI's largest count, {}; \
-             give the selection a shape, as `with_shape(Shape::contiguous({len})?)`",
-            Count::MAX
-        )),
-    }
-}
-
-#[cold]
-fn repeated<T>(repeats: Repeats, len: usize) -> Error {
-    let slice = format!("the slice of `{}` with length {len}", short_name_of::<T>());
-    ArgumentKind::Overlap.error(match repeats {
-        Repeats::At(index) => format!(
-            "index {index} of {slice} is selected more than once, so the view cannot be written; \
-             select each element once, or use a reading view"
-        ),
-        _ => format!(
-            "the selection's axes interleave over too much of {slice} to rule out a repeated \
-             element, so the view cannot be written; split it into smaller selections"
-        ),
-    })
+fn elements<T>(view: RawView<'_>) -> Result<impl ExactSizeIterator<Item = *mut T> + Clone> {
+    Ok(whole_elements(view)?
+        .indices()
+        .map(move |index| view.slice().cast::<T>().wrapping_add(index)))
 }
 
 macro_rules! view {
     ($view:ident of $slice:ty, $pointer:path, $($pointer_mut:ident)?) => {
         impl<'a, T> $view<'a, T> {
+            /// # Safety
+            /// As [`RawView::new`]. For a writing view, the borrow is exclusive and repeats nothing.
+            #[inline]
+            pub(super) unsafe fn new(selection: &'a CompiledSelection, slice: *mut [T]) -> Self {
+                // SAFETY: the caller's promise.
+                let raw = unsafe { RawView::new(selection, slice) };
+                Self { raw, route: Route::Auto, borrow: PhantomData }
+            }
+
             /// All of `slice`, which may be longer than a buffer of the `mpi` crate.
             #[inline]
             pub(super) fn whole(slice: $slice) -> Result<Self> where T: MpiDatatype {
                 // SAFETY: that selection is for `T` and fits any slice, and this one is borrowed.
-                let raw = unsafe { RawView::new(CompiledSelection::of_slices::<T>()?, $pointer(slice) as *mut [T]) };
-                Ok(Self { raw, route: Route::Auto, borrow: PhantomData })
+                Ok(unsafe { Self::new(CompiledSelection::of_slices::<T>()?, $pointer(slice) as *mut [T]) })
             }
 
             #[inline]
