@@ -44,17 +44,9 @@ pub const unsafe fn tag_of<T, Tag: Copy>(value: T) -> Tag {
 #[macro_export]
 macro_rules! impl_message_and_equivalence {
     (impl[$($generics:tt)*] $type:ty $(where $($bounds:tt)*)?) => {
-        // SAFETY: the image is the datatype's layout.
-        #[automatically_derived]
-        unsafe impl<$($generics)*> $crate::Sendable for $type $(where $($bounds)*)? {
-            const IMAGE: ::core::option::Option<&'static $crate::Layout> =
-                ::core::option::Option::Some(<Self as $crate::MpiDatatype>::LAYOUT);
-            type WithoutReferences = Self;
+        $crate::__impl_message_as_image! {
+            #[automatically_derived] impl[$($generics)*] $type $(where $($bounds)*)?
         }
-
-        // SAFETY: as above.
-        #[automatically_derived]
-        unsafe impl<$($generics)*> $crate::MpiMessage for $type $(where $($bounds)*)? {}
 
         // SAFETY: the registry's datatype covers every field of the type, and has its extent.
         #[automatically_derived]

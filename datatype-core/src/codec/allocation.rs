@@ -63,13 +63,13 @@ impl Allocation {
         self.element.align() == align_of::<T>() && self.capacity.is_multiple_of(size_of::<T>())
     }
 
-    /// # Safety
-    /// The block [`suits`](Self::suits) `T` and starts with `len` valid values.
-    pub(super) unsafe fn into_vec<T>(self, len: usize) -> Vec<T> {
+    /// An empty vector whose capacity is the block, bytes and all. The block must suit `T`.
+    pub(super) fn into_vec<T>(self) -> Vec<T> {
+        assert!(self.suits::<T>());
         let this = ManuallyDrop::new(self);
-        // SAFETY: the caller's promise; the `Vec` becomes the only owner.
+        // SAFETY: a `Vec<T>` could have allocated the block, and becomes its only owner.
         unsafe {
-            Vec::from_raw_parts(this.start.as_ptr().cast(), len, this.capacity / size_of::<T>())
+            Vec::from_raw_parts(this.start.as_ptr().cast(), 0, this.capacity / size_of::<T>())
         }
     }
 }

@@ -11,71 +11,44 @@ use crate::memory::{Byte, Scratch};
 const LEAST_REUSED_BYTES: usize = 4 << 10;
 
 /// Bytes of a message that belong after the first `position` bytes of its small parts.
-pub(super) struct Block {
+pub(super) struct LargeBlock {
     pub(super) position: usize,
     pub(super) len: usize,
-    memory: Memory,
+    /// It can become the block's `Vec`. A block that a parcel lends has none.
+    pub(super) memory: Option<Allocation>,
 }
 
-enum Memory {
-    /// It can become the block's `Vec`.
-    Owned(Allocation),
-    Lent(*const [Byte]),
-    Gone,
-}
-
-impl Block {
+impl LargeBlock {
     pub(super) fn new(position: usize, len: usize, allocation: Allocation) -> Self {
-        Self { position, len, memory: Memory::Owned(allocation) }
+        Self { position, len, memory: Some(allocation) }
     }
 
-    /// # Safety
-    /// The block is not used once the borrow of `bytes` has ended.
-    pub(super) unsafe fn lent(position: usize, bytes: &[Byte]) -> Self {
-        Self { position, len: bytes.len(), memory: Memory::Lent(bytes) }
+    /// The place of bytes that stay with their owner.
+    pub(super) fn lent(position: usize, len: usize) -> Self {
+        Self { position, len, memory: None }
     }
 
+    /// Those of its bytes that it owns.
     pub(super) fn bytes(&self) -> &[Byte] {
-        match &self.memory {
-            Memory::Owned(allocation) => &allocation.bytes()[..self.len],
-            // SAFETY: the promise to `lent`.
-            Memory::Lent(bytes) => unsafe { &**bytes },
-            Memory::Gone => &[],
-        }
+        self.memory.as_ref().map_or(&[], |allocation| &allocation.bytes()[..self.len])
     }
 
     /// All the memory that it owns.
     pub(super) fn room(&mut self) -> &mut [Byte] {
-        if let Memory::Owned(allocation) = &mut self.memory {
-            allocation.bytes_mut()
-        } else {
-            &mut []
-        }
-    }
-
-    /// Its memory, if it owns any that is `wanted`.
-    pub(super) fn take_if(
-        &mut self,
-        wanted: impl FnOnce(&Allocation) -> bool,
-    ) -> Option<Allocation> {
-        match mem::replace(&mut self.memory, Memory::Gone) {
-            Memory::Owned(allocation) if wanted(&allocation) => return Some(allocation),
-            kept => self.memory = kept,
-        }
-        None
+        self.memory.as_mut().map_or(&mut [], Allocation::bytes_mut)
     }
 }
 
 thread_local! {
-    static SPARE_LIST: Cell<Vec<Block>> = const { Cell::new(Vec::new()) };
+    static SPARE_LIST: Cell<Vec<LargeBlock>> = const { Cell::new(Vec::new()) };
 }
 
 /// A list of blocks in the order of their message, whose own memory is reused.
 #[derive(Default)]
-pub(super) struct Blocks(Vec<Block>);
+pub(super) struct LargeBlocks(Vec<LargeBlock>);
 
-impl Blocks {
-    pub(super) fn add(&mut self, block: Block) {
+impl LargeBlocks {
+    pub(super) fn add(&mut self, block: LargeBlock) {
         if self.0.capacity() == 0 {
             self.0 = SPARE_LIST.try_with(Cell::take).unwrap_or_default();
         }
@@ -87,28 +60,45 @@ impl Blocks {
     }
 }
 
-impl Deref for Blocks {
-    type Target = [Block];
+impl Deref for LargeBlocks {
+    type Target = [LargeBlock];
 
     #[inline]
-    fn deref(&self) -> &[Block] {
+    fn deref(&self) -> &[LargeBlock] {
         &self.0
     }
 }
 
-impl DerefMut for Blocks {
+impl DerefMut for LargeBlocks {
     #[inline]
-    fn deref_mut(&mut self) -> &mut [Block] {
+    fn deref_mut(&mut self) -> &mut [LargeBlock] {
         &mut self.0
     }
 }
 
-impl Drop for Blocks {
+impl Drop for LargeBlocks {
     #[inline]
     fn drop(&mut self) {
         if self.0.capacity() > 0 {
             self.0.clear();
             _ = SPARE_LIST.try_with(|spare| spare.set(mem::take(&mut self.0)));
+        }
+    }
+}
+
+/// Bytes that a decoder has taken from its message.
+pub(super) enum Taken<'b> {
+    Borrowed(&'b [Byte]),
+    /// A block whose memory it may keep.
+    Apart(&'b mut LargeBlock),
+}
+
+impl Taken<'_> {
+    #[inline]
+    pub(super) fn bytes(&self) -> &[Byte] {
+        match self {
+            Self::Borrowed(bytes) => bytes,
+            Self::Apart(block) => block.bytes(),
         }
     }
 }
@@ -119,7 +109,9 @@ pub(super) struct Later<'b> {
     /// The bytes of the blocks, and of the small parts after the first.
     pub(super) len: usize,
     /// Those not yet reached. Once they are joined, only their memory is of use.
-    blocks: &'b mut [Block],
+    blocks: &'b mut [LargeBlock],
+    /// Their bytes, if a parcel lends them.
+    lent: &'b [&'b [Byte]],
     small_parts: &'b [Byte],
     joined: Option<&'b mut Option<Scratch>>,
 }
@@ -128,21 +120,18 @@ impl<'b> Later<'b> {
     /// The first stretch of a message, and what follows it.
     pub(super) fn split(
         small_parts: &'b [Byte],
-        blocks: &'b mut Blocks,
+        blocks: &'b mut LargeBlocks,
+        lent: &'b [&'b [Byte]],
         joined: &'b mut Option<Scratch>,
     ) -> (&'b [Byte], Self) {
         let first =
             &small_parts[..blocks.first().map_or(small_parts.len(), |block| block.position)];
         let len = small_parts.len() - first.len() + blocks.total_len();
-        (first, Self { len, blocks, small_parts, joined: Some(joined) })
+        (first, Self { len, blocks, lent, small_parts, joined: Some(joined) })
     }
 
     /// If the `stretch` has ended at a block of `len` bytes: that block. The next stretch begins.
-    pub(super) fn next_block(
-        &mut self,
-        stretch: &mut &'b [Byte],
-        len: usize,
-    ) -> Option<&'b mut Block> {
+    pub(super) fn next_block(&mut self, stretch: &mut &'b [Byte], len: usize) -> Option<Taken<'b>> {
         if !stretch.is_empty() || self.len == 0 || self.blocks.first()?.len != len {
             return None;
         }
@@ -150,7 +139,7 @@ impl<'b> Later<'b> {
         let end = self.blocks.first().map_or(self.small_parts.len(), |next| next.position);
         *stretch = &self.small_parts[block.position..end];
         self.len -= len + stretch.len();
-        Some(block)
+        Some(self.lent.split_off_first().map_or(Taken::Apart(block), |lent| Taken::Borrowed(lent)))
     }
 
     /// Makes one `stretch` of all that is left, for blocks that are not where the value has them.
@@ -163,7 +152,7 @@ impl<'b> Later<'b> {
         let ends =
             self.blocks[1..].iter().map(|next| next.position).chain([self.small_parts.len()]);
         for (block, end) in self.blocks.iter().zip(ends) {
-            joined.extend_from_slice(block.bytes());
+            joined.extend_from_slice(self.lent.split_off_first().unwrap_or(&block.bytes()));
             joined.extend_from_slice(&self.small_parts[block.position..end]);
         }
         *stretch = joined;
@@ -182,12 +171,9 @@ impl<'b> Later<'b> {
     #[inline(never)]
     fn large_vec<T>(&mut self, len: usize) -> Vec<T> {
         let bytes = len * size_of::<T>();
-        let freed = (self.len == 0).then(|| self.blocks.split_off_first_mut()?.take_if(|_| true));
+        let freed = (self.len == 0).then(|| self.blocks.split_off_first_mut()?.memory.take());
         let allocation =
             freed.flatten().filter(|freed| freed.suits::<T>() && freed.capacity() >= bytes);
-        let allocation =
-            allocation.unwrap_or_else(|| Allocation::new(alloc::Layout::new::<T>(), bytes));
-        // SAFETY: either suits, and no value is claimed.
-        unsafe { allocation.into_vec(0) }
+        allocation.unwrap_or_else(|| Allocation::new(alloc::Layout::new::<T>(), bytes)).into_vec()
     }
 }

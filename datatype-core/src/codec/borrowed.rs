@@ -7,18 +7,13 @@ use super::encoder::Encoder;
 use super::entry::Codec;
 use super::step::Step;
 use super::summary::{Schema, Summary};
-use super::value::{MpiMessage, Sendable};
+use super::value::{MpiMessage, Sendable, impl_message};
 use crate::error::{ArgumentKind, Result};
 use crate::layout::short_name_of;
 
 macro_rules! references {
-    ($($type:ty),+) => {$(
-        // SAFETY: it claims no image of its own, and writes the bytes of its referent.
-        #[allow(unsafe_code)]
-        #[diagnostic::do_not_recommend]
-        unsafe impl<T: Sendable + ?Sized> Sendable for $type {
-            type WithoutReferences = T::WithoutReferences;
-
+    ($($type:ty),+) => {$(impl_message! {
+        impl[T: Sendable + ?Sized] $type => T::WithoutReferences {
             fn describe(schema: &mut Schema) -> Summary {
                 T::describe(schema)
             }
@@ -28,7 +23,7 @@ macro_rules! references {
                 encoder.nested(|encoder| T::encode(self, encoder))
             }
         }
-    )+};
+    })+};
 }
 
 references!(&T, &mut T);

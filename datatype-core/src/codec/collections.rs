@@ -6,20 +6,20 @@ use std::mem;
 
 use super::decoder::Decoder;
 use super::encoder::Encoder;
+use super::image::Image;
 use super::step::{Step, at_index, in_field};
 use super::summary::{Form, Schema, Summary};
 use super::survey::Survey;
-use super::value::{MpiMessage, Sendable, impl_message};
+use super::value::{MpiMessage, Sendable, image_of, impl_message};
 use crate::error::Fault;
-use crate::layout::Layout;
 
 /// Each takes a byte of the message, so a `Vec<()>` that costs its owner nothing could cost any
 /// amount to send.
 const MOST_ZERO_SIZED_ELEMENTS: usize = 1 << 28;
 
-/// The layout of `T` if a sequence of it travels as one block.
-const fn block_element<T: Sendable>() -> Option<&'static Layout> {
-    if size_of::<T>() == 0 { None } else { T::IMAGE }
+/// The image of `T` if a sequence of it travels as one block.
+const fn block_element<T: Sendable>() -> Option<Image<T>> {
+    if size_of::<T>() == 0 { None } else { image_of() }
 }
 
 fn encode_each<'a, E>(
@@ -51,9 +51,10 @@ fn decode_each<'b>(
 
 /// For images these are the bytes of a block that follows its length.
 pub(super) fn encode_sequence<'a, T: Sendable + 'a>(
+    elements: impl IntoIterator<Item = &'a T, IntoIter: ExactSizeIterator>,
     encoder: &mut Encoder<'a>,
-    elements: impl ExactSizeIterator<Item = &'a T>,
 ) -> Step<()> {
+    let elements = elements.into_iter();
     let len = elements.len();
     if size_of::<T>() == 0 && len > MOST_ZERO_SIZED_ELEMENTS {
         let reason = format!(
@@ -67,15 +68,15 @@ pub(super) fn encode_sequence<'a, T: Sendable + 'a>(
 impl_message! {
     impl[T: Sendable] [T] {
         fn describe(schema: &mut Schema) -> Summary {
-            T::describe(schema).sequence(block_element::<T::WithoutReferences>())
+            T::describe(schema).sequence(block_element::<T::WithoutReferences>().map(Image::layout))
         }
 
         #[inline]
         fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-            let Some(layout) = (const { block_element::<T>() }) else {
-                return encode_sequence(encoder, self.iter());
+            let Some(image) = (const { block_element::<T>() }) else {
+                return encode_sequence(self, encoder);
             };
-            encoder.block(layout, self);
+            encoder.block(image, self);
             Ok(())
         }
     } receive[T: MpiMessage] {}
@@ -95,8 +96,7 @@ impl_message! {
 #[inline(always)]
 fn fill_vec<T: MpiMessage>(vec: &mut Vec<T>, decoder: &mut Decoder<'_>) -> Step<()> {
     match const { block_element::<T>() } {
-        // SAFETY: `layout` is the image of `T`, which is not zero-sized.
-        Some(layout) => unsafe { decoder.block_into(layout, vec) },
+        Some(image) => decoder.block_into(image, vec),
         None => fill_one_by_one(vec, decoder),
     }
 }
@@ -202,11 +202,11 @@ fn unknown<C>(_: &mut C, survey: &mut Survey) {
 fn encode_deque<'a, T: Sendable>(deque: &'a VecDeque<T>, encoder: &mut Encoder<'a>) -> Step<()> {
     match (deque.as_slices(), block_element::<T>()) {
         ((whole, []), _) => whole.encode(encoder),
-        (_, None) => encode_sequence(encoder, deque.iter()),
-        ((front, back), Some(layout)) => {
+        (_, None) => encode_sequence(deque, encoder),
+        ((front, back), Some(image)) => {
             encoder.length(deque.len());
-            encoder.image(layout, front);
-            encoder.image(layout, back);
+            encoder.image(image.of_slice(), front);
+            encoder.image(image.of_slice(), back);
             Ok(())
         }
     }
@@ -229,13 +229,6 @@ fn encode_map<'a, K: Sendable + 'a, V: Sendable + 'a>(
         in_field("key", key.encode(encoder))?;
         in_field("value", value.encode(encoder))
     })
-}
-
-fn encode_all<'a, T: Sendable + 'a>(
-    all: impl IntoIterator<Item = &'a T, IntoIter: ExactSizeIterator>,
-    encoder: &mut Encoder<'a>,
-) -> Step<()> {
-    encode_sequence(encoder, all.into_iter())
 }
 
 /// `insert` reads one entry, and says whether its key is new.
@@ -318,7 +311,7 @@ collections! {
     impl[T: Sendable] BinaryHeap<T> where [T: MpiMessage + Ord]:
         <[T]>::describe, encode_heap, fill_as::<Self, Vec<T>>, survey_heap;
     impl[T: Sendable] LinkedList<T> where [T: MpiMessage]:
-        describe_list::<T>, encode_all, fill_list, unknown;
+        describe_list::<T>, encode_sequence, fill_list, unknown;
     impl[] String where []: str::describe, str::encode, fill_string, survey_string;
     impl[] Box<str> where []: str::describe, str::encode, fill_as::<Self, String>, survey_text;
     impl[K: Sendable, V: Sendable, S] HashMap<K, V, S>
@@ -327,7 +320,7 @@ collections! {
     impl[K: Sendable, V: Sendable] BTreeMap<K, V> where [K: MpiMessage + Ord, V: MpiMessage]:
         describe_map::<K, V>, encode_map, fill_map!(), unknown;
     impl[T: Sendable, S] HashSet<T, S> where [T: MpiMessage + Eq + Hash, S: BuildHasher + Default]:
-        describe_set::<T>, encode_all, fill_set!(), unknown;
+        describe_set::<T>, encode_sequence, fill_set!(), unknown;
     impl[T: Sendable] BTreeSet<T> where [T: MpiMessage + Ord]:
-        describe_set::<T>, encode_all, fill_set!(), unknown;
+        describe_set::<T>, encode_sequence, fill_set!(), unknown;
 }

@@ -5,18 +5,9 @@ use super::encoder::Encoder;
 use super::step::{Step, at_index, failed_in, in_field, part};
 use super::summary::{Schema, Summary};
 use super::survey::Survey;
-use super::value::{MpiMessage, Sendable, impl_message, replace};
+use super::value::{MpiMessage, Sendable, image_of, impl_message, replace, with_tuples};
 use crate::error::Fault;
-use crate::layout::{Field, Kind, Layout};
-
-/// `T`'s image. A type without one gets a stand-in, because the consts that choose whether to
-/// use it are evaluated either way.
-const fn image_layout<T: Sendable>() -> &'static Layout {
-    match T::IMAGE {
-        Some(layout) => layout,
-        None => const { &Layout::of::<T>(Kind::Bytes) },
-    }
-}
+use crate::layout::Layout;
 
 /// Writes the image of a tuple from its parts, of which some are behind references.
 fn assemble<'a, const N: usize>(
@@ -41,22 +32,14 @@ fn assemble<'a, const N: usize>(
 /// travels part by part.
 macro_rules! image_or_parts {
     (
-        impl[$($part:ident),+ $(; const $len:ident)?] $type:ty, without references $plain:ty,
-        image $image:expr;
+        impl[$($part:ident),+ $(; const $len:ident)?] $type:ty, without references $plain:ty;
         describe($schema:ident) $describe:block
         encode($this:ident, $encoder:ident) $encode:block
         decode($decoder:ident) $decode:block
         decode_into $decode_into:block
         survey($survey:ident) $visit:block
-    ) => {
-        // SAFETY: `IMAGE` is set only when every part has an image, and places those parts.
-        #[diagnostic::do_not_recommend]
-        unsafe impl<$($part: Sendable),+ $(, const $len: usize)?> Sendable for $type {
-            const IMAGE: Option<&'static Layout> =
-                if $($part::IMAGE.is_some())&&+ { Some(const { &$image }) } else { None };
-
-            type WithoutReferences = $plain;
-
+    ) => {impl_message! {
+        impl[$($part: Sendable),+ $(, const $len: usize)?] $type => $plain, composite {
             fn describe($schema: &mut Schema) -> Summary {
                 Self::WithoutReferences::IMAGE.map_or_else(|| $describe, Summary::image)
             }
@@ -64,19 +47,14 @@ macro_rules! image_or_parts {
             #[inline]
             fn encode<'a>(&'a self, $encoder: &mut Encoder<'a>) -> Step<()> {
                 let $this = self;
-                if let Some(layout) = Self::IMAGE { $encoder.image(layout, $this) } else $encode
+                if let Some(image) = const { image_of::<Self>() } { $encoder.image(image, $this) } else $encode
                 Ok(())
             }
-        }
-
-        // SAFETY: as above.
-        #[diagnostic::do_not_recommend]
-        unsafe impl<$($part: MpiMessage),+ $(, const $len: usize)?> MpiMessage for $type {
+        } receive[$($part: MpiMessage),+] {
             #[inline]
             fn decode($decoder: &mut Decoder<'_>) -> Step<Self> {
-                match Self::IMAGE {
-                    // SAFETY: `IMAGE` describes `Self`.
-                    Some(layout) => unsafe { $decoder.image(layout) },
+                match const { image_of::<Self>() } {
+                    Some(image) => $decoder.image(image),
                     // A closure, so that an unoptimised build makes no room here for the parts.
                     None => (|$decoder: &mut Decoder<'_>| $decode)($decoder),
                 }
@@ -85,8 +63,7 @@ macro_rules! image_or_parts {
             #[inline]
             fn decode_into(&mut self, $decoder: &mut Decoder<'_>) -> Step<()> {
                 let $this = self;
-                // SAFETY: `IMAGE` describes `Self`.
-                if let Some(layout) = Self::IMAGE { unsafe { $decoder.image_into(layout, $this)? } } else $decode_into
+                if let Some(image) = const { image_of::<Self>() } { $decoder.image_into(image, $this)? } else $decode_into
                 Ok(())
             }
 
@@ -95,12 +72,11 @@ macro_rules! image_or_parts {
                 if Self::IMAGE.is_some() { $survey.small(size_of::<Self>()) } else $visit
             }
         }
-    };
+    }};
 }
 
 image_or_parts! {
-    impl[T; const N] [T; N], without references [T::WithoutReferences; N],
-    image Layout::array::<Self>(image_layout::<T>(), N);
+    impl[T; const N] [T; N], without references [T::WithoutReferences; N];
     describe(schema) { T::describe(schema).array(N) }
     encode(this, encoder) {
         for (index, element) in this.iter().enumerate() {
@@ -125,10 +101,7 @@ image_or_parts! {
 macro_rules! tuples {
     ($(($($index:tt $part:ident),+))+) => {$(
         image_or_parts! {
-            impl[$($part),+] ($($part,)+), without references ($($part::WithoutReferences,)+),
-            image Layout::structure::<Self>(const { &[$(
-                Field::new(stringify!($index), memoffset::offset_of_tuple!(Self, $index), image_layout::<$part>())
-            ),+] });
+            impl[$($part),+] ($($part,)+), without references ($($part::WithoutReferences,)+);
             describe(schema) { Summary::structure(&[$((stringify!($index), $part::describe(schema))),+]) }
             encode(this, encoder) {
                 if let Some(layout) = Self::WithoutReferences::IMAGE {
@@ -146,20 +119,7 @@ macro_rules! tuples {
     )+};
 }
 
-tuples! {
-    (0 A)
-    (0 A, 1 B)
-    (0 A, 1 B, 2 C)
-    (0 A, 1 B, 2 C, 3 D)
-    (0 A, 1 B, 2 C, 3 D, 4 E)
-    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F)
-    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G)
-    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H)
-    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I)
-    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J)
-    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J, 10 K)
-    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J, 10 K, 11 L)
-}
+with_tuples!(tuples);
 
 impl_message! {
     impl[T: Sendable] Box<T> {
@@ -173,9 +133,8 @@ impl_message! {
     } receive[T: MpiMessage] {
         fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
             // A function each, so that an unoptimised build makes no room on the stack for an image.
-            decoder.nested(|decoder| match T::IMAGE {
-                // SAFETY: `IMAGE` describes `T`.
-                Some(layout) => unsafe { decoder.boxed_image(layout) },
+            decoder.nested(|decoder| match const { image_of::<T>() } {
+                Some(image) => decoder.boxed_image(image),
                 None => decode_boxed(decoder),
             })
         }

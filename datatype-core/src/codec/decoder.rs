@@ -1,13 +1,12 @@
 //! Reads a message, checking each length and value before it is used.
 
-use std::mem::{self, MaybeUninit};
+use std::mem;
 
-use super::blocks::{Block, Later};
-use super::copy::copy_bytes;
+use super::blocks::{LargeBlock, Later, Taken};
+use super::image::Image;
 use super::nesting::Nesting;
 use super::step::Step;
 use crate::error::Fault;
-use crate::layout::Layout;
 use crate::memory::{Byte, Written};
 
 /// Set in a block's length when its elements lead the message, rather than follow the length.
@@ -16,25 +15,9 @@ pub(super) const LEADING: u64 = 1 << 63;
 /// A length may be a lie, so it reserves no more than this. The rest grows as elements arrive.
 const MOST_RESERVED_BYTES: usize = 256 << 10;
 
-/// Where a block is.
-pub(super) enum Source<'b> {
-    Staged(&'b [Byte]),
-    Apart(&'b mut Block),
-}
-
-impl Source<'_> {
-    #[inline]
-    fn bytes(&self) -> &[Byte] {
-        match self {
-            Self::Staged(bytes) => bytes,
-            Self::Apart(block) => block.bytes(),
-        }
-    }
-}
-
 /// A message being read.
 pub struct Decoder<'b> {
-    lead: Source<'b>,
+    lead: Taken<'b>,
     /// What is left of the body, up to the next block that lies apart.
     body: &'b [Byte],
     later: Later<'b>,
@@ -44,7 +27,7 @@ pub struct Decoder<'b> {
 
 impl<'b> Decoder<'b> {
     #[inline]
-    pub(super) fn new(lead: Source<'b>, body: &'b [Byte], written: Written) -> Self {
+    pub(super) fn new(lead: Taken<'b>, body: &'b [Byte], written: Written) -> Self {
         Self { lead, body, later: Later::default(), written, nesting: Nesting::default() }
     }
 
@@ -55,7 +38,7 @@ impl<'b> Decoder<'b> {
         later: Later<'b>,
         written: Written,
     ) -> Step<Self> {
-        let mut this = Self { later, ..Self::new(Source::Staged(&[]), first, written) };
+        let mut this = Self { later, ..Self::new(Taken::Borrowed(&[]), first, written) };
         this.lead = this.take_block(lead)?;
         Ok(this)
     }
@@ -77,8 +60,8 @@ impl<'b> Decoder<'b> {
     fn take(&mut self, len: usize) -> Step<&'b [Byte]> {
         let Some((taken, rest)) = self.body.split_at_checked(len) else {
             return self.take_block(len).map(|block| match block {
-                Source::Staged(bytes) => bytes,
-                Source::Apart(block) => Block::bytes(block),
+                Taken::Borrowed(bytes) => bytes,
+                Taken::Apart(block) => LargeBlock::bytes(block),
             });
         };
         self.body = rest;
@@ -87,17 +70,17 @@ impl<'b> Decoder<'b> {
 
     /// Takes bytes that may lie apart, or even in several pieces.
     #[cold]
-    fn take_block(&mut self, len: usize) -> Step<Source<'b>> {
+    fn take_block(&mut self, len: usize) -> Step<Taken<'b>> {
         if len > self.remaining() {
             return Err(ends_early(len - self.remaining()));
         }
         if let Some(block) = self.later.next_block(&mut self.body, len) {
-            return Ok(Source::Apart(block));
+            return Ok(block);
         }
         if len > self.body.len() {
             self.later.join(&mut self.body);
         }
-        Ok(Source::Staged(self.body.split_off(..len).expect("so much remains")))
+        Ok(Taken::Borrowed(self.body.split_off(..len).expect("so much remains")))
     }
 
     /// Takes bytes where the format has no padding.
@@ -175,153 +158,57 @@ impl<'b> Decoder<'b> {
         contents
     }
 
-    /// The bytes of one valid value of `layout`.
     #[inline]
-    fn checked(&mut self, layout: &Layout) -> Step<*const u8> {
-        let value = self.take(layout.size)?.as_ptr().cast();
-        // SAFETY: there are `layout.size` bytes, which are `Written`.
-        unsafe { layout.validate(value) }?;
-        Ok(value)
+    pub(super) fn image<T>(&mut self, image: Image<T>) -> Step<T> {
+        image.read(self.take(size_of::<T>())?, self.written)
     }
 
-    /// # Safety
-    /// `layout` is the image of `T`.
     #[inline]
-    pub(super) unsafe fn image<T>(&mut self, layout: &Layout) -> Step<T> {
-        // SAFETY: valid bytes of an image are a value.
-        self.checked(layout).map(|value| unsafe { value.cast::<T>().read_unaligned() })
+    pub(super) fn image_into<T>(&mut self, image: Image<T>, target: &mut T) -> Step<()> {
+        image.read_into(self.take(size_of::<T>())?, self.written, target)
     }
 
-    /// Reads a value that may be too large for the stack.
-    ///
-    /// # Safety
-    /// `layout` is the image of `T`.
-    #[inline]
-    pub(super) unsafe fn image_into<T>(&mut self, layout: &Layout, target: &mut T) -> Step<()> {
-        let (value, target) = (self.checked(layout)?, std::ptr::from_mut(target));
-        // SAFETY: valid bytes of an image are a value. The old one is dropped if it must be.
-        unsafe {
-            if mem::needs_drop::<T>() {
-                replace_unaligned(target, value.cast());
-            } else {
-                value.copy_to_nonoverlapping(target.cast(), size_of::<T>());
-            }
-        }
-        Ok(())
+    pub(super) fn boxed_image<T>(&mut self, image: Image<T>) -> Step<Box<T>> {
+        image.read_boxed(self.take(size_of::<T>())?, self.written)
     }
 
-    /// Reads a value that may be too large for the stack.
-    ///
-    /// # Safety
-    /// `layout` is the image of `T`.
-    pub(super) unsafe fn boxed_image<T>(&mut self, layout: &Layout) -> Step<Box<T>> {
-        let value = self.checked(layout)?;
-        let mut boxed: Box<MaybeUninit<T>> = Box::new_uninit();
-        // SAFETY: valid bytes of an image are a value.
-        unsafe {
-            value.copy_to_nonoverlapping(boxed.as_mut_ptr().cast(), size_of::<T>());
-            Ok(boxed.assume_init())
-        }
-    }
-
-    /// Reads a length and that many images.
-    ///
-    /// # Safety
-    /// `layout` is the image of `T`, which is not zero-sized.
+    /// Reads a length and that many images, which are not zero-sized.
     #[inline(always)]
-    pub(super) unsafe fn block_into<T>(
-        &mut self,
-        layout: &Layout,
-        target: &mut Vec<T>,
-    ) -> Step<()> {
+    pub(super) fn block_into<T>(&mut self, image: Image<T>, target: &mut Vec<T>) -> Step<()> {
         let word = u64::from_le_bytes(self.array()?);
         if word > (self.body.len() / size_of::<T>()) as u64 {
-            // SAFETY: the caller's promise.
-            return unsafe { self.distant_block_into(layout, word, target) };
+            return self.distant_block_into(image, word, target);
         }
         let block = self.body.split_off(..word as usize * size_of::<T>()).expect("it fits");
-        // SAFETY: the caller's promise, and the bytes are `Written`.
-        unsafe { copy_block(layout, block, target, &mut self.later) }
+        image.read_all((block, word as usize), self.written, target, &mut self.later)
     }
 
     /// For a block that leads the message or lies apart. `word` is its length as it was sent.
-    ///
-    /// # Safety
-    /// As [`block_into`](Self::block_into).
     #[inline(never)]
-    unsafe fn distant_block_into<T>(
+    fn distant_block_into<T>(
         &mut self,
-        layout: &Layout,
+        image: Image<T>,
         word: u64,
         target: &mut Vec<T>,
     ) -> Step<()> {
         let len = word & !LEADING;
-        let mut block = self.find_block(word, len.saturating_mul(size_of::<T>() as u64))?;
-        let owned = match &mut block {
-            Source::Apart(block) => block.take_if(|allocation| allocation.suits::<T>()),
-            Source::Staged(_) => None,
-        };
-        // SAFETY: the block holds `len` images, which are values once they are found valid.
-        unsafe {
-            let Some(allocation) = owned else {
-                return copy_block(layout, block.bytes(), target, &mut self.later);
-            };
-            layout.validate_all(allocation.bytes().as_ptr().cast(), len as usize)?;
-            *target = allocation.into_vec(len as usize);
-        }
-        Ok(())
+        let block = self.find_block(word, len.saturating_mul(size_of::<T>() as u64))?;
+        image.take_all((block, len as usize), self.written, target, &mut self.later)
     }
 
-    fn find_block(&mut self, word: u64, bytes: u64) -> Step<Source<'b>> {
+    fn find_block(&mut self, word: u64, bytes: u64) -> Step<Taken<'b>> {
         if word & LEADING == 0 {
             return match bytes <= self.remaining() as u64 {
                 true => self.take_block(bytes as usize),
                 false => Err(impossible_length(word, self.remaining())),
             };
         }
-        let lead = mem::replace(&mut self.lead, Source::Staged(&[]));
+        let lead = mem::replace(&mut self.lead, Taken::Borrowed(&[]));
         match lead.bytes().len() {
             available if bytes > 0 && bytes == available as u64 => Ok(lead),
             available => Err(impossible_length(word & !LEADING, available)),
         }
     }
-}
-
-/// Apart, so that an unoptimised build makes room for a `T` on the stack only when it is called.
-///
-/// # Safety
-/// Both point to values, and `target` is aligned and exclusive.
-unsafe fn replace_unaligned<T>(target: *mut T, value: *const T) {
-    // SAFETY: the caller's promise.
-    unsafe { *target = value.read_unaligned() };
-}
-
-/// Replaces the elements of `target` with those in `block`, if they are valid.
-///
-/// # Safety
-/// `layout` is the image of `T`, which is not zero-sized. `block` holds whole images, which
-/// are [`Written`].
-#[inline(always)]
-unsafe fn copy_block<T>(
-    layout: &Layout,
-    block: &[Byte],
-    target: &mut Vec<T>,
-    later: &mut Later<'_>,
-) -> Step<()> {
-    let len = block.len() / size_of::<T>();
-    // SAFETY: valid images are values, and they are copied into reserved capacity.
-    unsafe {
-        layout.validate_all(block.as_ptr().cast(), len)?;
-        target.clear();
-        if target.capacity() < len {
-            // Growing in place would copy the old elements for nothing.
-            *target = Vec::new();
-            *target = later.new_vec(len);
-        }
-        copy_bytes(block, target.as_mut_ptr().cast());
-        target.set_len(len);
-    }
-    Ok(())
 }
 
 #[cold]

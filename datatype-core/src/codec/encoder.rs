@@ -1,25 +1,25 @@
 //! Writes a value as a buffer of small parts, with its large blocks left where they are.
 
 use std::cell::Cell;
-use std::marker::PhantomData;
-use std::{alloc, iter};
+use std::{alloc, iter, mem, slice};
 
 use super::copy::copy_bytes;
 use super::decoder::LEADING;
 use super::envelope;
+use super::image::Image;
 use super::nesting::Nesting;
 use super::parcel::{Parcel, least_apart};
 use super::step::Step;
 use crate::error::Fault;
 use crate::layout::Layout;
-use crate::memory::{Byte, Scratch};
+use crate::memory::{Byte, Scratch, Written};
 use crate::tuning::Threshold;
 
 /// A block that belongs after the first `position` bytes of the body, and its element.
-type Insert = (usize, *const [Byte], &'static Layout);
+type Insert<'a> = (usize, &'a [Byte], &'static Layout);
 
 thread_local! {
-    static SPARE_INSERTS: Cell<Vec<Insert>> = const { Cell::new(Vec::new()) };
+    static SPARE_INSERTS: Cell<Vec<Insert<'static>>> = const { Cell::new(Vec::new()) };
 }
 
 /// The bytes of a message, in pieces that borrow from the value.
@@ -28,9 +28,8 @@ pub(crate) struct Encoded<'a> {
     lead: &'a [Byte],
     lead_element: Option<&'static Layout>,
     body: Scratch,
-    inserts: Vec<Insert>,
+    inserts: Vec<Insert<'a>>,
     has_shared_block: bool,
-    borrowed: PhantomData<&'a [Byte]>,
 }
 
 impl<'a> Encoded<'a> {
@@ -38,6 +37,12 @@ impl<'a> Encoded<'a> {
     #[inline]
     pub(crate) fn whole(&self) -> Option<&[Byte]> {
         (self.lead.is_empty() && self.inserts.is_empty()).then_some(&self.body)
+    }
+
+    #[inline]
+    fn written(&self) -> Written {
+        // SAFETY: it goes with these bytes. Only an image leaves any uninitialised: its padding.
+        unsafe { Written::new() }
     }
 
     /// Whether its only pieces are the leading block and the rest.
@@ -49,15 +54,14 @@ impl<'a> Encoded<'a> {
     /// Its blocks go by themselves, unless the message is shorter than `joined_bytes`.
     pub(crate) fn into_parcel(mut self, joined_bytes: usize) -> Parcel<'a> {
         if self.whole().is_none() && self.len() < joined_bytes {
-            return Parcel::new(Scratch::joining(self.pieces()), iter::empty());
+            return Parcel::new(Scratch::joining(self.pieces()), iter::empty(), self.written());
         }
-        let lead = self.lead_element.map(|element| (0, std::ptr::from_ref(self.lead), element));
+        let lead = self.lead_element.map(|element| (0, self.lead, element));
         let blocks = lead.iter().chain(&self.inserts).map(|&(position, block, element)| {
             let element = alloc::Layout::from_size_align(element.size, element.align);
-            // SAFETY: the block was borrowed for `'a`.
-            (position, unsafe { &*block }, element.expect("it is a type's"))
+            (position, block, element.expect("it is a type's"))
         });
-        let mut parcel = Parcel::new(std::mem::take(&mut self.body), blocks);
+        let mut parcel = Parcel::new(mem::take(&mut self.body), blocks, self.written());
         parcel.has_shared_block = self.has_shared_block;
         parcel
     }
@@ -72,8 +76,7 @@ impl<'a> Encoded<'a> {
     pub(crate) fn pieces(&self) -> impl Iterator<Item = &[Byte]> + Clone {
         let mut start = 0;
         let middle = self.inserts.iter().flat_map(move |&(position, block, _)| {
-            // SAFETY: the block was borrowed for the lifetime that `self` carries.
-            [&self.body[std::mem::replace(&mut start, position)..position], unsafe { &*block }]
+            [&self.body[mem::replace(&mut start, position)..position], block]
         });
         let rest = self.inserts.last().map_or(0, |&(position, ..)| position);
         iter::once(self.lead).chain(middle).chain(iter::once(&self.body[rest..]))
@@ -84,10 +87,15 @@ impl Drop for Encoded<'_> {
     #[inline]
     fn drop(&mut self) {
         if self.inserts.capacity() > 0 {
-            self.inserts.clear();
-            _ = SPARE_INSERTS.try_with(|spare| spare.set(std::mem::take(&mut self.inserts)));
+            keep_spare(mem::take(&mut self.inserts));
         }
     }
+}
+
+fn keep_spare(inserts: Vec<Insert<'_>>) {
+    // Collecting keeps the list's memory, and changes its lifetime.
+    let empty = inserts.into_iter().map_while(|_| None).collect();
+    _ = SPARE_INSERTS.try_with(|spare| spare.set(empty));
 }
 
 /// A message being written.
@@ -111,7 +119,6 @@ impl<'a> Encoder<'a> {
             body: Scratch::new(0),
             inserts: Vec::new(),
             has_shared_block: false,
-            borrowed: PhantomData,
         };
         let nesting = Nesting::default();
         let borrowed_bytes = Threshold::BorrowedBytes.get().max(1);
@@ -135,11 +142,10 @@ impl<'a> Encoder<'a> {
         self.seal(fingerprint);
         let mut bytes: Vec<Byte> = Vec::with_capacity(self.output.len());
         if let Some(element) = self.output.lead_element {
-            // SAFETY: the leading block is a slice of that element.
-            unsafe { element.append_with_zero_padding(self.output.lead, &mut bytes) };
+            element.append_zero_padded(self.output.lead, self.output.written(), &mut bytes);
         }
         self.output.pieces().skip(1).for_each(|piece| bytes.extend_from_slice(piece));
-        let mut bytes = std::mem::ManuallyDrop::new(bytes);
+        let mut bytes = mem::ManuallyDrop::new(bytes);
         // SAFETY: only padding could have been uninitialised.
         Ok(unsafe { Vec::from_raw_parts(bytes.as_mut_ptr().cast(), bytes.len(), bytes.capacity()) })
     }
@@ -150,7 +156,7 @@ impl<'a> Encoder<'a> {
         &mut self,
         write: impl FnOnce(&mut Encoder<'t>) -> Step<()>,
     ) -> Step<()> {
-        let copied = std::mem::replace(&mut self.copies, true);
+        let copied = mem::replace(&mut self.copies, true);
         // SAFETY: while `copies` is set, the encoder keeps nothing that it is lent.
         let written = write(unsafe { &mut *std::ptr::from_mut(self).cast::<Encoder<'t>>() });
         self.copies = copied;
@@ -192,23 +198,25 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     pub(super) fn copy(&mut self, bytes: &[u8]) {
-        self.output.body.extend_from_slice(image_bytes(bytes));
+        self.output.body.extend_from_slice(Written::initialised(bytes).0);
     }
 
-    /// Writes the memory of a value whose image is `layout`, or of a slice of them.
+    /// Writes the memory of a value.
     #[inline(always)]
-    pub(super) fn image<T: ?Sized>(&mut self, layout: &'static Layout, value: &'a T) {
-        let bytes = image_bytes(value);
+    pub(super) fn image<T: ?Sized>(&mut self, image: Image<T>, value: &'a T) {
+        let (bytes, layout) = (image.bytes(value), image.layout());
         if layout.has_padding && self.zeroes_padding {
-            // SAFETY: these are the bytes of such values.
-            unsafe { layout.append_with_zero_padding(bytes, &mut self.output.body) };
+            layout.append_zero_padded(bytes, self.output.written(), &mut self.output.body);
         } else if bytes.len() < self.borrowed_bytes || self.copies {
             let body = &mut *self.output.body;
             body.reserve(bytes.len());
-            // SAFETY: the room has just been reserved.
+            // SAFETY: the room has just been reserved, and a `Byte` needs no initialising.
             unsafe {
                 let len = body.len();
-                copy_bytes(bytes, body.as_mut_ptr().add(len));
+                copy_bytes(
+                    bytes,
+                    slice::from_raw_parts_mut(body.as_mut_ptr().add(len), bytes.len()),
+                );
                 body.set_len(len + bytes.len());
             }
         } else {
@@ -229,17 +237,17 @@ impl<'a> Encoder<'a> {
 
     /// Writes a length and that many images. The first large block leads the message.
     #[inline(always)]
-    pub(super) fn block<T>(&mut self, layout: &'static Layout, elements: &'a [T]) {
+    pub(super) fn block<T>(&mut self, image: Image<T>, elements: &'a [T]) {
         if size_of_val(elements) >= Threshold::LeadingBytes.get().max(1)
             && self.output.lead.is_empty()
             && !self.copies
         {
             self.copy(&(elements.len() as u64 | LEADING).to_le_bytes());
-            self.output.lead = image_bytes(elements);
-            self.output.lead_element = Some(layout);
+            self.output.lead = image.of_slice().bytes(elements);
+            self.output.lead_element = Some(image.layout());
         } else {
             self.length(elements.len());
-            self.image(layout, elements);
+            self.image(image.of_slice(), elements);
         }
     }
 
@@ -302,15 +310,7 @@ impl<'a> Encoder<'a> {
         let start = self.output.body.len();
         write(&mut Writer(self))?;
         let len = ((self.output.body.len() - start) as u64).to_le_bytes();
-        self.output.body[start - len.len()..start].copy_from_slice(image_bytes(&len));
+        self.output.body[start - len.len()..start].copy_from_slice(Written::initialised(&len).0);
         Ok(())
     }
-}
-
-/// Only for types with an image. They have no interior mutability, since `Codec::new` has refused
-/// opaque fields.
-#[inline]
-fn image_bytes<T: ?Sized>(value: &T) -> &[Byte] {
-    // SAFETY: the value's memory is borrowed and unchanging, and a `MaybeUninit` may be padding.
-    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(value).cast(), size_of_val(value)) }
 }

@@ -130,18 +130,16 @@ impl<T: MpiMessage> Codec<T> {
         )
     }
 
-    /// Decodes a message that a rank sends to itself, from where its blocks lie.
+    /// Decodes a message that a rank sends to itself, from where its blocks lie. It is the encoding
+    /// of a type that `sending_as` found to be like this one.
     pub(crate) fn decode_own<G: Target<T>>(&self, parcel: &Parcel<'_>, target: G) -> Step<()> {
-        // SAFETY: this is an encoding of a type that `sending_as` found to be like this one. The
-        // blocks end with this call.
-        let (written, mut blocks) = unsafe { (Written::new(), parcel.lent_blocks(Written::new())) };
-        let joined = &mut None;
         target.fill_from_all(landing::open(
             parcel.small_parts(),
-            &mut blocks,
-            joined,
+            &mut parcel.places(),
+            &parcel.blocks,
+            &mut None,
             self.summary.fingerprint,
-            written,
+            parcel.written,
         )?)
     }
 
@@ -165,8 +163,8 @@ pub(crate) trait Target<T>: Sized {
     fn fill(self, decoder: &mut Decoder<'_>) -> Step<()>;
 
     /// The outcome without a message, if there can be one.
-    fn unchanged(self) -> Option<()> {
-        None
+    fn unchanged(mut self) -> Option<()> {
+        self.existing().map(|_| ())
     }
 
     #[inline(always)]
@@ -208,10 +206,6 @@ impl<T: MpiMessage> Target<T> for &mut T {
     #[inline]
     fn fill(self, decoder: &mut Decoder<'_>) -> Step<()> {
         self.decode_into(decoder)
-    }
-
-    fn unchanged(self) -> Option<()> {
-        Some(())
     }
 }
 

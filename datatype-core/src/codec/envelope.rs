@@ -3,7 +3,8 @@
 //! They come last so that a message can start with its large block, and be received straight
 //! into the `Vec` that will own the block.
 
-use super::decoder::{Decoder, Source};
+use super::blocks::Taken;
+use super::decoder::Decoder;
 use super::step::Step;
 use crate::error::Fault;
 use crate::memory::{Byte, Written};
@@ -54,5 +55,5 @@ fn explain(mark: (u8, u8), [expected, found]: [u64; 2], lead: u64, len: usize) -
 pub(super) fn open(message: &[Byte], expected: u64, written: Written) -> Step<Decoder<'_>> {
     let lead = check(message, message.len(), expected, written)?;
     let (lead, body) = message[..message.len() - LEN].split_at(lead);
-    Ok(Decoder::new(Source::Staged(lead), body, written))
+    Ok(Decoder::new(Taken::Borrowed(lead), body, written))
 }

@@ -3,40 +3,39 @@
 
 use super::decoder::Decoder;
 use super::encoder::Encoder;
+use super::image::Image;
 use super::step::Step;
 use super::summary::{Form, Schema, Summary};
 use super::survey::Survey;
 use super::value::{MpiMessage, Sendable};
-use crate::layout::{Kind, Layout, obeying};
+use crate::layout::{Layout, obeying};
 
-/// `MpiMessage` under other names, each with its own error. Bounds on types that differ only in a
-/// lifetime would be ambiguous, so each field that has a bound of its own has an `INDEX` of its own.
+/// No other crate can name it, and so none can implement a trait with a `SEAL`. An impl is handed
+/// the encoder or the decoder, and could pass padding off as data.
+pub struct Seal;
+
+/// `Sendable` under other names, each with its own error; a `Sized` one is `MpiMessage` as well.
+/// Bounds on types that differ only in a lifetime would be ambiguous, so each field that has a
+/// bound of its own has an `INDEX` of its own.
 macro_rules! native_routes {
-    ($($(#[$attribute:meta])+ $name:ident;)+) => {$(
+    ($($(#[$attribute:meta])+ $name:ident $(: $sized:ident)? = [$($bounds:tt)+];)+) => {$(
         $(#[$attribute])+
-        ///
-        /// # Safety
-        /// Only this crate implements it, since an impl is handed the decoder.
-        pub unsafe trait $name<const INDEX: usize = 0>: Sized {
-            /// As in `Sendable`.
+        #[allow(missing_docs, reason = "the methods are those of `Sendable` and `MpiMessage`")]
+        pub trait $name<const INDEX: usize = 0> $(: $sized)? {
+            const SEAL: Seal;
             fn describe(schema: &mut Schema) -> Summary;
-
-            /// As in `Sendable`.
             fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()>;
-
-            /// As in `MpiMessage`.
-            fn decode(decoder: &mut Decoder<'_>) -> Step<Self>;
-
-            /// As in `MpiMessage`.
-            fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()>;
-
-            /// As in `MpiMessage`.
-            fn survey(&mut self, survey: &mut Survey);
+            $(
+                fn decode(decoder: &mut Decoder<'_>) -> Step<Self> where Self: $sized;
+                fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()>;
+                fn survey(&mut self, survey: &mut Survey);
+            )?
         }
 
-        // SAFETY: it only forwards.
         #[diagnostic::do_not_recommend]
-        unsafe impl<T: MpiMessage, const INDEX: usize> $name<INDEX> for T {
+        impl<T: $($bounds)+, const INDEX: usize> $name<INDEX> for T {
+            const SEAL: Seal = Seal;
+
             fn describe(schema: &mut Schema) -> Summary {
                 <T as Sendable>::describe(schema)
             }
@@ -45,21 +44,22 @@ macro_rules! native_routes {
             fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
                 Sendable::encode(self, encoder)
             }
+            $(
+                #[inline(always)]
+                fn decode(decoder: &mut Decoder<'_>) -> Step<Self> where Self: $sized {
+                    <T as MpiMessage>::decode(decoder)
+                }
 
-            #[inline(always)]
-            fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
-                <T as MpiMessage>::decode(decoder)
-            }
+                #[inline(always)]
+                fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()> {
+                    MpiMessage::decode_into(self, decoder)
+                }
 
-            #[inline(always)]
-            fn decode_into(&mut self, decoder: &mut Decoder<'_>) -> Step<()> {
-                MpiMessage::decode_into(self, decoder)
-            }
-
-            #[inline(always)]
-            fn survey(&mut self, survey: &mut Survey) {
-                MpiMessage::survey(self, survey);
-            }
+                #[inline(always)]
+                fn survey(&mut self, survey: &mut Survey) {
+                    MpiMessage::survey(self, survey);
+                }
+            )?
         }
     )+};
 }
@@ -73,7 +73,7 @@ native_routes! {
         note = "for another crate's type, mark the field `#[mpi(with = \"module\")]` to convert it, `#[mpi(serde)]` or `#[mpi(pod)]`; to leave it out, `#[mpi(skip)]`",
         note = "types of `glam`, `nalgebra`, `ndarray`, `num-complex`, `half`, `smallvec` and `uuid` need mpi-datatype's feature of that name; if it is on already, your version of the crate is older and has its own feature, such as `glam033`"
     )]
-    MessageField;
+    MessageField: Sized = [MpiMessage];
 
     /// The same, where the spelling shows a pointer. `PhantomData<*mut f64>` still travels.
     #[diagnostic::on_unimplemented(
@@ -81,7 +81,7 @@ native_routes! {
         label = "an address means nothing on another rank",
         note = "hold the data itself, in a `Vec`, `String` or `Box`, or a reference to it; or leave the field out with `#[mpi(skip)]`"
     )]
-    PointerField;
+    PointerField: Sized = [MpiMessage];
 
     /// The same, where the spelling shows a reference or a lifetime.
     #[diagnostic::on_unimplemented(
@@ -89,31 +89,15 @@ native_routes! {
         label = "a type that borrows can only be sent",
         note = "receive a type whose fields have the same names and the owned types, such as `Vec<T>` for `&[T]` and `String` for `&str`; a `Cow` travels both ways"
     )]
-    BorrowingField;
-}
+    BorrowingField: Sized = [MpiMessage];
 
-/// `Sendable`, for a field that has a bound of its own.
-///
-/// # Safety
-/// Only this crate implements it, since an impl is handed the encoder.
-pub unsafe trait SendableField<const INDEX: usize> {
-    /// As in `Sendable`.
-    fn describe(schema: &mut Schema) -> Summary;
-
-    /// As in `Sendable`.
-    fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()>;
-}
-
-// SAFETY: it only forwards.
-unsafe impl<T: Sendable + ?Sized, const INDEX: usize> SendableField<INDEX> for T {
-    fn describe(schema: &mut Schema) -> Summary {
-        <T as Sendable>::describe(schema)
-    }
-
-    #[inline(always)]
-    fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-        Sendable::encode(self, encoder)
-    }
+    /// A field that gives a reference to a generic type, and so is bounded as a whole.
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` cannot travel in an MPI message",
+        label = "this type, or one inside it, cannot be sent to another rank",
+        note = "for a type of your own, add `#[derive(MpiMessage)]` or `#[derive(MpiDatatype)]` to it"
+    )]
+    SendableField = [Sendable + ?Sized];
 }
 
 /// `#[mpi(validate)]` on a message.
@@ -144,18 +128,18 @@ impl<T: Default> SkippedField for T {
 }
 
 /// `#[mpi(pod)]`.
-///
-/// # Safety
-/// Any bytes of the type's size are a value of it, and it has no interior mutability.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel as `#[mpi(pod)]`",
     label = "not a `bytemuck::Pod`",
     note = "`#[mpi(pod)]` needs a type for which any bytes are a value, and mpi-datatype's default feature `bytemuck`",
     note = "many crates implement `Pod` only when their own `bytemuck` feature is on"
 )]
-pub unsafe trait PodField: Sized {
+pub trait PodField: Sized {
+    /// No other crate can name its type, so it is a seal too.
+    const POD: Image<Self>;
+
     /// Plain bytes.
-    const LAYOUT: &'static Layout = &Layout::of::<Self>(Kind::Bytes);
+    const LAYOUT: &'static Layout = Self::POD.layout();
 
     /// As in `MpiMessage`.
     fn describe(_: &mut Schema) -> Summary {
@@ -164,32 +148,32 @@ pub unsafe trait PodField: Sized {
 
     /// As in `MpiMessage`.
     fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-        encoder.image(Self::LAYOUT, self);
+        encoder.image(Self::POD, self);
         Ok(())
     }
 
     /// As in `MpiMessage`.
     fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
-        // SAFETY: by this trait's contract, plain bytes are the image of `Self`.
-        unsafe { decoder.image(Self::LAYOUT) }
+        decoder.image(Self::POD)
     }
 }
 
-// SAFETY: `Pod` promises the same.
 #[cfg(feature = "bytemuck")]
 #[diagnostic::do_not_recommend]
-unsafe impl<T: bytemuck::Pod> PodField for T {}
+impl<T: bytemuck::Pod> PodField for T {
+    const POD: Image<Self> = Image::POD;
+}
 
 /// `#[mpi(serde)]`.
-///
-/// # Safety
-/// Only this crate implements it, since an impl is handed the decoder.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel as `#[mpi(serde)]`",
     label = "not `Serialize + DeserializeOwned`",
     note = "`#[mpi(serde)]` needs both traits on the field's type, and mpi-datatype's feature `serde`"
 )]
-pub unsafe trait SerdeField: Sized {
+pub trait SerdeField: Sized {
+    /// Only this crate implements it.
+    const SEAL: Seal;
+
     /// As in `MpiMessage`.
     fn describe(_: &mut Schema) -> Summary {
         Summary::unbounded(Form::Serde, &[])
@@ -204,10 +188,11 @@ pub unsafe trait SerdeField: Sized {
 
 /// The fingerprint cannot see inside such a field, so it travels as CBOR, which names its own
 /// parts, bounds its nesting and spends a byte on every element.
-// SAFETY: it takes only plain bytes from the decoder.
 #[cfg(feature = "serde")]
 #[diagnostic::do_not_recommend]
-unsafe impl<T: serde::Serialize + serde::de::DeserializeOwned> SerdeField for T {
+impl<T: serde::Serialize + serde::de::DeserializeOwned> SerdeField for T {
+    const SEAL: Seal = Seal;
+
     fn encode(&self, encoder: &mut Encoder<'_>) -> Step<()> {
         encoder.counted(|writer| ciborium::into_writer(self, writer).map_err(serde_failure))
     }

@@ -3,7 +3,7 @@
 use std::{alloc, iter, mem};
 
 use super::allocation::Allocation;
-use super::blocks::{Block, Blocks, Later};
+use super::blocks::{LargeBlock, LargeBlocks, Later};
 use super::decoder::Decoder;
 use super::envelope;
 use super::step::Step;
@@ -17,7 +17,7 @@ use crate::tuning::Threshold;
 /// Room for one message: memory for each block that may become a `Vec`, and a buffer for the rest.
 /// The blocks may be a guess, since the decoder joins what is not where the value has it.
 pub(crate) struct Landing {
-    pub(super) blocks: Blocks,
+    pub(super) blocks: LargeBlocks,
     pub(super) small_parts: Scratch,
     /// The small parts are received behind the only block, in its spare room.
     pub(super) is_folded: bool,
@@ -35,18 +35,18 @@ impl Landing {
             (Some(Bounded { inline, element: Some(element) }), target) => {
                 // All but the last few bytes must belong to the type's one block.
                 match len.saturating_sub(inline).saturating_sub(envelope::LEN) {
-                    head if head < Threshold::LeadingBytes.get().max(1) => Blocks::default(),
+                    head if head < Threshold::LeadingBytes.get().max(1) => LargeBlocks::default(),
                     head => only_block(head, len, element, reusable(target, len)),
                 }
             }
             (None, Some(target)) if len >= Threshold::GuessedBytes.get() => {
                 Survey::guess(|survey| target.survey(survey), len)
             }
-            _ => Blocks::default(),
+            _ => LargeBlocks::default(),
         };
         // MPI fills one piece faster than two.
-        let is_folded =
-            matches!(&mut *blocks, [Block { position: 0, .. }]) && blocks[0].room().len() >= len;
+        let is_folded = matches!(&mut *blocks, [LargeBlock { position: 0, .. }])
+            && blocks[0].room().len() >= len;
         Self { small_parts: Scratch::new(len - blocks.total_len()), blocks, is_folded }
     }
 
@@ -93,14 +93,16 @@ impl Landing {
                 self.small_parts.copy_from_slice(&only.room()[start..end]);
             }
         }
-        open(&self.small_parts, &mut self.blocks, joined, fingerprint, written)
+        open(&self.small_parts, &mut self.blocks, &[], joined, fingerprint, written)
     }
 }
 
-/// A decoder for a message whose `blocks` lie apart from its `small_parts`.
+/// A decoder for a message whose `blocks` lie apart from its `small_parts`. They own their bytes,
+/// unless those are `lent`.
 pub(super) fn open<'b>(
     small_parts: &'b [Byte],
-    blocks: &'b mut Blocks,
+    blocks: &'b mut LargeBlocks,
+    lent: &'b [&'b [Byte]],
     joined: &'b mut Option<Scratch>,
     fingerprint: u64,
     written: Written,
@@ -109,7 +111,7 @@ pub(super) fn open<'b>(
         envelope::check(small_parts, small_parts.len() + blocks.total_len(), fingerprint, written)?;
     let mut body = &small_parts[..small_parts.len() - envelope::LEN];
     // A short variant of an enum leaves room among the small parts for the end of the block.
-    if let [only @ Block { position: 0, .. }] = &mut **blocks {
+    if let [only @ LargeBlock { position: 0, .. }] = &mut **blocks {
         let head = only.len;
         if let Some(end) = only.room().get_mut(head..lead) {
             end.copy_from_slice(
@@ -118,27 +120,31 @@ pub(super) fn open<'b>(
             only.len = lead;
         }
     }
-    let (first, later) = Later::split(body, blocks, joined);
+    let (first, later) = Later::split(body, blocks, lent, joined);
     Decoder::in_pieces(lead, first, later, written)
 }
 
 /// The large allocations of `target`, in the order of a message's blocks.
-pub(super) fn reusable<T: MpiMessage>(target: Option<&mut T>, len: usize) -> Blocks {
-    target.map_or_else(Blocks::default, |target| {
+pub(super) fn reusable<T: MpiMessage>(target: Option<&mut T>, len: usize) -> LargeBlocks {
+    target.map_or_else(LargeBlocks::default, |target| {
         Survey::allocations(|survey| target.survey(survey), len)
     })
 }
 
 /// For the first `head` bytes of a message of `len`.
-fn only_block(head: usize, len: usize, likeliest: &Layout, mut blocks: Blocks) -> Blocks {
+fn only_block(head: usize, len: usize, likeliest: &Layout, mut blocks: LargeBlocks) -> LargeBlocks {
     let likeliest = alloc::Layout::from_size_align(likeliest.size, likeliest.align)
         .expect("these are the size and alignment of a type");
-    let reused = blocks.first_mut().and_then(|block| block.take_if(|_| true));
+    let reused = blocks.first_mut().and_then(|block| block.memory.take());
     drop(blocks);
     let element = reused.as_ref().map_or(likeliest, Allocation::element);
     let needed = if len >= Threshold::SingleCopyBytes.get() { len } else { head };
     let allocation = reused.filter(|reused| reused.capacity() >= needed);
-    let mut blocks = Blocks::default();
-    blocks.add(Block::new(0, head, allocation.unwrap_or_else(|| Allocation::new(element, len))));
+    let mut blocks = LargeBlocks::default();
+    blocks.add(LargeBlock::new(
+        0,
+        head,
+        allocation.unwrap_or_else(|| Allocation::new(element, len)),
+    ));
     blocks
 }

@@ -2,32 +2,26 @@
 
 #[allow(unsafe_code)]
 mod allocation;
-#[allow(unsafe_code)]
 mod blocks;
 mod borrowed;
 mod bytes;
-#[allow(unsafe_code)]
 mod collections;
-#[allow(unsafe_code)]
 mod composites;
 mod conversion;
-#[allow(unsafe_code)]
 mod copy;
-#[allow(unsafe_code)]
 mod decoder;
 #[allow(unsafe_code)]
 mod encoder;
-#[allow(unsafe_code)]
 mod entry;
 mod envelope;
-#[allow(unsafe_code)]
 mod field_routes;
 mod foreign;
+#[allow(unsafe_code)]
+mod image;
 mod landing;
 mod names;
 mod nesting;
 mod outline;
-#[allow(unsafe_code)]
 mod parcel;
 mod shared;
 mod std_types;
@@ -56,5 +50,5 @@ pub(crate) use step::part;
 pub use step::{Step, failed_in, in_field};
 pub use summary::{Schema, Summary};
 pub use survey::Survey;
-pub(crate) use value::impl_message;
 pub use value::{MpiMessage, NoImage, Sendable, replace};
+pub(crate) use value::{impl_message, with_tuples};

@@ -3,7 +3,7 @@
 use std::alloc;
 
 use super::allocation::Allocation;
-use super::blocks::{Block, Blocks};
+use super::blocks::{LargeBlock, LargeBlocks};
 use super::landing::{self, Landing};
 use super::parcel::{ENTRY, WORD, entries};
 use super::value::MpiMessage;
@@ -24,13 +24,13 @@ impl Outlined {
     ) -> Self {
         let block_bytes: usize = entries(&outline, written).map(|[_, len, ..]| len).sum();
         let mut reusable = landing::reusable(target.filter(|_| block_bytes > 0), block_bytes);
-        let (mut reusable, mut blocks) = (reusable.iter_mut(), Blocks::default());
+        let (mut reusable, mut blocks) = (reusable.iter_mut(), LargeBlocks::default());
         for [position, len, size, align] in entries(&outline, written) {
             let element = alloc::Layout::from_size_align(size, align).expect("it is a type's");
-            let reused = reusable.next().and_then(|block| block.take_if(|_| true));
+            let reused = reusable.next().and_then(|block| block.memory.take());
             let reused =
                 reused.filter(|reused| reused.element() == element && reused.capacity() >= len);
-            blocks.add(Block::new(
+            blocks.add(LargeBlock::new(
                 position,
                 len,
                 reused.unwrap_or_else(|| Allocation::new(element, len)),
@@ -44,7 +44,7 @@ impl Outlined {
     }
 
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &[Byte]> {
-        self.landing.blocks.iter().map(Block::bytes)
+        self.landing.blocks.iter().map(LargeBlock::bytes)
     }
 
     pub(crate) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut [Byte]> {

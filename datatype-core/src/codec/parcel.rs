@@ -5,7 +5,7 @@
 
 use std::alloc;
 
-use super::blocks::{Block, Blocks};
+use super::blocks::{LargeBlock, LargeBlocks};
 use crate::memory::{Byte, Scratch, Written};
 use crate::tuning::Threshold;
 
@@ -29,7 +29,8 @@ pub(super) fn least_apart(blocks: usize) -> usize {
 /// An outline and its blocks, ready to be sent.
 pub(crate) struct Parcel<'a> {
     outline: Scratch,
-    blocks: Vec<&'a [Byte]>,
+    pub(super) blocks: Vec<&'a [Byte]>,
+    pub(super) written: Written,
     /// Some block is not the value's alone.
     pub(crate) has_shared_block: bool,
 }
@@ -39,8 +40,10 @@ impl<'a> Parcel<'a> {
     pub(super) fn new(
         small_parts: Scratch,
         blocks: impl Iterator<Item = (usize, &'a [Byte], alloc::Layout)>,
+        written: Written,
     ) -> Self {
-        let mut this = Self { outline: small_parts, blocks: Vec::new(), has_shared_block: false };
+        let mut this =
+            Self { outline: small_parts, blocks: Vec::new(), written, has_shared_block: false };
         for (position, bytes, element) in blocks {
             this.append(&[position, bytes.len(), element.size(), element.align()]);
             this.blocks.push(bytes);
@@ -65,13 +68,11 @@ impl<'a> Parcel<'a> {
         &self.outline[..self.outline.len() - WORD - self.blocks.len() * ENTRY]
     }
 
-    /// # Safety
-    /// They are not used once `'a` has ended.
-    pub(super) unsafe fn lent_blocks(&self, written: Written) -> Blocks {
-        let mut blocks = Blocks::default();
-        for ([position, ..], bytes) in entries(&self.outline, written).zip(&self.blocks) {
-            // SAFETY: the caller's promise.
-            blocks.add(unsafe { Block::lent(position, bytes) });
+    /// Where its blocks belong.
+    pub(super) fn places(&self) -> LargeBlocks {
+        let mut blocks = LargeBlocks::default();
+        for [position, len, ..] in entries(&self.outline, self.written) {
+            blocks.add(LargeBlock::lent(position, len));
         }
         blocks
     }

@@ -172,6 +172,7 @@ impl Summary {
 /// A later use of a type repeats its first fingerprint, in which an enclosing type is only a
 /// distance. Members of different cycles can so share one, and the format fixes that. The walk
 /// therefore also notes which type with mutual recursion in it stands at each place.
+#[derive(Default)]
 pub struct Schema {
     ancestors: Vec<TypeId>,
     described: HashMap<TypeId, Summary>,
@@ -183,12 +184,7 @@ pub struct Schema {
 impl Schema {
     /// The summary of a whole message.
     pub(super) fn walk(describe: fn(&mut Self) -> Summary) -> Summary {
-        let mut schema = Self {
-            ancestors: Vec::new(),
-            described: HashMap::new(),
-            cyclic: HashMap::new(),
-            cyclic_uses: Vec::new(),
-        };
+        let mut schema = Self::default();
         let summary = describe(&mut schema);
         let cycles = schema.cyclic_uses.into_iter().fold(Fingerprint::new(), Fingerprint::word);
         Summary { cycles: cycles.finish(), ..summary }

@@ -4,7 +4,7 @@
 use std::{alloc, mem};
 
 use super::allocation::Allocation;
-use super::blocks::{Block, Blocks};
+use super::blocks::{LargeBlock, LargeBlocks};
 use super::envelope;
 use super::parcel::least_apart;
 use crate::tuning::Threshold;
@@ -35,7 +35,7 @@ pub struct Survey {
     /// How many more elements are worth visiting for a message of this size.
     visits: usize,
     level: usize,
-    taken: Blocks,
+    taken: LargeBlocks,
 }
 
 impl Survey {
@@ -48,19 +48,19 @@ impl Survey {
             unknown_parts: 0,
             visits: FREE_VISITS.saturating_add(len / Threshold::VisitBytes.get().max(1)),
             level: 0,
-            taken: Blocks::default(),
+            taken: LargeBlocks::default(),
         };
         walk(&mut survey);
         survey
     }
 
     /// The large allocations that `walk` meets, for a message of `len` bytes whose blocks are known.
-    pub(super) fn allocations(walk: impl FnOnce(&mut Self), len: usize) -> Blocks {
+    pub(super) fn allocations(walk: impl FnOnce(&mut Self), len: usize) -> LargeBlocks {
         Self::of(walk, len, Goal::Reuse).taken
     }
 
     /// The large blocks that `walk` meets, if their message could have `len` bytes, most of them theirs.
-    pub(super) fn guess(mut walk: impl FnMut(&mut Self), len: usize) -> Blocks {
+    pub(super) fn guess(mut walk: impl FnMut(&mut Self), len: usize) -> LargeBlocks {
         let Self { small_bytes, block_bytes, unknown_parts, .. } =
             Self::of(&mut walk, len, Goal::Measure);
         // Much more than is known likelier means longer blocks.
@@ -69,7 +69,7 @@ impl Survey {
             Some(slack) if slack <= most_slack && block_bytes >= len / 2 => {
                 Self::of(walk, len, Goal::Place { unknown_parts, slack }).taken
             }
-            _ => Blocks::default(),
+            _ => LargeBlocks::default(),
         }
     }
 
@@ -137,7 +137,11 @@ impl Survey {
             None if self.goal == Goal::Reuse => return,
             None => Allocation::new(element, bytes),
         };
-        self.taken.add(Block::new(if leads { 0 } else { self.small_bytes }, bytes, allocation));
+        self.taken.add(LargeBlock::new(
+            if leads { 0 } else { self.small_bytes },
+            bytes,
+            allocation,
+        ));
         if leads {
             self.taken.rotate_right(1);
         }

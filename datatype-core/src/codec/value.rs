@@ -2,10 +2,11 @@
 
 use super::decoder::Decoder;
 use super::encoder::Encoder;
+use super::image::Image;
 use super::step::Step;
 use super::summary::{Schema, Summary};
 use super::survey::Survey;
-use crate::layout::Layout;
+use crate::layout::{Field, Kind, Layout};
 
 /// A value that can be sent as a message: every [`MpiMessage`](trait@MpiMessage), and what borrows
 /// one.
@@ -41,13 +42,13 @@ pub unsafe trait Sendable {
 
     #[doc(hidden)]
     fn describe(_schema: &mut Schema) -> Summary {
-        Summary::image(image_of::<Self>())
+        Summary::image(Self::IMAGE.expect(OVERRIDDEN))
     }
 
     #[doc(hidden)]
     #[inline]
     fn encode<'a>(&'a self, encoder: &mut Encoder<'a>) -> Step<()> {
-        encoder.image(image_of::<Self>(), self);
+        encoder.image(const { image_of::<Self>() }.expect(OVERRIDDEN), self);
         Ok(())
     }
 }
@@ -81,8 +82,7 @@ pub unsafe trait MpiMessage: Sendable {
     where
         Self: Sized,
     {
-        // SAFETY: `IMAGE` describes `Self`.
-        unsafe { decoder.image(image_of::<Self>()) }
+        decoder.image(const { image_of::<Self>() }.expect(OVERRIDDEN))
     }
 
     /// Like `decode`, but reuses allocations. `self` stays valid when it fails.
@@ -92,9 +92,8 @@ pub unsafe trait MpiMessage: Sendable {
     where
         Self: Sized,
     {
-        match Self::IMAGE {
-            // SAFETY: `IMAGE` describes `Self`.
-            Some(layout) => unsafe { decoder.image_into(layout, self) },
+        match const { image_of::<Self>() } {
+            Some(image) => decoder.image_into(image, self),
             None => replace(self, decoder),
         }
     }
@@ -117,34 +116,112 @@ pub fn replace<T: MpiMessage>(target: &mut T, decoder: &mut Decoder<'_>) -> Step
     T::decode(decoder).map(|value| *target = value)
 }
 
-#[inline]
-fn image_of<T: Sendable + ?Sized>() -> &'static Layout {
-    T::IMAGE.expect("a type without an image overrides the provided methods")
+const OVERRIDDEN: &str = "a type without an image overrides the provided methods";
+
+/// The proof of `T`'s image. A type with an opaque field has none, and no `Codec` either.
+pub(super) const fn image_of<T: Sendable + ?Sized>() -> Option<Image<T>> {
+    match T::IMAGE {
+        // SAFETY: the contract of `IMAGE`.
+        Some(layout) => unsafe { Image::new(layout) },
+        None => None,
+    }
 }
+
+/// An array or a tuple.
+///
+/// # Safety
+/// `IMAGE_OF_PARTS` keeps the contract of [`Sendable::IMAGE`].
+pub(super) unsafe trait Composite {
+    /// Set if every part has an image.
+    const IMAGE_OF_PARTS: Option<&'static Layout>;
+}
+
+/// `T`'s image. A type without one gets a stand-in, because the consts that choose whether to
+/// use it are evaluated either way.
+const fn part_layout<T: Sendable>() -> &'static Layout {
+    match T::IMAGE {
+        Some(layout) => layout,
+        None => const { &Layout::of::<T>(Kind::Bytes) },
+    }
+}
+
+// SAFETY: an array is its elements.
+unsafe impl<T: Sendable, const N: usize> Composite for [T; N] {
+    const IMAGE_OF_PARTS: Option<&'static Layout> = match T::IMAGE {
+        Some(_) => Some(const { &Layout::array::<Self>(part_layout::<T>(), N) }),
+        None => None,
+    };
+}
+
+/// Calls a macro with the indices and parameters of every tuple that travels.
+macro_rules! with_tuples {
+    ($then:ident) => {
+        $then! {
+            (0 A)
+            (0 A, 1 B)
+            (0 A, 1 B, 2 C)
+            (0 A, 1 B, 2 C, 3 D)
+            (0 A, 1 B, 2 C, 3 D, 4 E)
+            (0 A, 1 B, 2 C, 3 D, 4 E, 5 F)
+            (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G)
+            (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H)
+            (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I)
+            (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J)
+            (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J, 10 K)
+            (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J, 10 K, 11 L)
+        }
+    };
+}
+pub(crate) use with_tuples;
+
+macro_rules! tuple_images {
+    ($(($($index:tt $part:ident),+))+) => {$(
+        // SAFETY: a tuple is its parts, at the offsets that the compiler gives.
+        unsafe impl<$($part: Sendable),+> Composite for ($($part,)+) {
+            const IMAGE_OF_PARTS: Option<&'static Layout> = if $($part::IMAGE.is_some())&&+ {
+                Some(const { &Layout::structure::<Self>(const { &[$(
+                    Field::new(stringify!($index), memoffset::offset_of_tuple!(Self, $index), part_layout::<$part>())
+                ),+] }) })
+            } else {
+                None
+            };
+        }
+    )+};
+}
+
+with_tuples!(tuple_images);
 
 /// The `WithoutReferences` of every type whose owned form has no image.
 pub struct NoImage;
 
-/// Implements the traits for types that have no image, and so make no unsafe claim:
-/// `impl[generics] Type { sending } receive[bounds] { receiving }`, the last part if it is owned.
+/// Implements the traits: `impl[generics] Type { sending } receive[bounds] { receiving }`, the last
+/// part if it is owned. A reference adds `=> WithoutReferences` to its type, and a [`Composite`]
+/// `=> WithoutReferences, composite`.
 macro_rules! impl_message {
     ($(
-        impl[$($generics:tt)*] $type:ty { $($sending:tt)* }
+        impl[$($generics:tt)*] $type:ty $(=> $plain:ty $(, $composite:ident)?)? { $($sending:tt)* }
         $(receive $bounds:tt $receiving:tt)?
     )+) => {$(
-        // SAFETY: it claims no image.
+        // SAFETY: it claims no image but that of a `Composite`.
         #[allow(unsafe_code)]
         #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> $crate::codec::Sendable for $type {
-            type WithoutReferences = $crate::codec::NoImage;
+            $crate::codec::impl_message!(@image $($plain $(, $composite)?)?);
             $($sending)*
         }
 
         $crate::codec::impl_message!(@receive [$($generics)*] $type, $($bounds $receiving)?);
     )+};
+    (@image) => { type WithoutReferences = $crate::codec::NoImage; };
+    (@image $plain:ty) => { type WithoutReferences = $plain; };
+    (@image $plain:ty, composite) => {
+        const IMAGE: Option<&'static $crate::layout::Layout> =
+            <Self as $crate::codec::value::Composite>::IMAGE_OF_PARTS;
+        type WithoutReferences = $plain;
+    };
     (@receive $generics:tt $type:ty,) => {};
     (@receive [$($generics:tt)*] $type:ty, [$($bounds:tt)*] { $($receiving:tt)* }) => {
-        // SAFETY: it claims no image.
+        // SAFETY: as for `Sendable`.
         #[allow(unsafe_code)]
         #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> $crate::codec::MpiMessage for $type where $($bounds)* {

@@ -1,9 +1,10 @@
-//! The trait of fixed-size types.
+//! The trait of fixed-size types, and the ways in which a type comes to have it.
 
-use mpi::datatype::Equivalence;
+use mpi::datatype::{Equivalence, UncommittedDatatypeRef};
+use mpi::raw::{AsRaw, FromRaw};
 
-use crate::codec::MpiMessage;
-use crate::layout::Layout;
+use crate::codec::{MpiMessage, Sendable, with_tuples};
+use crate::layout::{Kind, Layout};
 
 /// A fixed-size type that MPI can move as it lies in memory.
 ///
@@ -87,19 +88,86 @@ macro_rules! impl_datatype {
             const LAYOUT: &'static $crate::layout::Layout = &$layout;
         }
 
-        // SAFETY: the image is the datatype's layout.
-        #[allow(unsafe_code)]
-        #[diagnostic::do_not_recommend]
-        unsafe impl<$($generics)*> $crate::codec::Sendable for $type {
-            const IMAGE: Option<&'static $crate::layout::Layout> =
-                Some(<Self as $crate::datatype::MpiDatatype>::LAYOUT);
-            type WithoutReferences = Self;
+        $crate::__impl_message_as_image! {
+            #[allow(unsafe_code)] #[diagnostic::do_not_recommend] impl[$($generics)*] $type
         }
-
-        // SAFETY: as above.
-        #[allow(unsafe_code)]
-        #[diagnostic::do_not_recommend]
-        unsafe impl<$($generics)*> $crate::codec::MpiMessage for $type {}
     )+};
 }
 pub(super) use impl_datatype;
+
+/// Makes a datatype a message.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __impl_message_as_image {
+    ($(#[$attribute:meta])* impl[$($generics:tt)*] $type:ty $(where $($bounds:tt)*)?) => {
+        $(#[$attribute])*
+        // SAFETY: the image is the datatype's layout.
+        unsafe impl<$($generics)*> $crate::Sendable for $type $(where $($bounds)*)? {
+            const IMAGE: ::core::option::Option<&'static $crate::Layout> =
+                ::core::option::Option::Some(<Self as $crate::MpiDatatype>::LAYOUT);
+            type WithoutReferences = Self;
+        }
+
+        $(#[$attribute])*
+        // SAFETY: as above.
+        unsafe impl<$($generics)*> $crate::MpiMessage for $type $(where $($bounds)*)? {}
+    };
+}
+
+/// Arrays and tuples are messages whatever they hold, and have an image when they hold datatypes.
+macro_rules! composites {
+    ($(impl[$($generics:tt)*] $type:ty;)+) => {$(
+        // SAFETY: an image is under the same contract.
+        #[diagnostic::do_not_recommend]
+        unsafe impl<$($generics)*> MpiDatatype for $type {
+            const LAYOUT: &'static Layout = Self::IMAGE.expect(
+                "a hand-written `MpiDatatype` needs `impl_message_and_equivalence!`, not `#[derive(MpiMessage)]`",
+            );
+        }
+    )+};
+    ($(($($index:tt $part:ident),+))+) => {
+        composites!($(impl[$($part: MpiDatatype),+] ($($part,)+);)+);
+    };
+}
+
+composites!(impl[T: MpiDatatype, const N: usize] [T; N];);
+with_tuples!(composites);
+
+/// The `[Number; LEN]` in the bytes of a constant, to prove the layout of a type with private fields.
+#[allow(unused_macros, reason = "it depends on the features")]
+macro_rules! numbers_in {
+    ($value:expr, $type:ty => [$number:ty; $len:expr]) => {{
+        const VALUE: $type = $value;
+        // SAFETY: it is evaluated while compiling, where another size, an uninitialised byte or an
+        // invalid value is an error.
+        #[allow(unsafe_code)]
+        const NUMBERS: [$number; $len] = unsafe { std::mem::transmute(VALUE) };
+        NUMBERS
+    }};
+}
+#[allow(unused_imports)]
+pub(super) use numbers_in;
+
+/// `#[mpi(equivalence)]`.
+///
+/// # Safety
+/// `LAYOUT` describes `Self`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot travel as `#[mpi(equivalence)]`",
+    label = "does not implement `mpi::traits::Equivalence`",
+    note = "remove the attribute if the type is an `MpiDatatype`; otherwise derive `MpiDatatype` for it"
+)]
+pub unsafe trait EquivalenceField: Sized {
+    /// Opaque.
+    const LAYOUT: &'static Layout;
+}
+
+// SAFETY: the layout is opaque, so only the type's own datatype ever touches its bytes.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Equivalence> EquivalenceField for T {
+    const LAYOUT: &'static Layout = &Layout::of::<T>(Kind::Opaque(|borrower| {
+        let datatype = T::equivalent_datatype();
+        // SAFETY: `datatype` outlives the loan.
+        borrower(unsafe { UncommittedDatatypeRef::from_raw(datatype.as_raw()) });
+    }));
+}

@@ -11,11 +11,8 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use mpi::datatype::{Equivalence, UncommittedDatatypeRef};
-use mpi::raw::{AsRaw, FromRaw};
-
 use super::contract::MpiDatatype;
-use crate::layout::{Kind, Layout};
+use crate::layout::Layout;
 
 /// Sorts the type `T` of a field.
 pub struct Probe<T: ?Sized>(PhantomData<T>);
@@ -75,14 +72,10 @@ impl Other {
     note = "for another crate's type, mark the field `#[mpi(pod)]` if it is `bytemuck::Pod`, or `#[mpi(equivalence)]` if it is `mpi::traits::Equivalence`; or use `#[derive(MpiMessage)]`, which takes the plain types of `std`, and any other through `#[mpi(with = \"module\")]` or `#[mpi(serde)]`",
     note = "types of `glam`, `nalgebra`, `num-complex`, `half` and `uuid` need mpi-datatype's feature of that name; if it is on already, your version of the crate is older and has its own feature, such as `glam033`"
 )]
-pub trait DatatypeField {
-    const LAYOUT: &'static Layout;
-}
+pub trait DatatypeField: MpiDatatype {}
 
 #[diagnostic::do_not_recommend]
-impl<T: MpiDatatype> DatatypeField for T {
-    const LAYOUT: &'static Layout = <T as MpiDatatype>::LAYOUT;
-}
+impl<T: MpiDatatype> DatatypeField for T {}
 
 /// The kind of a field such as `(u8, *mut f64)`. It may still travel: `PhantomData<*mut f64>` does.
 pub struct AroundAddress;
@@ -100,14 +93,10 @@ impl AroundAddress {
     note = "if the length is fixed, store the data in the field: `[T; N]`",
     note = "if it varies, use a `Vec<T>` with `#[derive(MpiMessage)]`, or send a `Flexible<Header, T>`"
 )]
-pub trait NoAddressInside {
-    const LAYOUT: &'static Layout;
-}
+pub trait NoAddressInside: MpiDatatype {}
 
 #[diagnostic::do_not_recommend]
-impl<T: MpiDatatype> NoAddressInside for T {
-    const LAYOUT: &'static Layout = <T as MpiDatatype>::LAYOUT;
-}
+impl<T: MpiDatatype> NoAddressInside for T {}
 
 /// The kind of references, counted or not, which a message follows.
 pub struct Reference;
@@ -139,9 +128,7 @@ impl Pointer {
     note = "if the length is fixed, store the data in the field: `[T; N]`",
     note = "if it varies, use a `Vec<T>` with `#[derive(MpiMessage)]`, or send a `Flexible<Header, T>`"
 )]
-pub trait NoAddress {
-    const LAYOUT: &'static Layout;
-}
+pub trait NoAddress: MpiDatatype {}
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel in an MPI message: it holds an address",
@@ -166,9 +153,7 @@ impl Heap {
     note = "if the length is fixed, store the data in the field: `[T; N]`",
     note = "if it varies, use `#[derive(MpiMessage)]` instead, or send a `Flexible<Header, T>`"
 )]
-pub trait NoHeap {
-    const LAYOUT: &'static Layout;
-}
+pub trait NoHeap: MpiDatatype {}
 
 /// The kind of `Option`.
 pub struct Optional;
@@ -186,30 +171,4 @@ impl Optional {
     note = "use `mpi_datatype::MpiOption<T>`, which has a fixed layout and converts with `.into()`",
     note = "or keep the `Option` and use `#[derive(MpiMessage)]` instead"
 )]
-pub trait NoOption {
-    const LAYOUT: &'static Layout;
-}
-
-/// `#[mpi(equivalence)]`.
-///
-/// # Safety
-/// `LAYOUT` describes `Self`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot travel as `#[mpi(equivalence)]`",
-    label = "does not implement `mpi::traits::Equivalence`",
-    note = "remove the attribute if the type is an `MpiDatatype`; otherwise derive `MpiDatatype` for it"
-)]
-pub unsafe trait EquivalenceField: Sized {
-    /// Opaque.
-    const LAYOUT: &'static Layout;
-}
-
-// SAFETY: the layout is opaque, so only the type's own datatype ever touches its bytes.
-#[diagnostic::do_not_recommend]
-unsafe impl<T: Equivalence> EquivalenceField for T {
-    const LAYOUT: &'static Layout = &Layout::of::<T>(Kind::Opaque(|borrower| {
-        let datatype = T::equivalent_datatype();
-        // SAFETY: `datatype` outlives the loan.
-        borrower(unsafe { UncommittedDatatypeRef::from_raw(datatype.as_raw()) });
-    }));
-}
+pub trait NoOption: MpiDatatype {}

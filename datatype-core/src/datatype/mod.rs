@@ -2,11 +2,9 @@
 
 #[allow(unsafe_code)]
 mod contract;
-#[allow(unsafe_code)]
 mod fields;
 mod foreign;
-#[allow(unsafe_code)]
 mod std_types;
 
-pub use contract::{MpiDatatype, MpiEquivalence};
-pub use fields::{EquivalenceField, MessageKind, Pointer, Probe, Unrecognised};
+pub use contract::{EquivalenceField, MpiDatatype, MpiEquivalence};
+pub use fields::{MessageKind, Pointer, Probe, Unrecognised};

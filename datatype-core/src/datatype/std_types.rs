@@ -4,7 +4,6 @@ use std::marker::PhantomData;
 use std::num::{NonZero, Saturating, Wrapping};
 
 use super::contract::{MpiDatatype, impl_datatype};
-use crate::codec::Sendable;
 use crate::layout::{Kind, Layout, Scalar};
 
 macro_rules! integers {
@@ -31,27 +30,3 @@ impl_datatype! {
     impl[] () = Layout::structure::<Self>(&[]);
     impl[T: ?Sized] PhantomData<T> = Layout::structure::<Self>(&[]);
 }
-
-/// Arrays and tuples are messages whatever they hold, and have an image when they hold datatypes.
-macro_rules! composites {
-    ($(impl[$($generics:tt)*] $type:ty;)+) => {$(
-        // SAFETY: an image is under the same contract.
-        #[diagnostic::do_not_recommend]
-        unsafe impl<$($generics)*> MpiDatatype for $type {
-            const LAYOUT: &'static Layout = Self::IMAGE.expect(
-                "a hand-written `MpiDatatype` needs `impl_message_and_equivalence!`, not `#[derive(MpiMessage)]`",
-            );
-        }
-    )+};
-}
-
-macro_rules! tuples {
-    () => {};
-    ($first:ident $($rest:ident)*) => {
-        composites!(impl[$first: MpiDatatype, $($rest: MpiDatatype),*] ($first, $($rest),*););
-        tuples!($($rest)*);
-    };
-}
-
-composites!(impl[T: MpiDatatype, const N: usize] [T; N];);
-tuples!(A B C D E F G H I J K L);

@@ -66,13 +66,6 @@ impl Layout {
             self.check_all(bytes, count, Written::new())
         }
     }
-
-    /// # Safety
-    /// `values` is the memory of values of this type, which has no opaque field.
-    pub(crate) unsafe fn append_with_zero_padding(&self, values: &[Byte], to: &mut Vec<Byte>) {
-        // SAFETY: the caller's promise.
-        self.append_zero_padded(values, unsafe { Written::new() }, to);
-    }
 }
 
 /// Checks the first `count` elements of `wire`, each of which is `members` in wire format. None of

@@ -82,7 +82,7 @@ fn encode<'a, T: Sendable, D: Dimension>(
         // A broadcast view can have more elements than any memory.
         None => encoder
             .make_room(array.len().saturating_mul(size_of::<T>()))
-            .and_then(|()| encode_sequence(encoder, array.into_iter())),
+            .and_then(|()| encode_sequence(array, encoder)),
     };
     in_field("elements", elements)
 }

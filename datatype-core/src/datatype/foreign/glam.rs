@@ -3,13 +3,9 @@
 //! The fields differ with the SIMD backend, and are often private. So each layout is proved while
 //! compiling, by building a value from 1, 2, 3, … and finding those numbers in its bytes.
 
-#![allow(unsafe_code)]
-
-use std::mem::transmute;
-
 use super::library::*;
 use crate::datatype::foreign::public_fields;
-use crate::datatype::contract::impl_datatype;
+use crate::datatype::contract::{impl_datatype, numbers_in};
 use crate::layout::Layout;
 
 /// `Type as shape = value`, where `value` is built from `numbers` and must hold them in order.
@@ -17,19 +13,18 @@ macro_rules! arrays {
     ($number:ty: $($type:ty as $shape:ty = |$numbers:ident| $value:expr;)+) => {$(
         const _: () = {
             const LEN: usize = size_of::<$shape>() / size_of::<$number>();
-            let mut $numbers = [0 as $number; LEN];
+            let found = numbers_in!({
+                let (mut $numbers, mut index) = ([0 as $number; LEN], 0);
+                while index < LEN {
+                    $numbers[index] = (index + 1) as $number;
+                    index += 1;
+                }
+                $value
+            }, $type => [$number; LEN]);
             let mut index = 0;
             while index < LEN {
-                $numbers[index] = (index + 1) as $number;
+                assert!(found[index] == (index + 1) as $number, "glam has changed this type's layout");
                 index += 1;
-            }
-            let value: $type = $value;
-            // SAFETY: this is evaluated while compiling, where another size or an uninitialised
-            // byte is an error.
-            let found = unsafe { transmute::<$type, [$number; LEN]>(value) };
-            while index > 0 {
-                index -= 1;
-                assert!(found[index] == $numbers[index], "glam has changed this type's layout");
             }
         };
         // SAFETY: the type is these numbers and nothing else, as just proved, and glam's safe
@@ -78,11 +73,9 @@ arrays! { f64:
 }
 
 const _: () = {
-    let (vector, matrix) = (Vec3A::new(1.0, 2.0, 3.0), Mat3A::IDENTITY);
-    // SAFETY: as in `arrays!`. It would not compile if a spare lane were padding.
-    let (vector, matrix) = unsafe {
-        (transmute::<Vec3A, [f32; 4]>(vector), transmute::<Mat3A, [[f32; 4]; 3]>(matrix))
-    };
+    // It would not compile if a spare lane were padding.
+    let vector = numbers_in!(Vec3A::new(1.0, 2.0, 3.0), Vec3A => [f32; 4]);
+    let matrix = numbers_in!(Mat3A::IDENTITY, Mat3A => [[f32; 4]; 3]);
     assert!(matches!(vector, [1.0, 2.0, 3.0, _]) && !vector[3].is_nan());
     assert!(matches!(matrix, [[1.0, 0.0, 0.0, _], [0.0, 1.0, 0.0, _], [0.0, 0.0, 1.0, _]]));
 };
