@@ -53,8 +53,7 @@ impl<'a, S: Scope<'a>> Pending<'a, S> {
 
     #[inline]
     fn new(scope: S, peer: Peer<'_>, request: Request, side: Side<'a>) -> Self {
-        let transfer =
-            Some(Transfer { request, side, peer: peer.rank, outcome: None, owner: None });
+        let transfer = Some(Transfer::new(peer, request, side));
         scope.register();
         Self { transfer, scope, _borrow: PhantomData }
     }
@@ -66,23 +65,23 @@ impl<'a, S: Scope<'a>> Pending<'a, S> {
 
     #[inline]
     pub(crate) fn wait(&mut self) -> Result<Status> {
-        Ok(self.transfer().advance(true).transpose()?.flatten().expect("nothing has cancelled it"))
+        Ok(self.transfer().advance(true)?.expect("nothing has cancelled it"))
     }
 
     pub(crate) fn test(&mut self) -> Result<Option<Status>> {
-        Ok(self.transfer().advance(false).transpose()?.flatten())
+        self.transfer().advance(false)
     }
 
     pub(crate) fn cancel(&mut self) -> Result<Option<Status>> {
         self.transfer().cancel_receive();
-        Ok(self.transfer().advance(true).transpose()?.flatten())
+        self.transfer().advance(true)
     }
 }
 
 impl<'a, S: Scope<'a>> Drop for Pending<'a, S> {
     #[inline]
     fn drop(&mut self) {
-        let unfinished = self.transfer.as_ref().is_some_and(|transfer| transfer.outcome.is_none());
+        let unfinished = self.transfer.as_ref().is_some_and(Transfer::is_under_way);
         let is_static = typeid::of::<S>() == typeid::of::<StaticScope>();
         if let Some(owning) =
             self.transfer.take_if(|it| unfinished && is_static && it.owner.is_some())
@@ -108,6 +107,22 @@ impl<'a, S: Scope<'a>> fmt::Debug for Pending<'a, S> {
             None => Ok(()),
         }
     }
+}
+
+/// Sends while `receive` runs, so that ranks in a ring do not wait for each other.
+#[inline]
+pub(crate) fn while_sending<V>(
+    peer: Peer<'_>,
+    payload: Payload<'_>,
+    receive: impl FnOnce() -> Result<V>,
+) -> Result<V> {
+    let outgoing = Outgoing::new(peer, payload)?;
+    // SAFETY: as in `Pending::send`. The transfer is dropped here, which waits.
+    let request = unsafe { peer.start_send(&outgoing.region(peer.permit, 1)?, false) }?;
+    let mut sending = Transfer::new(peer, request, Side::Sending(outgoing));
+    let received = receive();
+    sending.advance(true)?;
+    received
 }
 
 /// A pending transfer that holds the `V` which it uses.

@@ -14,8 +14,8 @@ use mpi::point_to_point::Status;
 
 use super::incoming::Incoming;
 use super::outgoing::Outgoing;
-use crate::error::Result;
-use crate::ffi::{Arrival, Permit, Request, abort};
+use crate::error::{Error, Result};
+use crate::ffi::{Arrival, Peer, Permit, Request, abort};
 
 /// How long a rank that cannot go on alone waits for the others, before it ends the job.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
@@ -29,11 +29,10 @@ pub(crate) fn give_up_sends_on_panic() {
 
 /// A send or receive that is under way. It must not be forgotten, and dropping it waits.
 pub(super) struct Transfer<'a> {
-    pub(super) request: Request,
+    request: Request,
     pub(super) side: Side<'a>,
-    pub(super) peer: Rank,
-    /// `Ok(None)` if it was cancelled.
-    pub(super) outcome: Option<Result<Option<Status>>>,
+    peer: Rank,
+    progress: Progress,
     /// What `side` borrows from, if the transfer holds it. It is dropped last, and never read.
     pub(super) owner: Option<AssertUnwindSafe<Rc<dyn Erased + 'a>>>,
 }
@@ -49,46 +48,76 @@ pub(super) enum Side<'a> {
     Idle(Incoming<'a>),
 }
 
-impl Transfer<'_> {
-    /// The outcome, if there is one. With `block`, there is.
-    #[inline]
-    pub(super) fn advance(&mut self, block: bool) -> Option<Result<Option<Status>>> {
-        if self.outcome.is_none() {
-            self.outcome = self.complete(block).transpose();
-        }
-        self.outcome.clone()
+enum Progress {
+    UnderWay,
+    Done(Status),
+    Cancelled,
+    /// Boxed, since a request is moved several times.
+    Failed(Box<Error>),
+}
+
+impl<'a> Transfer<'a> {
+    #[inline(always)]
+    pub(super) fn new(peer: Peer<'_>, request: Request, side: Side<'a>) -> Self {
+        Self { request, side, peer: peer.rank, progress: Progress::UnderWay, owner: None }
     }
 
     #[inline]
-    fn complete(&mut self, block: bool) -> Result<Option<Option<Status>>> {
+    pub(super) fn is_under_way(&self) -> bool {
+        matches!(self.progress, Progress::UnderWay)
+    }
+
+    /// The status, unless it is cancelled, or still under way since it may not `block`.
+    #[inline]
+    pub(super) fn advance(&mut self, block: bool) -> Result<Option<Status>> {
+        self.has_ended(block);
+        match &self.progress {
+            Progress::Done(status) => Ok(Some(*status)),
+            Progress::UnderWay | Progress::Cancelled => Ok(None),
+            Progress::Failed(error) => Err(Error::clone(error)),
+        }
+    }
+
+    fn has_ended(&mut self, block: bool) -> bool {
+        if self.is_under_way()
+            && let Err(error) = self.complete(block)
+        {
+            self.progress = Progress::Failed(Box::new(error));
+        }
+        !self.is_under_way()
+    }
+
+    #[inline]
+    fn complete(&mut self, block: bool) -> Result<()> {
         let permit = Permit::new::<Request>()?;
         let Side::Receiving(incoming) = &mut self.side else {
-            return Ok(self.request.complete(permit, block)?.map(Some));
+            self.progress =
+                self.request.complete(permit, block)?.map_or(Progress::UnderWay, Progress::Done);
+            return Ok(());
         };
         let arrived = self.request.arrival(permit, block, incoming.views.wire_bytes())?;
-        let Some((status, arrival)) = arrived else { return Ok(None) };
-        match arrival {
+        let Some((status, arrival)) = arrived else { return Ok(()) };
+        let (source, tag) = (status.source_rank(), status.tag());
+        self.progress = match arrival {
             Arrival::Whole(written) => {
-                incoming.deliver(written, status.source_rank(), status.tag())?
+                incoming.deliver(written, source, tag).map(|()| Progress::Done(status))?
             }
-            Arrival::Misfit(bytes) => {
-                Err(incoming.misfit(bytes, status.source_rank(), status.tag()))?
-            }
-            Arrival::Cancelled => return Ok(Some(None)),
-        }
-        Ok(Some(Some(status)))
+            Arrival::Misfit(bytes) => return Err(incoming.misfit(bytes, source, tag)),
+            Arrival::Cancelled => Progress::Cancelled,
+        };
+        Ok(())
     }
 
     /// Ends a receive at once, unless its message has begun to arrive. MPI cannot take back a send.
     pub(super) fn cancel_receive(&mut self) {
-        if matches!(self.side, Side::Receiving(_)) && self.advance(false).is_none() {
+        if matches!(self.side, Side::Receiving(_)) && !self.has_ended(false) {
             _ = Permit::new::<Request>().and_then(|permit| self.request.cancel(permit));
         }
     }
 
     /// Waits, but ends the job if the peer has not done its part by `deadline`.
     pub(super) fn give_up(&mut self, deadline: Instant, cause: &dyn fmt::Display) {
-        while self.advance(false).is_none() {
+        while !self.has_ended(false) {
             if Instant::now() > deadline {
                 abort(&format!(
                     "{cause}; a transfer with rank {} that cannot be cancelled has since waited {PATIENCE:?} for that rank",
@@ -97,21 +126,25 @@ impl Transfer<'_> {
             }
         }
     }
-}
 
-impl Drop for Transfer<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        if self.outcome.is_some() {
-            return;
-        }
+    #[cold]
+    fn end(&mut self) {
         if thread::panicking() {
             self.cancel_receive();
             if GIVE_UP_SENDS_ON_PANIC.load(Relaxed) {
                 self.give_up(Instant::now() + PATIENCE, &"this rank has panicked");
             }
         }
-        self.advance(true);
+        self.has_ended(true);
+    }
+}
+
+impl Drop for Transfer<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_under_way() {
+            self.end();
+        }
     }
 }
 
@@ -138,7 +171,7 @@ pub(super) fn leave_to_run(transfer: Transfer<'static>) {
         }
         let oldest = || left.borrow_mut().as_mut()?.pop_front();
         while let Some(mut transfer) = oldest() {
-            if transfer.advance(false).is_none() {
+            if !transfer.has_ended(false) {
                 return left.borrow_mut().get_or_insert_default().push_back(transfer);
             }
         }

@@ -1,13 +1,11 @@
-//! Ways to wait for requests: in a scope that survives `?`, around one send, and for a time.
+//! Ways to wait for requests: in a scope that survives `?`, and for a time.
 
 use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::outgoing::Payload;
-use super::pending::{Pending, RequestScope};
+use super::pending::RequestScope;
 use crate::error::{Error, Result};
-use crate::ffi::Peer;
 
 /// Lends a scope for non-blocking calls, as [`mpi::request::scope`] does, but one that a closure
 /// can leave with `?`.
@@ -41,24 +39,10 @@ pub fn scope<'a, T, E: From<Error> + Display>(
     let scope = RequestScope::new();
     let outcome = body(&scope).and_then(|value| {
         let mut dropped = scope.dropped.borrow_mut();
-        dropped.iter_mut().try_for_each(|transfer| transfer.advance(true).transpose().map(drop))?;
+        dropped.iter_mut().try_for_each(|transfer| transfer.advance(true).map(drop))?;
         Ok(value)
     });
     outcome.inspect_err(|error| scope.give_up(error))
-}
-
-/// Sends while `receive` runs, so that ranks in a ring do not wait for each other.
-#[inline]
-pub(crate) fn while_sending<V>(
-    peer: Peer<'_>,
-    payload: Payload<'_>,
-    receive: impl FnOnce() -> Result<V>,
-) -> Result<V> {
-    mpi::request::scope(|scope| {
-        let mut sending = Pending::send(scope, peer, payload, false)?;
-        let received = receive();
-        sending.wait().and(received)
-    })
 }
 
 /// Calls `poll` at least once, until it has an answer or `timeout` has passed.
