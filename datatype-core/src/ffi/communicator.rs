@@ -12,8 +12,8 @@ use mpi::topology::Communicator;
 use mpi::{Rank, Tag};
 
 use super::datatype::{int_count, predefined};
+use super::environment::{call, output};
 use super::handle::{CommId, Handle, Owned, on_free};
-use super::outcome::{call, output};
 use super::permit::Permit;
 use super::point_to_point::Peer;
 use super::quirks::BALLOT_WORDS;

@@ -11,8 +11,8 @@ use mpi::datatype::{DatatypeRef, UncommittedDatatype, UncommittedDatatypeRef, Us
 use mpi::ffi::{self, MPI_Datatype};
 use mpi::raw::{AsRaw, FromRaw};
 
+use super::environment::{call, output};
 use super::handle::{Handle, Owned};
-use super::outcome::{call, output};
 use super::permit::{Permit, hold_off_finalize};
 use crate::error::{ArgumentKind, Result};
 use crate::layout::Scalar;

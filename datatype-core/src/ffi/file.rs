@@ -10,7 +10,7 @@ use mpi::raw::AsRaw;
 
 use super::communicator::Comm;
 use super::datatype::{int_count, predefined};
-use super::outcome::{call, output};
+use super::environment::{call, output};
 use super::quirks::buffer_address;
 use crate::error::Result;
 use crate::layout::Scalar;

@@ -7,7 +7,7 @@ use std::{mem, ptr};
 
 use mpi::ffi::{self, MPI_Comm, MPI_Datatype, MPI_Op};
 
-use super::outcome::{call, output};
+use super::environment::{call, output};
 use super::permit::{Permit, State, hold_off_finalize};
 use crate::error::Result;
 

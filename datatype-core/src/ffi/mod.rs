@@ -4,6 +4,8 @@
 mod communicator;
 #[allow(unsafe_code)]
 mod datatype;
+#[allow(unsafe_code)]
+mod environment;
 #[cfg(feature = "npy")]
 #[allow(unsafe_code)]
 mod file;
@@ -13,8 +15,6 @@ mod large_counts;
 mod library;
 #[allow(unsafe_code)]
 mod operation;
-#[allow(unsafe_code)]
-mod outcome;
 #[allow(unsafe_code)]
 mod packing;
 mod permit;
@@ -33,13 +33,13 @@ pub(crate) use communicator::{Comm, Flow, PrivateComm};
 pub use datatype::SharedDatatype;
 pub(crate) use datatype::{Committed, Datatype, TypeRef, packed_datatype, predefined};
 pub(crate) use datatype::{true_bounds, type_size};
+pub(crate) use environment::abort;
 #[cfg(feature = "npy")]
 pub(crate) use file::{Access, File};
 pub(crate) use handle::CommId;
 pub(crate) use large_counts::Member;
 pub(crate) use library::{Library, all_share_memory};
 pub(crate) use operation::{Operation, Reach};
-pub(crate) use outcome::abort;
 pub(crate) use permit::{Permit, finalize_alone, is_finalized, threads_may_overlap};
 pub(crate) use point_to_point::{Matched, Pattern, Peer, is_our_receive, nobody, tag_bound};
 pub(crate) use quirks::{Quirk, buffer_address};

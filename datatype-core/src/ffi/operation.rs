@@ -14,9 +14,9 @@ use mpi::raw::AsRaw;
 
 use super::communicator::Comm;
 use super::datatype::{Committed, Datatype, int_count, predefined};
+use super::environment::{abort, call};
 use super::handle::{Handle, Owned};
 use super::large_counts::Member;
-use super::outcome::{abort, call};
 use crate::error::{Result, panic_message};
 use crate::layout::Scalar;
 use crate::memory::{Byte, Written};

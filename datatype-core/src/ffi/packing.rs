@@ -7,7 +7,7 @@ use mpi::raw::AsRaw;
 
 use super::communicator::Comm;
 use super::datatype::int_count;
-use super::outcome::call;
+use super::environment::call;
 use crate::error::{ArgumentKind, Result};
 use crate::pack::Direction;
 

@@ -8,7 +8,7 @@ use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 use mpi::Threading;
 use mpi::environment::Universe;
 
-use super::outcome::mpi_calls_this_thread_main;
+use super::environment::mpi_calls_this_thread_main;
 use crate::error::{Error, Result};
 
 /// Shows that MPI is running and that this thread may call it. It is good for one call of this

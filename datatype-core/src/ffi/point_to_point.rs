@@ -10,8 +10,8 @@ use mpi::point_to_point::{Destination, Source, Status};
 use mpi::raw::AsRaw;
 use mpi::{Rank, Tag};
 
+use super::environment::{abort, call};
 use super::handle::CommId;
-use super::outcome::{abort, call};
 use super::permit::Permit;
 use super::region::{Readable, Region, Writable};
 use super::request::{Request, blank_status, bytes_in};

@@ -9,8 +9,8 @@ use mpi::point_to_point::Status;
 use mpi::raw::AsRaw;
 
 use super::datatype::predefined;
+use super::environment::{call, output};
 use super::library::Library;
-use super::outcome::{call, output};
 use super::permit::Permit;
 use crate::error::{Error, Result};
 use crate::layout::Scalar;

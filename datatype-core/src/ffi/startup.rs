@@ -3,10 +3,10 @@
 use std::any::type_name;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use super::environment::{abort, mpi_has_ended, mpi_has_started};
 use super::handle::free_all_at_finalize;
 use super::library::Library;
 use super::operation::is_reducing;
-use super::outcome::{abort, mpi_has_ended, mpi_has_started};
 use super::permit::{Permit, State};
 use crate::error::{Error, Result};
 use crate::layout::short_name;

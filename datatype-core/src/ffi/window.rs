@@ -6,7 +6,7 @@ use std::ptr;
 use mpi::ffi::{self, MPI_Aint, MPI_Win};
 
 use super::communicator::Comm;
-use super::outcome::{call, output};
+use super::environment::{call, output};
 use super::permit::Permit;
 use crate::error::Result;
 

@@ -1,13 +1,15 @@
 //! A header and its items, as a value.
 
-use std::fmt;
+use std::mem::MaybeUninit;
 use std::sync::{Arc, OnceLock};
+use std::{fmt, ptr, slice};
 
-use super::storage::Storage;
 use crate::buffer::impl_buffer;
 use crate::datatype::MpiDatatype;
-use crate::error::Result;
+use crate::error::{Fault, Result};
 use crate::ffi::{Committed, Datatype, Member, Permit, SharedDatatype, is_finalized};
+use crate::memory::{Byte, Written};
+use crate::pack::move_into;
 use crate::registry::datatype_of;
 
 /// C's `struct { H h; T items[]; }`: a header and any number of items, in one allocation.
@@ -38,53 +40,65 @@ use crate::registry::datatype_of;
 /// });
 /// ```
 pub struct Flexible<H, T> {
-    /// Holds a header and `len` items.
-    storage: Storage<H, T>,
+    /// Holds a header, and `len` items from [`ITEMS_OFFSET`](Self::ITEMS_OFFSET).
+    room: Vec<Unit<H, T>>,
     len: usize,
     /// Committed at first use, since a value may be made before MPI starts, or never sent.
     datatype: OnceLock<Arc<Committed>>,
 }
 
+/// As many bytes as header and items must be aligned to.
+type Unit<H, T> = MaybeUninit<([(H, T); 0], u8)>;
+
 impl<H, T> Flexible<H, T> {
+    /// Where C puts `items[]`.
+    pub(super) const ITEMS_OFFSET: usize = size_of::<H>().next_multiple_of(align_of::<T>());
+
     /// Moves `header` and `items` into one allocation.
     pub fn new(header: H, items: impl IntoIterator<Item = T>) -> Self {
         let items = items.into_iter();
-        let storage = Storage::<H, T>::new(items.size_hint().0);
-        // SAFETY: the storage has room for a header, and then holds one.
-        let mut flexible = unsafe {
-            storage.header().write(header);
-            Self::from_storage(storage, 0)
-        };
+        let mut room = Self::room_for(items.size_hint().0);
+        move_into(&mut Self::bytes(&mut room)[..size_of::<H>()], header);
+        let mut flexible = Self { room, len: 0, datatype: OnceLock::new() };
         items.for_each(|item| flexible.push(item));
         flexible
     }
 
-    /// # Safety
-    /// `storage` holds a header and `len` items.
-    pub(super) unsafe fn from_storage(storage: Storage<H, T>, len: usize) -> Self {
-        Self { storage, len, datatype: OnceLock::new() }
+    fn room_for(len: usize) -> Vec<Unit<H, T>> {
+        let bytes = len.saturating_mul(size_of::<T>()).saturating_add(Self::ITEMS_OFFSET);
+        Box::new_uninit_slice(bytes.div_ceil(size_of::<Unit<H, T>>())).into_vec()
+    }
+
+    #[inline]
+    fn bytes(room: &mut [Unit<H, T>]) -> &mut [Byte] {
+        // SAFETY: both types may hold anything.
+        unsafe { slice::from_raw_parts_mut(room.as_mut_ptr().cast(), size_of_val(room)) }
     }
 
     #[inline]
     fn push(&mut self, item: T) {
-        if self.len == self.storage.capacity() {
-            self.storage.grow();
+        let start = Self::ITEMS_OFFSET + self.len * size_of::<T>();
+        if start + size_of::<T>() > size_of_val(&self.room[..]) {
+            self.room.reserve(size_of::<T>().div_ceil(size_of::<Unit<H, T>>()));
+            // SAFETY: a unit needs no initialising.
+            unsafe { self.room.set_len(self.room.capacity()) };
         }
-        // SAFETY: there is room for one more item.
-        unsafe { self.storage.items(self.len).cast::<T>().add(self.len).write(item) };
+        move_into(&mut Self::bytes(&mut self.room)[start..][..size_of::<T>()], item);
         self.len += 1;
     }
 
     /// The header.
     pub fn header(&self) -> &H {
-        // SAFETY: the storage holds a header, which is borrowed with `self`.
-        unsafe { &*self.storage.header() }
+        // SAFETY: the room starts with a header, which is borrowed with `self`.
+        unsafe { &*self.room.as_ptr().cast() }
     }
 
     /// The items.
     pub fn items(&self) -> &[T] {
-        // SAFETY: the storage holds `len` items, which are borrowed with `self`.
-        unsafe { &*self.storage.items(self.len) }
+        // SAFETY: the room holds `len` items there, which are borrowed with `self`.
+        unsafe {
+            slice::from_raw_parts(self.room.as_ptr().byte_add(Self::ITEMS_OFFSET).cast(), self.len)
+        }
     }
 
     /// The header, to change.
@@ -99,18 +113,42 @@ impl<H, T> Flexible<H, T> {
 
     /// The header and the items, to change together.
     pub fn parts_mut(&mut self) -> (&mut H, &mut [T]) {
-        // SAFETY: the storage holds both, apart, and `self` is borrowed exclusively.
-        unsafe { (&mut *self.storage.header(), &mut *self.storage.items(self.len)) }
+        let start = self.room.as_mut_ptr();
+        // SAFETY: the room holds both, apart, and `self` is borrowed exclusively.
+        unsafe {
+            (
+                &mut *start.cast(),
+                slice::from_raw_parts_mut(start.byte_add(Self::ITEMS_OFFSET).cast(), self.len),
+            )
+        }
     }
 }
 
 impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
+    /// Has `fill` write the memory of a header and `len` items, and checks those values.
+    pub(super) fn filled(
+        len: usize,
+        fill: impl FnOnce(&mut [Byte]) -> Result<Written>,
+    ) -> Result<Result<Self, Fault>> {
+        assert!(!H::LAYOUT.has_opaque && !T::LAYOUT.has_opaque);
+        let mut room = Self::room_for(len);
+        let bytes = &mut Self::bytes(&mut room)[..Self::ITEMS_OFFSET + len * size_of::<T>()];
+        let written = fill(bytes)?;
+        let header = H::LAYOUT.check(bytes, written).map_err(|fault| fault.in_field("header"));
+        let valid = header.and_then(|()| {
+            T::LAYOUT
+                .check_all(&bytes[Self::ITEMS_OFFSET..], len, written)
+                .map_err(|fault| fault.in_field("items"))
+        });
+        Ok(valid.map(|()| Self { room, len, datatype: OnceLock::new() }))
+    }
+
     fn committed(&self) -> Result<Arc<Committed>> {
         // After finalize the stored handle is gone, and the permit gives the error that says so.
         if let Some(datatype) = self.datatype.get().filter(|_| !is_finalized()) {
             return Ok(Arc::clone(datatype));
         }
-        let (permit, offset) = (Permit::new::<Self>()?, Storage::<H, T>::ITEMS_OFFSET);
+        let (permit, offset) = (Permit::new::<Self>()?, Self::ITEMS_OFFSET);
         let count = if size_of::<T>() == 0 { 0 } else { self.len };
         let members = [
             Member::new(0, 1, datatype_of::<H>()?),
@@ -129,16 +167,17 @@ impl_buffer! {
     unsafe impl[H: MpiDatatype, T: MpiDatatype] Flexible<H, T>, |flexible|
     datatype: SharedDatatype = SharedDatatype(flexible.committed().unwrap_or_else(|error| panic!("{error}")));
     count = 1;
-    pointer = flexible.storage.header();
-    pointer_mut = flexible.storage.header();
+    pointer = flexible.room.as_ptr();
+    pointer_mut = flexible.room.as_mut_ptr();
 }
 
 impl<H, T> Drop for Flexible<H, T> {
     fn drop(&mut self) {
-        // SAFETY: the storage holds both, and is only freed afterwards.
+        let (header, items) = self.parts_mut();
+        // SAFETY: the room is only freed afterwards.
         unsafe {
-            self.storage.header().drop_in_place();
-            self.storage.items(self.len).drop_in_place();
+            ptr::drop_in_place(header);
+            ptr::drop_in_place(items);
         }
     }
 }

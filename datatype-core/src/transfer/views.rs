@@ -200,15 +200,12 @@ impl ViewsMut<'_> {
         some: Range<usize>,
         shares: usize,
         wire: &[Byte],
-        _: Written,
+        written: Written,
     ) -> Result<(), Fault> {
         self.within(some.clone(), shares, wire.len()).enumerate().try_for_each(
             |(nth, (view, _, offset))| {
                 let len = share(view.len(), shares) * some.len();
-                // SAFETY: the elements are written, and `within` has checked that no member is opaque.
-                let checked =
-                    unsafe { view.element().validate(wire.as_ptr().add(offset).cast(), len) };
-                checked.map_err(|fault| {
+                view.element().check(&wire[offset..], len, written).map_err(|fault| {
                     if self.list().len() > 1 { fault.in_field(&nth.to_string()) } else { fault }
                 })
             },

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 /// Calls an MPI function and checks its return code. Only `MPI_ERRORS_RETURN` lets a bad one be seen.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::ffi::outcome::check(stringify!($function), mpi::ffi::$function($($argument),*))
+        $crate::ffi::environment::check(stringify!($function), mpi::ffi::$function($($argument),*))
     };
 }
 pub(super) use call;
