@@ -1,6 +1,6 @@
 //! The C header.
 
-use super::model::{Definition, Element, Member, Model, Shape, Type};
+use super::model::{BaseType, Component, Definition, Form, Model, Type};
 use super::names::{Names, Scope, comment};
 use super::padding::{is_padding, natural_align, padded_members, widest_align};
 use super::recipe::{Item, Recipe};
@@ -30,16 +30,16 @@ const LARGEST_PACK: usize = 16;
 pub(super) fn header(model: &Model) -> String {
     let mut names = Names::new(model, Scope::new(&C_GLOBAL));
     let functions = names.claim_suffixed("datatype");
-    let mut header = Header { model, names, functions, aligns: Vec::new(), text: PREAMBLE.into() };
+    let mut header = CWriter { model, names, functions, aligns: Vec::new(), text: PREAMBLE.into() };
     let mut members = model.definitions.iter().flat_map(|definition| &definition.members);
-    if members.any(|m| matches!(m.of.element, Element::Scalar(Scalar::I128 | Scalar::U128))) {
+    if members.any(|m| matches!(m.of.element, BaseType::Scalar(Scalar::I128 | Scalar::U128))) {
         header.text += WIDE_INTEGERS;
     }
     (0..model.definitions.len()).for_each(|index| header.define(index));
     header.text
 }
 
-struct Header<'a> {
+struct CWriter<'a> {
     model: &'a Model,
     names: Names,
     functions: Vec<String>,
@@ -48,7 +48,7 @@ struct Header<'a> {
     text: String,
 }
 
-impl Header<'_> {
+impl CWriter<'_> {
     /// Each definition has its own guard, so that headers which share a type can be used together,
     /// while two different types of one name do not compile.
     fn define(&mut self, index: usize) {
@@ -58,18 +58,18 @@ impl Header<'_> {
         self.text += &format!("\n#ifndef {guard}\n#define {guard}\n");
         self.text += &format!("/* {} */\n", comment(&definition.rust_path()));
         let align = match &definition.shape {
-            Shape::Alias => {
+            Form::Alias => {
                 let of = &definition.members[0].of;
                 self.text += &format!("typedef {};\n", self.declare(of, &name));
                 natural_align(of, &self.aligns)
             }
-            Shape::Struct | Shape::View { .. } => self.structure(definition, &name),
-            Shape::Union { views } => self.union(definition, views, &name),
+            Form::Struct | Form::View { .. } => self.structure(definition, &name),
+            Form::Union { views } => self.union(definition, views, &name),
         };
         self.aligns.push(align);
         self.assert(&format!("sizeof({name})"), definition.layout.size);
         self.constants(index);
-        if !matches!(definition.shape, Shape::View { .. }) {
+        if !matches!(definition.shape, Form::View { .. }) {
             self.function(index);
         }
         self.text += "#endif\n";
@@ -77,7 +77,7 @@ impl Header<'_> {
 
     /// Returns its alignment.
     fn structure(&mut self, definition: &Definition, name: &str) -> usize {
-        let natural = |member: &Member| natural_align(&member.of, &self.aligns);
+        let natural = |member: &Component| natural_align(&member.of, &self.aligns);
         let fits = |pack: usize| {
             definition.members.iter().all(|member| member.offset % natural(member).min(pack) == 0)
         };
@@ -114,8 +114,8 @@ impl Header<'_> {
     fn union(&mut self, of: &Definition, views: &[(&'static str, usize)], name: &str) -> usize {
         let mut members = vec![of.members[0].clone()];
         members.extend(views.iter().map(|&(name, view)| {
-            let view = Type { element: Element::Defined(view), dimensions: Vec::new() };
-            Member::invented(name, 0, of.layout.size, view)
+            let view = Type { element: BaseType::Defined(view), dimensions: Vec::new() };
+            Component::invented(name, 0, of.layout.size, view)
         }));
         self.text += &format!("typedef union {name} {{\n");
         for (member, name) in members.iter().zip(self.member_names(&members)) {
@@ -125,11 +125,11 @@ impl Header<'_> {
         self.aligns[views[0].1]
     }
 
-    fn member_names(&self, members: &[Member]) -> Vec<String> {
+    fn member_names(&self, members: &[Component]) -> Vec<String> {
         // In C++, a member would hide a type of the same name from its neighbours.
         let mut scope = Scope::new(&C_MEMBER);
         for member in members {
-            if let Element::Defined(index) = member.of.element {
+            if let BaseType::Defined(index) = member.of.element {
                 scope.exclude(&self.names.types[index]);
             }
         }
@@ -138,8 +138,8 @@ impl Header<'_> {
 
     fn declare(&self, of: &Type, name: &str) -> String {
         let element = match of.element {
-            Element::Scalar(scalar) => scalar_type(scalar),
-            Element::Defined(index) => &self.names.types[index],
+            BaseType::Scalar(scalar) => scalar_type(scalar),
+            BaseType::Defined(index) => &self.names.types[index],
         };
         let dimensions: String = of.dimensions.iter().map(|len| format!("[{len}]")).collect();
         format!("{element} {name}{dimensions}")

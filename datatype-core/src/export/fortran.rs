@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::model::{Definition, Element, Member, Model, Shape};
+use super::model::{BaseType, Component, Definition, Form, Model};
 use super::names::{Names, Scope, comment};
 use super::padding::{is_padding, misaligned, natural_align, padded_members, widest_align};
 use super::recipe::{Item, Recipe};
@@ -25,7 +25,7 @@ pub(super) fn module(model: &Model, name: &str) -> Result<String> {
     let mut names = Names::new(model, Scope::new(&FORTRAN_GLOBAL));
     let name = names.scope.claim(name);
     let functions = names.claim_suffixed("datatype");
-    let mut module = Module {
+    let mut module = FortranWriter {
         model,
         names,
         functions,
@@ -37,7 +37,7 @@ pub(super) fn module(model: &Model, name: &str) -> Result<String> {
     };
     (0..model.definitions.len()).try_for_each(|index| module.define(index))?;
 
-    let Module { imports, types, procedures, .. } = module;
+    let FortranWriter { imports, types, procedures, .. } = module;
     let mut text = format!("{PREAMBLE}module {name}\n  use, intrinsic :: iso_c_binding\n");
     if !imports.is_empty() {
         let datatypes = imports.into_iter().collect::<Vec<_>>().join(", ");
@@ -51,7 +51,7 @@ pub(super) fn module(model: &Model, name: &str) -> Result<String> {
     Ok(text.lines().map(continued).collect())
 }
 
-struct Module<'a> {
+struct FortranWriter<'a> {
     model: &'a Model,
     names: Names,
     functions: Vec<String>,
@@ -65,7 +65,7 @@ struct Module<'a> {
     procedures: String,
 }
 
-impl Module<'_> {
+impl FortranWriter<'_> {
     fn define(&mut self, index: usize) -> Result<()> {
         let definition = &self.model.definitions[index];
         let align = self.alignment(definition)?;
@@ -87,7 +87,7 @@ impl Module<'_> {
         }
         self.aligns.push(align);
         self.checks.push(checks(name, definition.layout.size, &members, &member_names));
-        if !matches!(definition.shape, Shape::View { .. }) {
+        if !matches!(definition.shape, Form::View { .. }) {
             self.function(index);
         }
         Ok(())
@@ -107,11 +107,11 @@ impl Module<'_> {
     }
 
     /// Fortran has no aliases, so a member has the type that its alias stands for.
-    fn declare(&self, member: &Member, name: &str) -> String {
+    fn declare(&self, member: &Component, name: &str) -> String {
         let of = self.model.resolve(&member.of, |_| true);
         let element = match of.element {
-            Element::Scalar(scalar) => scalar_type(scalar),
-            Element::Defined(index) => format!("type({})", self.names.types[index]),
+            BaseType::Scalar(scalar) => scalar_type(scalar),
+            BaseType::Defined(index) => format!("type({})", self.names.types[index]),
         };
         let mut text = format!("{element} :: {name}");
         if !of.dimensions.is_empty() {
@@ -139,7 +139,7 @@ impl Module<'_> {
             text += &format!("    type(MPI_Datatype) :: parts({})\n", parts.len());
         }
         text += &self.checks[index];
-        if let Shape::Union { views } = &definition.shape {
+        if let Form::Union { views } = &definition.shape {
             text.extend(views.iter().map(|(_, view)| self.checks[*view].as_str()));
         }
         for (number, part) in (1..).zip(&parts) {
@@ -174,7 +174,7 @@ impl Module<'_> {
 }
 
 /// Fortran has no constant expression for an offset, so those are checked when the function runs.
-fn checks(name: &str, size: usize, members: &[Member], member_names: &[String]) -> String {
+fn checks(name: &str, size: usize, members: &[Component], member_names: &[String]) -> String {
     let bits = size as u64 * 8;
     let mut text = format!(
         "    block

@@ -29,15 +29,15 @@ pub(super) struct Model {
 pub(super) struct Definition {
     /// For a variant, that of its enum.
     pub(super) layout: &'static Layout,
-    pub(super) shape: Shape,
+    pub(super) shape: Form,
     /// In wire order, without those of size zero.
-    pub(super) members: Vec<Member>,
+    pub(super) members: Vec<Component>,
     /// Where it was first met.
-    place: Place,
+    place: Origin,
 }
 
 #[derive(Clone)]
-pub(super) enum Shape {
+pub(super) enum Form {
     /// Another name for the type of its one member.
     Alias,
     Struct,
@@ -53,7 +53,7 @@ pub(super) enum Shape {
 }
 
 #[derive(Clone)]
-pub(super) struct Member {
+pub(super) struct Component {
     pub(super) name: &'static str,
     /// We made the name up, so it gives way to the user's.
     pub(super) invented: bool,
@@ -64,24 +64,24 @@ pub(super) struct Member {
 
 #[derive(Clone)]
 pub(super) struct Type {
-    pub(super) element: Element,
+    pub(super) element: BaseType,
     /// Outermost first; empty unless it is an array.
     pub(super) dimensions: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Element {
+pub(super) enum BaseType {
     Scalar(Scalar),
     Defined(usize),
 }
 
 #[derive(Clone)]
-struct Place {
+struct Origin {
     root: &'static Layout,
     path: String,
 }
 
-impl Place {
+impl Origin {
     fn field(&self, name: &str) -> Self {
         Self { root: self.root, path: join_path(&self.path, name) }
     }
@@ -89,15 +89,15 @@ impl Place {
 
 impl Type {
     pub(super) fn bytes(count: usize) -> Self {
-        Self { element: Element::Scalar(Scalar::U8), dimensions: vec![count] }
+        Self { element: BaseType::Scalar(Scalar::U8), dimensions: vec![count] }
     }
 
-    fn single(element: Element) -> Self {
+    fn single(element: BaseType) -> Self {
         Self { element, dimensions: Vec::new() }
     }
 }
 
-impl Member {
+impl Component {
     pub(super) fn invented(name: &'static str, offset: usize, size: usize, of: Type) -> Self {
         Self { name, invented: true, offset, size, of }
     }
@@ -107,7 +107,7 @@ impl Definition {
     /// The tag's type and the variants, if this defines an enum.
     pub(super) fn enumeration(&self) -> Option<(Scalar, &'static [Variant])> {
         match (self.layout.kind, &self.shape) {
-            (_, Shape::View { .. }) => None,
+            (_, Form::View { .. }) => None,
             (Kind::Enum { tag, variants, .. }, _) => Some((tag, variants)),
             _ => None,
         }
@@ -116,7 +116,7 @@ impl Definition {
     /// The Rust type or variant, with its module path.
     pub(super) fn rust_path(&self) -> String {
         match self.shape {
-            Shape::View { variant } => format!("{}::{variant}", (self.layout.type_name)()),
+            Form::View { variant } => format!("{}::{variant}", (self.layout.type_name)()),
             _ => (self.layout.type_name)().to_owned(),
         }
     }
@@ -128,7 +128,7 @@ impl Model {
             Self { language, definitions: Vec::new(), roots: Vec::new(), known: HashMap::new() };
         for Root { layout, name } in roots {
             layout.refuse_opaque("exported")?;
-            let place = Place { root: layout, path: String::new() };
+            let place = Origin { root: layout, path: String::new() };
             if layout.size == 0 {
                 return Err(model.refusal(place, "has size zero; give it a field, or leave it out"));
             }
@@ -139,13 +139,13 @@ impl Model {
     }
 
     /// The error for a member that the language cannot express. `reason` follows its name.
-    pub(super) fn refuse(&self, owner: &Definition, member: &Member, reason: &str) -> Error {
+    pub(super) fn refuse(&self, owner: &Definition, member: &Component, reason: &str) -> Error {
         let name = if member.invented { "" } else { member.name };
         let place = if name.is_empty() { owner.place.clone() } else { owner.place.field(name) };
         self.refusal(place, reason)
     }
 
-    fn refusal(&self, place: Place, reason: &str) -> Error {
+    fn refusal(&self, place: Origin, reason: &str) -> Error {
         Error::Export {
             type_name: place.root.name(),
             language: self.language,
@@ -159,7 +159,8 @@ impl Model {
         for owner in &self.definitions {
             for member in &owner.members {
                 let of = self.resolve(&member.of, |_| true);
-                let reason = if matches!(of.element, Element::Scalar(Scalar::I128 | Scalar::U128)) {
+                let reason = if matches!(of.element, BaseType::Scalar(Scalar::I128 | Scalar::U128))
+                {
                     "needs a 128-bit integer, which that language lacks; use 64-bit integers".into()
                 } else if of.dimensions.len() > most_dimensions {
                     format!("has more than {most_dimensions} dimensions; merge some of them")
@@ -175,8 +176,8 @@ impl Model {
     /// `of`, with each alias that `expand` accepts replaced by what it stands for.
     pub(super) fn resolve(&self, of: &Type, expand: fn(&Definition) -> bool) -> Type {
         let mut of = of.clone();
-        while let Element::Defined(index) = of.element
-            && let alias @ Definition { shape: Shape::Alias, .. } = &self.definitions[index]
+        while let BaseType::Defined(index) = of.element
+            && let alias @ Definition { shape: Form::Alias, .. } = &self.definitions[index]
             && expand(alias)
         {
             of.element = alias.members[0].of.element;
@@ -185,31 +186,32 @@ impl Model {
         of
     }
 
-    fn define(&mut self, layout: &'static Layout, place: &Place) -> Result<usize> {
+    fn define(&mut self, layout: &'static Layout, place: &Origin) -> Result<usize> {
         let key = ((layout.type_name)(), layout.fingerprint, layout.align);
         if let Some(index) = self.known.get(&key) {
             return Ok(*index);
         }
         let (shape, members) = match layout.kind {
             Kind::Struct { fields, transparent } => {
-                let shape = if transparent { Shape::Alias } else { Shape::Struct };
+                let shape = if transparent { Form::Alias } else { Form::Struct };
                 (shape, self.members(fields, place)?)
             }
             Kind::Enum { tag, variants, payload, .. } => {
                 let tag =
-                    Member::invented("tag", 0, tag.size(), Type::single(Element::Scalar(tag)));
+                    Component::invented("tag", 0, tag.size(), Type::single(BaseType::Scalar(tag)));
                 if payload.len == 0 {
-                    (if tag.size == layout.size { Shape::Alias } else { Shape::Struct }, vec![tag])
+                    (if tag.size == layout.size { Form::Alias } else { Form::Struct }, vec![tag])
                 } else {
                     let views = self.views(layout, &tag, variants, place)?;
                     let bytes = Type::bytes(payload.len);
-                    let payload = Member::invented("payload", payload.offset, payload.len, bytes);
-                    (Shape::Union { views }, vec![tag, payload])
+                    let payload =
+                        Component::invented("payload", payload.offset, payload.len, bytes);
+                    (Form::Union { views }, vec![tag, payload])
                 }
             }
             _ => {
                 let of = self.type_of(layout, place)?;
-                (Shape::Alias, vec![Member::invented("value", 0, layout.size, of)])
+                (Form::Alias, vec![Component::invented("value", 0, layout.size, of)])
             }
         };
         let index = self.push(Definition { layout, shape, members, place: place.clone() })?;
@@ -220,9 +222,9 @@ impl Model {
     fn views(
         &mut self,
         layout: &'static Layout,
-        tag: &Member,
+        tag: &Component,
         variants: &[Variant],
-        place: &Place,
+        place: &Origin,
     ) -> Result<Vec<(&'static str, usize)>> {
         let mut views = Vec::new();
         for variant in variants {
@@ -230,7 +232,7 @@ impl Model {
             let mut members = self.members(variant.fields, &place)?;
             if !members.is_empty() {
                 members.insert(0, tag.clone());
-                let shape = Shape::View { variant: variant.name };
+                let shape = Form::View { variant: variant.name };
                 views
                     .push((variant.name, self.push(Definition { layout, shape, members, place })?));
             }
@@ -257,20 +259,20 @@ impl Model {
         Ok(self.definitions.len() - 1)
     }
 
-    fn members(&mut self, fields: &[Field], place: &Place) -> Result<Vec<Member>> {
+    fn members(&mut self, fields: &[Field], place: &Origin) -> Result<Vec<Component>> {
         let sized = fields.iter().filter(|field| field.layout.size > 0);
         sized
             .map(|&Field { name, offset, layout }| {
                 let name = name.strip_prefix("r#").unwrap_or(name);
                 let of = self.type_of(layout, &place.field(name))?;
-                Ok(Member { name, invented: false, offset, size: layout.size, of })
+                Ok(Component { name, invented: false, offset, size: layout.size, of })
             })
             .collect()
     }
 
-    fn type_of(&mut self, layout: &'static Layout, place: &Place) -> Result<Type> {
+    fn type_of(&mut self, layout: &'static Layout, place: &Origin) -> Result<Type> {
         Ok(match layout.kind {
-            Kind::Scalar(scalar) | Kind::NonZero(scalar) => Type::single(Element::Scalar(scalar)),
+            Kind::Scalar(scalar) | Kind::NonZero(scalar) => Type::single(BaseType::Scalar(scalar)),
             Kind::Bytes => Type::bytes(layout.size),
             Kind::Array { element, len } => {
                 let mut of = self.type_of(element, place)?;
@@ -278,7 +280,7 @@ impl Model {
                 of
             }
             Kind::Struct { .. } | Kind::Enum { .. } => {
-                Type::single(Element::Defined(self.define(layout, place)?))
+                Type::single(BaseType::Defined(self.define(layout, place)?))
             }
             Kind::Opaque(_) => unreachable!("opaque fields were refused at the root"),
         })

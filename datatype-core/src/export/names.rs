@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::model::{Member, Model, Shape};
+use super::model::{Component, Form, Model};
 use super::reserved::Rules;
 use crate::layout::Fingerprint;
 
@@ -57,7 +57,7 @@ impl Scope {
         names
     }
 
-    pub(super) fn claim_members(mut self, members: &[Member]) -> Vec<String> {
+    pub(super) fn claim_members(mut self, members: &[Component]) -> Vec<String> {
         let wanted = members.iter().map(|member| (usize::from(member.invented), member.name));
         self.claim_all(&wanted.collect::<Vec<_>>())
     }
@@ -123,7 +123,7 @@ impl Names {
                 None => wanted[*index].0 = wanted[*index].0.min(asked_for),
             }
         }
-        let is_view = |index: &usize| matches!(model.definitions[*index].shape, Shape::View { .. });
+        let is_view = |index: &usize| matches!(model.definitions[*index].shape, Form::View { .. });
         let own: Vec<_> = (0..wanted.len()).filter(|index| !is_view(index)).collect();
         let claims: Vec<_> = own.iter().map(|&i| (wanted[i].0, wanted[i].1.as_str())).collect();
         let mut types = vec![String::new(); wanted.len()];
@@ -134,7 +134,7 @@ impl Names {
             let variants = definition.enumeration().map_or(&[][..], |(_, variants)| variants);
             let constant = |variant| scope.claim(&joined(&types[index], variant));
             constants.push(variants.iter().map(|variant| variant.name).map(constant).collect());
-            if let Shape::Union { views } = &definition.shape {
+            if let Form::Union { views } = &definition.shape {
                 for (variant, view) in views {
                     types[*view] = scope.claim(&joined(&joined(&types[index], variant), "fields"));
                 }

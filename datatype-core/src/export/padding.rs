@@ -1,18 +1,18 @@
 //! Explicit padding, for where another compiler would not put a member at Rust's offset.
 
-use super::model::{Definition, Element, Member, Type};
+use super::model::{BaseType, Component, Definition, Type};
 use crate::layout::Scalar;
 
 /// The members in address order, with padding wherever `align_of` alone would not lead to the
 /// next offset, or `struct_align` to the size.
 pub(super) fn padded_members(
     definition: &Definition,
-    align_of: impl Fn(&Member) -> usize,
+    align_of: impl Fn(&Component) -> usize,
     struct_align: usize,
-) -> Vec<Member> {
+) -> Vec<Component> {
     let gap = |end: usize, align, next: usize| {
         (end.next_multiple_of(align) != next)
-            .then(|| Member::invented(PADDING, end, next - end, Type::bytes(next - end)))
+            .then(|| Component::invented(PADDING, end, next - end, Type::bytes(next - end)))
     };
     let mut sorted = definition.members.clone();
     sorted.sort_by_key(|member| member.offset);
@@ -28,12 +28,15 @@ pub(super) fn padded_members(
 
 const PADDING: &str = "padding";
 
-pub(super) fn is_padding(member: &Member) -> bool {
+pub(super) fn is_padding(member: &Component) -> bool {
     member.invented && member.name == PADDING
 }
 
 /// The first member that is off its natural alignment in some item of an array.
-pub(super) fn misaligned<'a>(definition: &'a Definition, defined: &[usize]) -> Option<&'a Member> {
+pub(super) fn misaligned<'a>(
+    definition: &'a Definition,
+    defined: &[usize],
+) -> Option<&'a Component> {
     definition.members.iter().find(|member| {
         let align = natural_align(&member.of, defined);
         !member.offset.is_multiple_of(align) || !definition.layout.size.is_multiple_of(align)
@@ -48,11 +51,11 @@ pub(super) fn widest_align(definition: &Definition, defined: &[usize]) -> usize 
 /// The alignment that C or Fortran gives `of`, given the one it gave each earlier definition.
 pub(super) fn natural_align(of: &Type, defined: &[usize]) -> usize {
     match of.element {
-        Element::Defined(index) => defined[index],
-        Element::Scalar(Scalar::Complex32) => align_of::<f32>(),
-        Element::Scalar(Scalar::Complex64 | Scalar::F64) => align_of::<f64>(),
-        Element::Scalar(Scalar::I64 | Scalar::U64) => align_of::<u64>(),
-        Element::Scalar(Scalar::I128 | Scalar::U128) => align_of::<u128>(),
-        Element::Scalar(scalar) => scalar.size(),
+        BaseType::Defined(index) => defined[index],
+        BaseType::Scalar(Scalar::Complex32) => align_of::<f32>(),
+        BaseType::Scalar(Scalar::Complex64 | Scalar::F64) => align_of::<f64>(),
+        BaseType::Scalar(Scalar::I64 | Scalar::U64) => align_of::<u64>(),
+        BaseType::Scalar(Scalar::I128 | Scalar::U128) => align_of::<u128>(),
+        BaseType::Scalar(scalar) => scalar.size(),
     }
 }

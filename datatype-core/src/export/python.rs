@@ -1,6 +1,6 @@
 //! The Python module.
 
-use super::model::{Definition, Element, Member, Model, Shape, Type};
+use super::model::{BaseType, Component, Definition, Form, Model, Type};
 use super::names::{Names, Scope, comment};
 use super::padding::{misaligned, padded_members, widest_align};
 use super::reserved::{PYTHON_GLOBAL, PYTHON_MEMBER};
@@ -30,12 +30,12 @@ pub(super) fn module(model: &Model) -> Result<String> {
         let filled = |name: &str, types: &[String]| {
             assign(name, definition, &filled_members(definition), |of| format(of, types))
         };
-        let is_view = matches!(definition.shape, Shape::View { .. });
+        let is_view = matches!(definition.shape, Form::View { .. });
         let only_bytes = definition.layout.send_padding && packed[index] && !is_view;
         text += &match definition.shape {
             _ if only_bytes => format!("{name} = numpy.dtype({})\n", bytes(definition)),
             _ if definition.layout.send_padding => filled(name, &filled_names),
-            Shape::Struct => {
+            Form::Struct => {
                 assign(name, definition, &definition.members, |of| field(model, of, &names.types))
             }
             _ => assign(name, definition, &definition.members, |of| format(of, &names.types)),
@@ -56,7 +56,7 @@ pub(super) fn module(model: &Model) -> Result<String> {
 
 /// mpi4py sends a dtype's fields in their order, and nothing else. So for `send_padding` they are
 /// in address order, and the gaps are fields too.
-fn filled_members(definition: &Definition) -> Vec<Member> {
+fn filled_members(definition: &Definition) -> Vec<Component> {
     padded_members(definition, |_| 1, 1)
 }
 
@@ -66,7 +66,7 @@ fn twins(model: &Model) -> Vec<bool> {
     for (index, definition) in model.definitions.iter().enumerate().rev() {
         if definition.layout.send_padding || twins[index] {
             for member in &definition.members {
-                if let Element::Defined(inner) = member.of.element {
+                if let BaseType::Defined(inner) = member.of.element {
                     twins[inner] = !model.definitions[inner].layout.dense;
                 }
             }
@@ -80,7 +80,7 @@ fn packed(model: &Model) -> Vec<bool> {
     let (mut packed, mut aligns) = (Vec::new(), Vec::new());
     for definition in &model.definitions {
         let nested =
-            |member: &Member| matches!(member.of.element, Element::Defined(of) if packed[of]);
+            |member: &Component| matches!(member.of.element, BaseType::Defined(of) if packed[of]);
         packed.push(
             misaligned(definition, &aligns).is_some() || definition.members.iter().any(nested),
         );
@@ -99,10 +99,10 @@ fn bytes(definition: &Definition) -> String {
 fn assign(
     name: &str,
     definition: &Definition,
-    members: &[Member],
+    members: &[Component],
     format: impl Fn(&Type) -> String,
 ) -> String {
-    if let Shape::Alias = definition.shape {
+    if let Form::Alias = definition.shape {
         return format!("{name} = numpy.dtype({})\n", format(&members[0].of));
     }
     let list = |items: Vec<String>| items.join(", ");
@@ -126,7 +126,7 @@ fn assign(
 fn field(model: &Model, of: &Type, types: &[String]) -> String {
     let resolved = model.resolve(of, |alias| !alias.layout.send_padding);
     match resolved.element {
-        Element::Defined(index) if model.definitions[index].layout.send_padding => {
+        BaseType::Defined(index) if model.definitions[index].layout.send_padding => {
             shaped(bytes(&model.definitions[index]), &resolved.dimensions)
         }
         _ => format(of, types),
@@ -135,8 +135,8 @@ fn field(model: &Model, of: &Type, types: &[String]) -> String {
 
 fn format(of: &Type, types: &[String]) -> String {
     let element = match of.element {
-        Element::Scalar(scalar) => format!("\"{}\"", scalar_type(scalar)),
-        Element::Defined(index) => types[index].clone(),
+        BaseType::Scalar(scalar) => format!("\"{}\"", scalar_type(scalar)),
+        BaseType::Defined(index) => types[index].clone(),
     };
     shaped(element, &of.dimensions)
 }

@@ -1,15 +1,15 @@
 //! The arguments of `MPI_Type_create_struct` for a definition, which C and Fortran share.
 
-use super::model::{Definition, Element, Model};
+use super::model::{BaseType, Definition, Model};
 use crate::layout::Scalar;
 
 pub(super) struct Recipe {
     /// The definitions whose datatypes must be built first, each once.
     pub(super) parts: Vec<usize>,
-    pub(super) blocks: Vec<Block>,
+    pub(super) blocks: Vec<Ingredient>,
 }
 
-pub(super) struct Block {
+pub(super) struct Ingredient {
     pub(super) offset: usize,
     pub(super) count: usize,
     pub(super) item: Item,
@@ -33,13 +33,13 @@ impl Recipe {
         for member in &definition.members {
             let of = model.resolve(&member.of, |alias| !alias.layout.send_padding);
             match of.element {
-                Element::Scalar(scalar) => recipe.push_run(member.offset, member.size, scalar),
-                Element::Defined(index) => {
+                BaseType::Scalar(scalar) => recipe.push_run(member.offset, member.size, scalar),
+                BaseType::Defined(index) => {
                     let known = recipe.parts.iter().position(|part| *part == index);
                     let item = Item::Part(known.unwrap_or(recipe.parts.len()));
                     recipe.parts.extend(known.is_none().then_some(index));
                     let count = of.dimensions.iter().product();
-                    recipe.blocks.push(Block { offset: member.offset, count, item });
+                    recipe.blocks.push(Ingredient { offset: member.offset, count, item });
                 }
             }
         }
@@ -53,7 +53,7 @@ impl Recipe {
             Some(last) if last.item == item && last.offset + last.count * size == offset => {
                 last.count += bytes / size;
             }
-            _ => self.blocks.push(Block { offset, count: bytes / size, item }),
+            _ => self.blocks.push(Ingredient { offset, count: bytes / size, item }),
         }
     }
 }

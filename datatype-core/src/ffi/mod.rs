@@ -41,7 +41,7 @@ pub(crate) use large_counts::Member;
 pub(crate) use library::{Library, all_share_memory};
 pub(crate) use operation::{Operation, Reach};
 pub(crate) use permit::{Permit, finalize_alone, is_finalized, threads_may_overlap};
-pub(crate) use point_to_point::{Matched, Pattern, Peer, is_our_receive, nobody, tag_bound};
+pub(crate) use point_to_point::{Claim, Matched, Peer, is_our_receive, nobody, tag_bound};
 pub(crate) use quirks::{Quirk, buffer_address};
 pub(crate) use region::{Items, Readable, Region, Writable};
 pub(crate) use request::{Arrival, Request};

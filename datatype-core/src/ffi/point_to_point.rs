@@ -33,7 +33,7 @@ pub(crate) struct Peer<'c> {
 
 /// A communicator, a rank and a tag. The last two may stand for any.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Pattern(CommId, Rank, Tag);
+pub(crate) struct Claim(CommId, Rank, Tag);
 
 impl<'c> Peer<'c> {
     /// `T` is the type to name if MPI cannot be used.
@@ -104,17 +104,17 @@ impl<'c> Peer<'c> {
     }
 
     /// The messages that a receive from this peer takes.
-    pub(crate) fn pattern(self) -> Pattern {
-        Pattern(CommId::of(self.comm), self.rank, self.tag)
+    pub(crate) fn claim(self) -> Claim {
+        Claim(CommId::of(self.comm), self.rank, self.tag)
     }
 
-    /// Every pattern that takes a message of this rank and tag.
-    pub(crate) fn patterns(self) -> [Pattern; 4] {
-        let Pattern(comm, rank, tag) = self.pattern();
+    /// Every claim that takes a message of this rank and tag.
+    pub(crate) fn claims(self) -> [Claim; 4] {
+        let Claim(comm, rank, tag) = self.claim();
         // SAFETY: constants.
         let (any_rank, any_tag) = unsafe { (ffi::RSMPI_ANY_SOURCE, ffi::RSMPI_ANY_TAG) };
         [(rank, tag), (rank, any_tag), (any_rank, tag), (any_rank, any_tag)]
-            .map(|(rank, tag)| Pattern(comm, rank, tag))
+            .map(|(rank, tag)| Claim(comm, rank, tag))
     }
 
     /// The rank and tag of the next message, if one has come. It is not taken.

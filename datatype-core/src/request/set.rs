@@ -11,7 +11,7 @@ use mpi::request::{Request, Scope};
 use super::owning::OwningRequest;
 use crate::codec::{Codec, Fresh, MpiMessage};
 use crate::error::Result;
-use crate::ffi::{Pattern, Peer};
+use crate::ffi::{Claim, Peer};
 use crate::message::MessageRequest;
 use crate::transfer::{poll_for, receive_message};
 use crate::view::ViewRequest;
@@ -57,14 +57,14 @@ any_request! {
 }
 
 /// The pending receives of messages, each with its place.
-type Claims = BTreeSet<(Pattern, usize)>;
+type Claims = BTreeSet<(Claim, usize)>;
 
 type Poll<'r, R> = Box<dyn FnMut(&Claims) -> Result<Option<R>> + 'r>;
 
 struct Entry<'r, R> {
     /// In the order of pushing.
     place: usize,
-    claim: Option<Pattern>,
+    claim: Option<Claim>,
     poll: Poll<'r, R>,
 }
 
@@ -132,11 +132,11 @@ impl<'r, R> RequestSet<'r, R> {
     ) {
         let (tag, place) = (tag.into(), self.pushed);
         // A bad tag gives its error when it is polled.
-        let claim = Peer::source::<M>(&source, tag).ok().map(Peer::pattern);
+        let claim = Peer::source::<M>(&source, tag).ok().map(Peer::claim);
         let poll = move |claims: &Claims| {
             let (peer, codec) = (Peer::source::<M>(&source, tag)?, Codec::<M>::new()?);
             let is_claimed = |by| claims.range((by, 0)..(by, place)).next().is_some();
-            let is_ours = |next: &Peer<'_>| !next.patterns().into_iter().any(is_claimed);
+            let is_ours = |next: &Peer<'_>| !next.claims().into_iter().any(is_claimed);
             let (Some(next), mut value) = (peer.peek()?.filter(is_ours), None) else {
                 return Ok(None);
             };
@@ -149,7 +149,7 @@ impl<'r, R> RequestSet<'r, R> {
 
     fn add<O>(
         &mut self,
-        claim: Option<Pattern>,
+        claim: Option<Claim>,
         mut poll: impl FnMut(&Claims) -> Result<Option<O>> + 'r,
         then: impl FnOnce(O) -> R + 'r,
     ) {

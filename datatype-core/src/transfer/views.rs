@@ -19,12 +19,12 @@ const MOST_REPEATED_BYTES: u64 = 64 << 30;
 
 /// Views that travel in a row.
 pub struct Views<'a> {
-    list: List<'a>,
+    list: OneOrMany<'a>,
     pub(crate) route: Route,
     bytes: usize,
 }
 
-enum List<'a> {
+enum OneOrMany<'a> {
     One(RawView<'a>),
     Many(&'a [RawView<'a>]),
 }
@@ -44,12 +44,12 @@ impl<'a> Deref for ViewsMut<'a> {
 impl<'a> Views<'a> {
     #[inline]
     pub(crate) fn one(view: RawView<'a>, route: Route) -> Result<Self> {
-        Self { list: List::One(view), route, bytes: view.wire_bytes() }.checked()
+        Self { list: OneOrMany::One(view), route, bytes: view.wire_bytes() }.checked()
     }
 
     pub(crate) fn many(views: &'a [RawView<'a>], route: Route) -> Result<Self> {
         let bytes = views.iter().fold(0_usize, |sum, view| sum.saturating_add(view.wire_bytes()));
-        Self { list: List::Many(views), route, bytes }.checked()
+        Self { list: OneOrMany::Many(views), route, bytes }.checked()
     }
 
     #[inline]
@@ -77,8 +77,8 @@ impl<'a> Views<'a> {
     #[inline]
     pub(crate) fn list(&self) -> &[RawView<'a>] {
         match &self.list {
-            List::One(view) => slice::from_ref(view),
-            List::Many(views) => views,
+            OneOrMany::One(view) => slice::from_ref(view),
+            OneOrMany::Many(views) => views,
         }
     }
 

@@ -33,10 +33,10 @@ pub(super) fn first_difference(
     layout: &'static Layout,
     mut compare: impl FnMut(Vec<Outline>) -> Result<[Vec<Outline>; 2]>,
 ) -> Result<Difference> {
-    let mut parts = vec![Node::Field(Field::new("", 0, layout))];
+    let mut parts = vec![Part::Field(Field::new("", 0, layout))];
     let (mut path, mut pair) = (String::new(), [None, None]);
     loop {
-        let levels = compare(parts.iter().map(Node::outline).collect())?;
+        let levels = compare(parts.iter().map(Part::outline).collect())?;
         let pair_at = |index| levels.each_ref().map(|level| level.get(index));
         let Some(index) = (0..levels[0].len().max(levels[1].len())).find(|&index| {
             let [first, second] = pair_at(index).map(|part| part.map(Outline::identity));
@@ -49,7 +49,7 @@ pub(super) fn first_difference(
         path = join_path(&path, pair.iter().flatten().next().map_or("", |part| &part.name));
         match &pair {
             [Some(first), Some(second)] if first.differs_inside(second) => {
-                parts = parts.get(index).map(Node::parts).unwrap_or_default();
+                parts = parts.get(index).map(Part::parts).unwrap_or_default();
             }
             _ => break,
         }
@@ -79,12 +79,12 @@ impl Outline {
     }
 }
 
-enum Node {
+enum Part {
     Field(Field),
     Variant(Scalar, Variant),
 }
 
-impl Node {
+impl Part {
     fn parts(&self) -> Vec<Self> {
         let all = |fields: &[Field]| fields.iter().copied().map(Self::Field).collect();
         match self {
