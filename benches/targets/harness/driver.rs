@@ -55,7 +55,7 @@ pub fn main(groups: &[Group]) -> ExitCode {
 fn run_groups(groups: &[Group], options: &Options) -> Result<(), Box<dyn Error>> {
     let mut run = Run { configuration: configuration()?, scale: options.scale, rows: Vec::new() };
     println!("{}: medians, with quartiles in brackets", run.configuration);
-    if !options.selects_everything() && run.path().exists() {
+    if run.path().exists() {
         run = Run::load(&run.path())?;
     }
     let mut rows = Vec::new();
@@ -74,6 +74,11 @@ fn run_groups(groups: &[Group], options: &Options) -> Result<(), Box<dyn Error>>
     }
     if rows.is_empty() {
         return Err("the filters select no case".into());
+    }
+    if options.selects_everything() {
+        // Drops the rows of cases that no longer exist.
+        run.rows.clone_from(&rows);
+        run.save(&run.path())?;
     }
     print_verdict(&rows);
     println!("The results are in {}", run.path().display());
