@@ -139,51 +139,8 @@ impl Expected {
     }
 }
 
-/// The addresses of a step's arrays. They mean nothing between steps.
-pub(super) struct Addresses(Box<[*mut u8]>);
-
-impl Addresses {
-    pub(super) fn new(arrays: usize) -> Self {
-        Self(vec![std::ptr::null_mut(); arrays].into())
-    }
-
-    #[inline]
-    pub(super) fn of<T, A: LocalArray<T> + ?Sized>(
-        &mut self,
-        arrays: &[&A],
-        expected: &Expected,
-    ) -> Result<&[*mut u8]> {
-        let slice = |array: &&A| Ok(std::ptr::from_ref(array.elements(expected.block.as_ref())?));
-        self.fill(arrays.iter().map(|array| expected.admit(slice(array)?.cast_mut())))
-    }
-
-    #[inline]
-    pub(super) fn of_mut<T, A: LocalArrayMut<T> + ?Sized>(
-        &mut self,
-        arrays: &mut [&mut A],
-        expected: &Expected,
-    ) -> Result<&[*mut u8]> {
-        let block = expected.block.as_ref();
-        self.fill(arrays.iter_mut().map(|array| expected.admit(array.elements_mut(block)?)))
-    }
-
-    #[inline]
-    fn fill(
-        &mut self,
-        addresses: impl ExactSizeIterator<Item = Result<*mut u8>>,
-    ) -> Result<&[*mut u8]> {
-        if addresses.len() != self.0.len() {
-            return Err(miscount(self.0.len(), addresses.len()));
-        }
-        for (slot, address) in self.0.iter_mut().zip(addresses) {
-            *slot = address?;
-        }
-        Ok(&self.0)
-    }
-}
-
 #[cold]
-fn miscount(planned: usize, given: usize) -> Error {
+pub(super) fn miscount(planned: usize, given: usize) -> Error {
     ArgumentKind::Length.error(format!(
         "the plan was built for {planned} arrays at a time, but was given {given}; build it with \
          `.arrays({given})`"

@@ -2,23 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
-use std::marker::PhantomData;
-use std::sync::Arc;
 
 use mpi::topology::Communicator;
 
-use super::arrays::{Addresses, Expected};
-use super::chunks::Packer;
+use super::arrays::Expected;
+use super::buffer::Buffer;
 use super::closing::release_closed;
-use super::connect::{Settings, Unconnected, by_rank};
-use super::line::Buffer;
+use super::connect::{Settings, Unconnected};
+use super::lending::{ElementOf, PlanSide};
+use super::link_shapes::by_rank;
 use super::plan::Exchange;
 use crate::collective::{Collective, Terms};
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::Flow;
 use crate::geometry::{Block, Decomposition, Pattern, Shape};
 use crate::layout::Fingerprint;
-use crate::registry::ElementType;
 
 /// Set to 0, it keeps a rank's plans out of shared memory.
 const SHARED_MEMORY_VARIABLE: &str = "MPI_DATATYPE_SHARED_MEMORY";
@@ -26,39 +24,39 @@ const SHARED_MEMORY_VARIABLE: &str = "MPI_DATATYPE_SHARED_MEMORY";
 const MOST_ARRAYS: usize = 1 << 16;
 
 /// A build that all ranks have agreed to.
-pub(super) struct Build<'c> {
+pub(super) struct Build<'c, T> {
     pub(super) collective: Collective<'c>,
     pub(super) terms: Terms,
-    packer: Packer,
+    element: ElementOf<T>,
     settings: Settings,
 }
 
-impl<'c> Build<'c> {
+impl<'c, T> Build<'c, T> {
     /// The first agreement. `details` says what else all ranks must have alike.
-    pub(super) fn begin<T>(
-        (element_type, mut settings): (Result<Arc<ElementType>>, Settings),
+    pub(super) fn begin(
         comm: &'c (impl Communicator + ?Sized),
         call: &'static str,
         details: &str,
-        checked: Result<()>,
+        element: Result<ElementOf<T>>,
+        mut settings: Settings,
     ) -> Result<Self> {
         let collective = Collective::begin::<T>(comm)?;
         settings.shared_memory &= env::var_os(SHARED_MEMORY_VARIABLE).is_none_or(|set| set != "0");
         let arrays = settings.arrays;
-        let packer = checked.and(element_type).and_then(|element_type| match arrays {
-            1..=MOST_ARRAYS => Packer::new(collective.permit, element_type),
+        let checked = element.and_then(|element| match arrays {
+            1..=MOST_ARRAYS => Ok((element.packer(collective.permit)?, element)),
             _ => Err(ArgumentKind::Length
                 .error(format!("a plan takes from 1 to {MOST_ARRAYS} arrays, not {arrays}"))),
         });
         let (mut words, mut name) = (vec![arrays as u64], String::new());
-        if let Ok(packer) = &packer {
+        if let Ok((packer, _)) = &checked {
             words.extend(packer.element().members.iter().map(|member| member.layout.fingerprint));
             words.extend(details.bytes().map(u64::from).chain([packer.wire_size as u64]));
             name = format!("{arrays} x {}{details}", packer.element().description());
         }
         let fingerprint = words.into_iter().fold(Fingerprint::new(), Fingerprint::word).finish();
         let terms = Terms { call, fingerprint, root: 0, len: 0 };
-        let (packer, _) = collective.agree_or_explain(terms, packer, 0, &|| {
+        let ((_, element), _) = collective.agree_or_explain(terms, checked, 0, &|| {
             let sides = collective.two_sides(fingerprint as i64, &name)?;
             Ok(ArgumentKind::RanksDiffer.error(format!(
                 "`{call}` was called off: {sides}; all ranks need the same definition of the type, \
@@ -66,7 +64,7 @@ impl<'c> Build<'c> {
             )))
         })?;
         release_closed(collective.permit);
-        Ok(Self { collective, terms, packer, settings })
+        Ok(Self { collective, terms, element, settings })
     }
 
     pub(super) fn rank(&self) -> usize {
@@ -106,32 +104,23 @@ impl<'c> Build<'c> {
         }))
     }
 
-    /// `may_meet` tells whether an array that is both source and target has a cell in both roles.
-    pub(super) fn finish<T>(
+    pub(super) fn finish(
         self,
         comm: &(impl Communicator + ?Sized),
         pattern: Result<Pattern>,
-        [source, target]: [Expected; 2],
-        may_meet: impl FnOnce(&Pattern) -> Result<bool>,
+        expected: [Expected; 2],
     ) -> Result<Exchange<T>> {
-        let Self { collective, terms, packer, settings } = self;
-        let element_type = Arc::clone(&packer.element_type);
+        let Self { collective, terms, element, settings } = self;
         let prepared = pattern.and_then(|pattern| {
-            let links = Unconnected::new(&collective, packer, settings, &pattern)?;
-            Ok((links, may_meet(&pattern)?, Buffer::new(size_of::<T>() + align_of::<T>())?))
+            let (sides, shapes) =
+                PlanSide::pair(collective.permit, &element, settings.arrays, &pattern, expected)?;
+            let links = Unconnected::new(&collective, settings, shapes)?;
+            Ok((links, sides, Buffer::aligned(size_of::<T>(), align_of::<T>())?))
         });
         let wants_rings = prepared.as_ref().is_ok_and(|(links, ..)| links.wants_rings());
-        let ((links, may_meet, spare), any_rings) =
+        let ((links, sides, spare), any_rings) =
             collective.agree_on_largest::<T, _>(terms, prepared, wants_rings.into())?;
-        let both = source.and(&target);
-        Ok(Exchange {
-            links: links.connect((comm, &collective), any_rings > 0)?,
-            expected: [source, target, both],
-            may_meet,
-            addresses: [(); 2].map(|()| Addresses::new(settings.arrays)),
-            element_type,
-            spare,
-            element: PhantomData,
-        })
+        let links = links.connect((comm, &collective), any_rings > 0)?;
+        Ok(Exchange { links, sides, element, spare })
     }
 }

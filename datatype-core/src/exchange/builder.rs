@@ -1,8 +1,6 @@
 //! The ways to build a plan.
 
 use std::fmt;
-use std::marker::PhantomData;
-use std::sync::Arc;
 
 use mpi::Rank;
 use mpi::topology::Communicator;
@@ -10,13 +8,13 @@ use mpi::topology::Communicator;
 use super::arrays::Expected;
 use super::build::Build;
 use super::connect::Settings;
+use super::lending::ElementOf;
 use super::plan::Exchange;
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::{Flow, nobody};
 use crate::geometry::{Block, GhostList, Pattern, Shape, Shares, Stencil};
-use crate::registry::ElementType;
-use crate::transfer::{CompiledSelection, Route};
+use crate::transfer::Route;
 use crate::view::Selection;
 
 /// Options for an [`Exchange`], from [`Exchange::builder`] or [`Exchange::of_fields`].
@@ -33,9 +31,8 @@ use crate::view::Selection;
 /// ```
 #[must_use = "a builder does nothing until it is given a pattern"]
 pub struct ExchangeBuilder<T> {
-    element_type: Result<Arc<ElementType>>,
+    element: Result<ElementOf<T>>,
     settings: Settings,
-    element: PhantomData<fn(T) -> T>,
 }
 
 impl<T: MpiDatatype> Exchange<T> {
@@ -100,8 +97,7 @@ impl<T: MpiDatatype> Exchange<T> {
 
     /// For a plan with other options than the defaults.
     pub fn builder() -> ExchangeBuilder<T> {
-        let whole = CompiledSelection::of_slices::<T>();
-        ExchangeBuilder::new(whole.map(|whole| Arc::clone(&whole.element_type)))
+        ExchangeBuilder::new(ElementOf::whole())
     }
 }
 
@@ -109,21 +105,24 @@ impl<T> Exchange<T> {
     /// For a plan that moves only the fields that [`select_fields!`](crate::select_fields) has
     /// chosen. The others are left alone, and `T` need not be an `MpiDatatype`.
     pub fn of_fields(fields: &Selection<T>) -> ExchangeBuilder<T> {
-        let CompiledSelection { element_type, shaped, .. } = fields.compiled();
-        ExchangeBuilder::new(match shaped {
-            None => Ok(Arc::clone(element_type)),
-            Some(_) => Err(ArgumentKind::Type.error(
-                "a plan finds its own elements, so it takes a selection of fields without a shape; \
-                 give shapes to `build`",
-            )),
-        })
+        ExchangeBuilder::new(ElementOf::fields(fields))
     }
 }
 
 impl<T> ExchangeBuilder<T> {
-    fn new(element_type: Result<Arc<ElementType>>) -> Self {
+    fn new(element: Result<ElementOf<T>>) -> Self {
         let settings = Settings { arrays: 1, route: Route::Auto, shared_memory: true };
-        Self { element_type, settings, element: PhantomData }
+        Self { element, settings }
+    }
+
+    fn begin<'c>(
+        self,
+        comm: &'c (impl Communicator + ?Sized),
+        call: &'static str,
+        details: &str,
+        checked: Result<()>,
+    ) -> Result<Build<'c, T>> {
+        Build::begin(comm, call, details, checked.and(self.element), self.settings)
     }
 
     /// Each step takes this many arrays, by [`Exchange::update_arrays`] and its relatives, and packs
@@ -165,15 +164,9 @@ impl<T> ExchangeBuilder<T> {
             ))
         });
         let terms = format!(", global shape {global:?}, periodic {periodic:?}, {stencil:?}");
-        let build = Build::begin::<T>(
-            (self.element_type, self.settings),
-            comm,
-            "Exchange::halo",
-            &terms,
-            checked,
-        )?;
+        let build = self.begin(comm, "Exchange::halo", &terms, checked)?;
         let pattern = build.gather(block)?.halo((build.rank(), block), periodic, stencil);
-        build.finish(comm, pattern, [block, block].map(Expected::of_block), |_| Ok(false))
+        build.finish(comm, pattern, [block, block].map(Expected::of_block))
     }
 
     /// See [`Exchange::ghosts`].
@@ -186,13 +179,7 @@ impl<T> ExchangeBuilder<T> {
     where
         C: Communicator + ?Sized,
     {
-        let build = Build::begin::<T>(
-            (self.element_type, self.settings),
-            comm,
-            "Exchange::ghosts",
-            "",
-            Ok(()),
-        )?;
+        let build = self.begin(comm, "Exchange::ghosts", "", Ok(()))?;
         let (Build { collective, terms, .. }, mut owned) = (&build, Vec::new());
         collective.exchange(terms.call, Flow::AllGather, Ok([&owned_len]), &mut owned)?;
         let list = GhostList::new(&owned, build.rank(), global_indices);
@@ -200,10 +187,10 @@ impl<T> ExchangeBuilder<T> {
         let requests = Vec::from_iter(requests.into_iter().map(|(to, list)| (to as Rank, list)));
         let asked = collective.exchange_sparsely(terms.call, &requests)?.into_iter();
         let sends = asked.map(|(rank, list)| Ok((rank as usize, Shape::indexed(&list)?)));
-        let pattern = sends.collect::<Result<_>>().map(|sends| Pattern { sends, receives });
+        let pattern = sends.collect::<Result<_>>().map(|sends| Pattern::of_ghosts(sends, receives));
         let len = owned_len.saturating_add(global_indices.len());
         let expected = Expected { len, may_be_longer: false, block: None };
-        build.finish(comm, pattern, [expected.clone(), expected], |_| Ok(false))
+        build.finish(comm, pattern, [expected.clone(), expected])
     }
 
     /// See [`Exchange::redistribute`].
@@ -218,16 +205,10 @@ impl<T> ExchangeBuilder<T> {
             ))
         });
         let terms = format!(", global shape {global:?}");
-        let build = Build::begin::<T>(
-            (self.element_type, self.settings),
-            comm,
-            "Exchange::redistribute",
-            &terms,
-            checked,
-        )?;
+        let build = self.begin(comm, "Exchange::redistribute", &terms, checked)?;
         let (sources, targets) = (build.gather(from)?, build.gather(to)?);
         let pattern = sources.redistribution(&targets, build.rank(), [from, to]);
-        build.finish(comm, pattern, [from, to].map(Expected::of_block), |_| Ok(true))
+        build.finish(comm, pattern, [from, to].map(Expected::of_block))
     }
 
     /// See [`Exchange::new`].
@@ -240,13 +221,7 @@ impl<T> ExchangeBuilder<T> {
     where
         C: Communicator + ?Sized,
     {
-        let build = Build::begin::<T>(
-            (self.element_type, self.settings),
-            comm,
-            "Exchange::new",
-            "",
-            Ok(()),
-        )?;
+        let build = self.begin(comm, "Exchange::new", "", Ok(()))?;
         let shares = |role, shapes: &[(Rank, Shape)]| -> Result<Shares> {
             let real = shapes.iter().filter(|(rank, _)| *rank != nobody()).cloned();
             real.map(|(rank, shape)| {
@@ -255,14 +230,14 @@ impl<T> ExchangeBuilder<T> {
             .collect()
         };
         let pattern = shares("destination", sends)
-            .and_then(|sends| Ok(Pattern { sends, receives: shares("source", receives)? }));
+            .and_then(|sends| Ok(Pattern::listed(sends, shares("source", receives)?)));
         let pattern = build.collective.agree::<T, _>(build.terms, pattern)?;
         let expected = [&pattern.sends, &pattern.receives].map(|shares| {
             let len = shares.iter().map(|(_, shape)| shape.end).max().unwrap_or(0);
             Expected { len, may_be_longer: true, block: None }
         });
         let pattern = build.compare_lengths(&pattern)?.map(|()| pattern);
-        build.finish(comm, pattern, expected, Pattern::sends_what_it_receives)
+        build.finish(comm, pattern, expected)
     }
 }
 

@@ -89,67 +89,6 @@ impl Caching {
 /// Whether this processor can write past its caches.
 pub(super) const CAN_BYPASS: bool = cfg!(target_arch = "x86_64");
 
-/// The unit of [`copy_past_cache`].
-pub(super) const BYPASS_BYTES: usize = 16;
-
-/// Copies without bringing the target into cache. Only [`fence`] orders it with later stores.
-///
-/// # Safety
-/// As `copy_nonoverlapping`. `to` and `bytes`, which is not 0, are multiples of [`BYPASS_BYTES`].
-#[inline]
-pub(super) unsafe fn copy_past_cache(from: *const u8, to: *mut u8, bytes: usize) {
-    // SAFETY: the caller's promise. This is assembly because the bytes may include padding, which
-    // the intrinsics would take for numbers.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::asm!(
-            ".p2align 5",
-            "2:",
-            "movups {unit}, [{from_end} + {left}]",
-            "movntps [{to_end} + {left}], {unit}",
-            "add {left}, 16",
-            "jnz 2b",
-            from_end = in(reg) from.add(bytes),
-            to_end = in(reg) to.add(bytes),
-            left = inout(reg) bytes.wrapping_neg() => _,
-            unit = out(xmm_reg) _,
-            options(nostack),
-        );
-    }
-    // SAFETY: the caller's promise.
-    #[cfg(not(target_arch = "x86_64"))]
-    unsafe {
-        from.copy_to_nonoverlapping(to, bytes);
-    }
-}
-
-#[inline]
-pub(super) fn fence() {
-    // SAFETY: every such processor has the instruction.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_sfence();
-    }
-}
-
-/// Asks for all the cache lines of a chunk at once, where a copy would wait for a few at a time.
-#[inline]
-pub(super) fn prefetch<const TO_WRITE: bool>(start: *const u8, bytes: usize) {
-    for line in (0..bytes).step_by(64).map(|offset| start.wrapping_add(offset)) {
-        // SAFETY: a prefetch changes nothing, and never faults.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            match TO_WRITE {
-                true => std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly)),
-                false => {
-                    std::arch::asm!("prefetcht0 [{}]", in(reg) line, options(nostack, readonly))
-                }
-            }
-        }
-        _ = line;
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,9 +7,9 @@ use std::{mem, thread};
 
 use mpi::Tag;
 
-use super::flow::UNUSED_TAG;
 use super::line::LINE_TAGS;
 use super::links::Links;
+use super::one_way::UNUSED_TAG;
 use super::windows;
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::{Permit, abort, tag_bound};
@@ -20,12 +20,12 @@ const PLAN_TAGS: Tag = 2 * LINE_TAGS;
 /// Lower tags of the private communicator are left to collectives.
 const FIRST_TAG: Tag = UNUSED_TAG + 1;
 
-type Shared = Arc<Mutex<Links>>;
+type SharedLinks = Arc<Mutex<Links>>;
 
 /// Plans by their first tags. A rank chooses the tags that it receives, so no two plans share one.
 struct Plans {
-    live: BTreeMap<Tag, Shared>,
-    closing: Vec<(Tag, Shared)>,
+    live: BTreeMap<Tag, SharedLinks>,
+    closing: Vec<(Tag, SharedLinks)>,
     vacant_tags: Vec<Tag>,
     next_tag: Tag,
 }
@@ -41,7 +41,7 @@ fn plans() -> MutexGuard<'static, Plans> {
 }
 
 #[inline]
-fn lock(links: &Shared) -> MutexGuard<'_, Links> {
+fn lock(links: &SharedLinks) -> MutexGuard<'_, Links> {
     links.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -75,7 +75,7 @@ impl Drop for Tags {
 /// A plan's links, which finalize can reach even if the plan is forgotten.
 pub(super) struct OpenLinks {
     tag: Tag,
-    links: Shared,
+    links: SharedLinks,
 }
 
 impl OpenLinks {
@@ -106,7 +106,7 @@ impl Drop for OpenLinks {
 /// Releases the dropped plans that MPI has done with, and tells whether that was all of them.
 pub(super) fn release_closed(permit: Permit) -> bool {
     let mut plans = plans();
-    let is_closed = |(_, links): &mut (Tag, Shared)| lock(links).close(permit);
+    let is_closed = |(_, links): &mut (Tag, SharedLinks)| lock(links).close(permit);
     let closed: Vec<_> = plans.closing.extract_if(.., is_closed).collect();
     plans.vacant_tags.extend(closed.iter().map(|(tag, _)| tag));
     let is_all = plans.closing.is_empty();

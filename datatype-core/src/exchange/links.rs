@@ -6,12 +6,14 @@ use std::time::Instant;
 
 use mpi::Rank;
 
-use super::chunks::Packer;
-use super::flow::Flow;
-use super::line::{InPlace, Line};
-use super::step::{Step, Target};
+use super::channel::Channel;
+use super::lending::SourceCells;
+use super::link_shapes::InPlace;
+use super::one_way::OneWay;
+use super::step::{Delivery, PlanStep};
+use super::trial::Trial;
 use crate::error::Result;
-use crate::ffi::{Permit, PrivateComm};
+use crate::ffi::{Comm, Permit, PrivateComm};
 
 /// How a plan's cells reach a neighbour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,131 +47,96 @@ pub struct Neighbour {
 
 pub(super) struct Links {
     /// From owners to ghosts, and back.
-    pub(super) flows: [Flow; 2],
-    pub(super) packer: Packer,
+    pub(super) ways: [OneWay; 2],
     /// `None` once the links have closed.
     pub(super) comm: Option<Arc<PrivateComm>>,
     /// An update has been started, and not completed.
     pub(super) is_pending: bool,
 }
 
-// SAFETY: requests and shared memory belong to the process, and using them takes a `Permit`.
-unsafe impl Send for Links {}
-
-fn new_step<'a>(
-    comm: &'a Option<Arc<PrivateComm>>,
-    packer: &'a Packer,
-    permit: Permit,
-) -> Step<'a> {
-    Step {
-        comm: comm.as_ref().expect("links close only with their plan or with MPI").comm(permit),
-        packer,
-        source: None,
-        target: Target::Nowhere,
-        is_deferred: true,
-        by_datatype: false,
-        outcome: Ok(()),
-    }
+#[inline]
+fn open(comm: &Option<Arc<PrivateComm>>, permit: Permit) -> Comm<'_> {
+    comm.as_ref().expect("links close only with their plan or with MPI").comm(permit)
 }
 
 impl Links {
-    /// Takes a whole step, backwards if the target combines. Without a `source` it only lets the
-    /// neighbours go on.
-    ///
-    /// # Safety
-    /// The arrays are borrowed, the target's exclusively, and hold all the plan's cells. Unless
-    /// `may_meet`, no cell is both read and written.
-    pub(super) unsafe fn step(
+    /// Takes a whole step, backwards if it combines. Without a `source` it only lets the neighbours
+    /// go on. If the two sides `may_meet`, it reads everything before it writes.
+    pub(super) fn step(
         &mut self,
         permit: Permit,
-        source: Option<&[*mut u8]>,
-        target: Target<'_>,
+        source: Option<&SourceCells<'_>>,
+        delivery: Delivery<'_>,
         may_meet: bool,
     ) -> Result<()> {
         self.settle(permit);
-        let flow = &mut self.flows[usize::from(matches!(target, Target::Combine(_)))];
-        let started = (flow.trial.is_running() && !may_meet).then(Instant::now);
-        let mut step = new_step(&self.comm, &self.packer, permit);
-        (step.source, step.is_deferred) = (source, may_meet);
-        (step.target, step.by_datatype) = (target, flow.trial.by_datatype());
-        // SAFETY: the caller's promise. A deferred step reads everything before it writes.
-        unsafe {
-            flow.begin(&mut step);
-            flow.complete(&mut step);
-        }
-        started.inspect(|started| flow.trial.record(started.elapsed()));
-        step.outcome
+        let way = &mut self.ways[usize::from(matches!(delivery, Delivery::Combine(_)))];
+        let started = (way.trial.is_running() && !may_meet).then(Instant::now);
+        PlanStep::run(open(&self.comm, permit), source, delivery, |step| {
+            (step.is_deferred, step.by_datatype) = (may_meet, way.trial.by_datatype());
+            way.begin(step);
+            way.complete(step);
+            started.inspect(|started| way.trial.record(started.elapsed()));
+        })
     }
 
-    /// Starts an update, and keeps nothing of `source`.
-    ///
-    /// # Safety
-    /// The arrays are borrowed, and hold all the plan's cells.
-    pub(super) unsafe fn start(
-        &mut self,
-        permit: Permit,
-        source: Option<&[*mut u8]>,
-    ) -> Result<()> {
+    /// Starts an update.
+    pub(super) fn start(&mut self, permit: Permit, source: Option<&SourceCells<'_>>) -> Result<()> {
         self.settle(permit);
-        let mut step = Step { source, ..new_step(&self.comm, &self.packer, permit) };
         self.is_pending = true;
-        // SAFETY: the caller's promise, and the step is deferred.
-        unsafe { self.flows[0].begin(&mut step) };
-        step.outcome
+        let comm = open(&self.comm, permit);
+        PlanStep::run(comm, source, Delivery::Nowhere, |step| self.ways[0].begin(step))
     }
 
     /// Completes the update that has been started.
-    ///
-    /// # Safety
-    /// The target's arrays are exclusively borrowed, and hold all the plan's cells.
-    pub(super) unsafe fn finish(&mut self, permit: Permit, target: Target<'_>) -> Result<()> {
-        let mut step = Step { target, ..new_step(&self.comm, &self.packer, permit) };
+    pub(super) fn finish(&mut self, permit: Permit, delivery: Delivery<'_>) -> Result<()> {
         self.is_pending = false;
-        // SAFETY: the caller's promise.
-        unsafe { self.flows[0].complete(&mut step) };
-        step.outcome
+        PlanStep::run(open(&self.comm, permit), None, delivery, |step| self.ways[0].complete(step))
     }
 
     /// Completes an update that nobody has finished, and discards what it brings.
     #[inline]
     fn settle(&mut self, permit: Permit) {
         if self.is_pending {
-            // SAFETY: there are no arrays.
-            _ = unsafe { self.finish(permit, Target::Nowhere) };
+            _ = self.finish(permit, Delivery::Nowhere);
         }
     }
 
     /// Gives up the links, and tells whether MPI has done with them. It never waits.
     pub(super) fn close(&mut self, permit: Permit) -> bool {
-        let mut step = new_step(&self.comm, &self.packer, permit);
-        self.flows.iter_mut().fold(true, |all, flow| flow.close(&mut step) & all)
+        let mut is_closed = true;
+        _ = PlanStep::run(open(&self.comm, permit), None, Delivery::Nowhere, |step| {
+            self.ways.iter_mut().for_each(|way| is_closed &= way.close(step));
+        });
+        is_closed
     }
 
     /// In the order of their ranks.
     pub(super) fn neighbours(&self) -> Vec<Neighbour> {
-        let Flow { outgoing, incoming, trial, .. } = &self.flows[0];
-        let transport =
-            |has_ring: bool, line: &Option<Line>| match line.as_ref().map(|l| &l.in_place) {
-                _ if has_ring => Transport::SharedMemory,
-                None => Transport::Local,
-                Some(InPlace::Scattered(..)) if trial.is_running() => Transport::Measuring,
-                Some(InPlace::Scattered(..)) if trial.by_datatype() => Transport::Datatype,
-                Some(InPlace::Block(_)) => Transport::Datatype,
-                Some(_) => Transport::Packed,
-            };
-        let mut all = BTreeMap::new();
+        let (OneWay { outgoing, incoming, trial, .. }, mut all) = (&self.ways[0], BTreeMap::new());
         for link in incoming {
-            let (rank, received) = (link.rank, link.chunks.len);
+            let (rank, received) = (link.channel.rank, link.channel.chunks.len);
             let sent = link.own.as_ref().map_or(0, |own| own.chunks.len);
-            let transport = transport(link.ring.is_some(), &link.line);
+            let transport = transport(&link.channel, trial);
             all.insert(rank, Neighbour { rank, sent, received, transport });
         }
         for link in outgoing {
-            let (rank, sent) = (link.rank, link.chunks.len);
+            let (rank, sent) = (link.channel.rank, link.channel.chunks.len);
             let received = all.get(&rank).map_or(0, |known: &Neighbour| known.received);
-            let transport = transport(link.ring.is_some(), &link.line);
+            let transport = transport(&link.channel, trial);
             all.insert(rank, Neighbour { rank, sent, received, transport });
         }
         all.into_values().collect()
+    }
+}
+
+fn transport<const RECEIVES: bool>(channel: &Channel<RECEIVES>, trial: &Trial) -> Transport {
+    match channel.line.as_ref().map(|line| line.in_place()) {
+        _ if channel.ring.is_some() => Transport::SharedMemory,
+        None => Transport::Local,
+        Some(InPlace::Scattered(..)) if trial.is_running() => Transport::Measuring,
+        Some(InPlace::Scattered(..)) if trial.by_datatype() => Transport::Datatype,
+        Some(InPlace::Block(_)) => Transport::Datatype,
+        Some(_) => Transport::Packed,
     }
 }

@@ -1,39 +1,35 @@
 //! Exchange plans: built once by all ranks, and then run at every step between neighbours only.
 //!
-//! `builder` finds the pattern, and `connect` joins its two ends. A step is driven by `flow`, over
-//! an `outgoing` and an `incoming` link for each neighbour. A link moves the `chunks` of its cells
-//! through a `ring` in one of the `windows`, or as one message on a `line`.
+//! `builder` finds the pattern, and `connect` joins its two ends. A step borrows the arrays by
+//! `lending`, and is driven by `one_way`, over an `outgoing` and an `incoming` link for each
+//! neighbour. A link moves the `chunks` of its cells through a `ring` in one of the `windows`, or as
+//! one message on a `line`. Only `copying` and MPI touch the cells.
 
 mod arrays;
+mod buffer;
 mod build;
 mod builder;
-#[allow(unsafe_code)]
 mod caching;
-#[allow(unsafe_code)]
+mod channel;
 mod chunks;
 mod closing;
-#[allow(unsafe_code)]
-mod combine;
-#[allow(unsafe_code)]
 mod connect;
 #[allow(unsafe_code)]
-mod flow;
-#[allow(unsafe_code)]
+mod copying;
 mod incoming;
+mod lending;
 #[allow(unsafe_code)]
 mod line;
-#[allow(unsafe_code)]
+mod link_shapes;
 mod links;
-#[allow(unsafe_code)]
+mod one_way;
 mod outgoing;
 mod plan;
 #[allow(unsafe_code)]
 mod ring;
 mod step;
-#[allow(unsafe_code)]
 mod steps;
 mod trial;
-#[allow(unsafe_code)]
 mod windows;
 
 pub use arrays::{LocalArray, LocalArrayMut};

@@ -1,14 +1,11 @@
 //! The plan itself.
 
 use std::fmt;
-use std::marker::PhantomData;
-use std::sync::Arc;
 
-use super::arrays::{Addresses, Expected};
+use super::buffer::Buffer;
 use super::closing::OpenLinks;
-use super::line::Buffer;
+use super::lending::{ElementOf, PlanSide};
 use super::links::Neighbour;
-use crate::registry::ElementType;
 
 /// An exchange between neighbouring ranks that is planned once and repeated at every step.
 ///
@@ -40,16 +37,11 @@ use crate::registry::ElementType;
 /// waiting, and the plan can be used again.
 pub struct Exchange<T> {
     pub(super) links: OpenLinks,
-    /// For the source, the target, and an array that is both.
-    pub(super) expected: [Expected; 3],
-    /// In an array that is both, a cell may be sent and received in the same step.
-    pub(super) may_meet: bool,
-    pub(super) addresses: [Addresses; 2],
-    pub(super) element_type: Arc<ElementType>,
+    /// The cells that an update sends, and those that it receives.
+    pub(super) sides: [PlanSide<T>; 2],
+    pub(super) element: ElementOf<T>,
     /// Room for one aligned `T`, into which `accumulate` unpacks a ghost.
     pub(super) spare: Buffer,
-    /// Invariant, and `Send` for any `T`: a plan holds no values.
-    pub(super) element: PhantomData<fn(T) -> T>,
 }
 
 impl<T> Exchange<T> {
@@ -61,10 +53,9 @@ impl<T> Exchange<T> {
 
 impl<T> fmt::Debug for Exchange<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let links = self.links.lock();
         f.debug_struct("Exchange")
-            .field("element", &links.packer.element().description())
-            .field("neighbours", &links.neighbours())
+            .field("element", &self.element.description())
+            .field("neighbours", &self.links.lock().neighbours())
             .finish()
     }
 }

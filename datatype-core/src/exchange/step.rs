@@ -2,35 +2,53 @@
 
 use mpi::Rank;
 
-use super::chunks::{Chunk, Packer};
+use super::chunks::{Chunk, Chunks, Loan};
+use super::copying::Arrived;
+use super::lending::{SourceCells, TargetCells};
 use crate::error::{Error, Result};
-use crate::ffi::Comm;
+use crate::ffi::{Comm, abort};
+use crate::memory::{Byte, Written};
 
 /// What becomes of the elements that arrive.
 #[derive(Clone, Copy)]
-pub(super) enum Target<'a> {
+pub(super) enum Delivery<'a> {
     /// They are discarded, or the step does not know yet.
     Nowhere,
-    /// They replace those in the arrays at these addresses.
-    Arrays(&'a [*mut u8]),
-    /// They are handed over in wire format, in the order of their ranks.
-    Combine(&'a dyn Fn(Chunk<'_>, *const u8)),
+    Replace(&'a TargetCells<'a>),
+    /// They are handed over in the order of their ranks.
+    Combine(&'a dyn Fn(Comm<'_>, Chunk<'_>, Arrived<'_>) -> Result<()>),
 }
 
-/// Whoever takes a step promises that its arrays hold all the plan's cells, and stay borrowed
-/// until it is complete, or for a deferred step until it has begun.
-pub(super) struct Step<'a> {
+impl<'a> Delivery<'a> {
+    #[inline]
+    pub(super) fn to(target: Option<&'a TargetCells<'a>>) -> Self {
+        target.map_or(Self::Nowhere, Self::Replace)
+    }
+}
+
+pub(super) struct PlanStep<'a> {
     pub(super) comm: Comm<'a>,
-    pub(super) packer: &'a Packer,
     /// `None` tells the neighbours that this rank has failed.
-    pub(super) source: Option<&'a [*mut u8]>,
-    pub(super) target: Target<'a>,
+    pub(super) source: Option<&'a SourceCells<'a>>,
+    pub(super) delivery: Delivery<'a>,
     /// All that is sent is copied at the beginning, and needs no more of this rank than MPI's progress.
     pub(super) is_deferred: bool,
     /// Scattered cells go by their datatype, where they have one.
     pub(super) by_datatype: bool,
     /// The first failure. A step goes on after one, so that no neighbour is left waiting.
     pub(super) outcome: Result<()>,
+    loans: LoanCount,
+}
+
+struct LoanCount(usize);
+
+impl Drop for LoanCount {
+    #[inline]
+    fn drop(&mut self) {
+        if self.0 > 0 {
+            abort("a step of a plan has panicked while MPI was using its array");
+        }
+    }
 }
 
 /// Why a neighbour sends nothing.
@@ -40,7 +58,75 @@ pub(super) enum Excuse {
     Dropped,
 }
 
-impl Step<'_> {
+impl<'a> PlanStep<'a> {
+    /// Has `take` take a step, which is deferred unless it says otherwise. No loan outlasts the call.
+    #[inline(always)]
+    pub(super) fn run(
+        comm: Comm<'a>,
+        source: Option<&'a SourceCells<'a>>,
+        delivery: Delivery<'a>,
+        take: impl FnOnce(&mut Self),
+    ) -> Result<()> {
+        let (is_deferred, by_datatype, outcome, loans) = (true, false, Ok(()), LoanCount(0));
+        let mut step = Self { comm, source, delivery, is_deferred, by_datatype, outcome, loans };
+        take(&mut step);
+        step.outcome
+    }
+
+    /// Leaves the cells of `chunks` to MPI, in the target's array if `WRITABLE` or else the source's.
+    #[inline(always)]
+    pub(super) fn lend<const WRITABLE: bool>(
+        &mut self,
+        chunks: &Chunks,
+    ) -> Option<(*mut u8, Loan)> {
+        let lent = match self.delivery {
+            _ if self.is_deferred => None,
+            _ if !WRITABLE => self.source?.lend(chunks),
+            Delivery::Replace(target) => target.lend(chunks),
+            _ => None,
+        };
+        lent.inspect(|_| self.loans.0 += 1)
+    }
+
+    #[inline(always)]
+    pub(super) fn take_back(&mut self, chunks: &Chunks, loan: Loan) {
+        chunks.take_back(loan);
+        self.loans.0 -= 1;
+    }
+
+    /// `None` if the chunk cannot be packed.
+    #[inline(always)]
+    pub(super) fn pack(&mut self, chunk: Chunk<'_>, wire: &mut [Byte]) -> Option<Written> {
+        self.note(self.source?.pack(self.comm, chunk, wire))
+    }
+
+    #[inline(always)]
+    pub(super) fn pack_all(&mut self, chunks: &Chunks, wire: &mut [Byte]) -> Option<Written> {
+        let (mut written, mut at) = (None, 0);
+        for chunk in chunks.iter() {
+            written = Some(self.pack(chunk, &mut wire[at..])?);
+            at += chunk.bytes();
+        }
+        written
+    }
+
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, chunk: Chunk<'_>, arrived: Arrived<'_>) {
+        self.note(match self.delivery {
+            Delivery::Nowhere => Ok(()),
+            Delivery::Replace(target) => target.unpack(self.comm, chunk, arrived),
+            Delivery::Combine(combine) => combine(self.comm, chunk, arrived),
+        });
+    }
+
+    #[inline(always)]
+    pub(super) fn deliver_all(&mut self, chunks: &Chunks, mut all: Arrived<'_>) {
+        for chunk in chunks.iter() {
+            self.deliver(chunk, all);
+            all.wire = &all.wire[chunk.bytes()..];
+        }
+    }
+
     #[inline(always)]
     pub(super) fn note<V>(&mut self, result: Result<V>) -> Option<V> {
         result.map_err(|error| self.fail(error)).ok()

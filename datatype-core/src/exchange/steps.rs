@@ -5,20 +5,15 @@ use std::cell::RefCell;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 
-use super::arrays::{Addresses, LocalArray, LocalArrayMut};
+use super::arrays::{LocalArray, LocalArrayMut};
 use super::chunks::Chunk;
-use super::combine::combine_chunk;
+use super::copying::Arrived;
 use super::plan::Exchange;
-use super::step::Target;
+use super::step::Delivery;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
-use crate::ffi::Permit;
+use crate::ffi::{Comm, Permit};
 use crate::pack::Element;
-
-// SAFETY: the addresses are written and used within one step, which borrows the plan exclusively.
-unsafe impl Send for Addresses {}
-// SAFETY: as above.
-unsafe impl Sync for Addresses {}
 
 /// An update that has been [started](Exchange::start). It borrows the plan, and none of the data.
 ///
@@ -27,11 +22,6 @@ unsafe impl Sync for Addresses {}
 #[must_use = "the ghosts are filled only by `finish`"]
 pub struct PendingExchange<'a, T> {
     plan: &'a mut Exchange<T>,
-}
-
-#[inline]
-fn target<'a>(arrays: &Result<&'a [*mut u8]>) -> Target<'a> {
-    arrays.as_ref().map_or(Target::Nowhere, |arrays| Target::Arrays(arrays))
 }
 
 impl<T> Exchange<T> {
@@ -79,11 +69,16 @@ impl<T> Exchange<T> {
         A: LocalArrayMut<T> + ?Sized,
     {
         let (mut links, permit) = (self.links.lock(), Permit::new::<T>()?);
-        let arrays = self.addresses[0].of_mut(arrays, &self.expected[2]);
-        let source = arrays.as_ref().ok().copied();
-        // SAFETY: arrays that have been admitted hold all cells, and are exclusively borrowed.
-        let stepped = unsafe { links.step(permit, source, target(&arrays), self.may_meet) };
-        arrays.and(stepped)
+        let may_meet = self.sides[1].may_meet();
+        match self.sides[1].both(arrays) {
+            Ok((from, to)) => {
+                links.step(permit, Some(&from), Delivery::Replace(to.cells()), may_meet)
+            }
+            Err(misfit) => {
+                _ = links.step(permit, None, Delivery::Nowhere, may_meet);
+                Err(misfit)
+            }
+        }
     }
 
     /// As [`copy`](Self::copy), for the arrays of [`update_arrays`](Self::update_arrays).
@@ -94,12 +89,9 @@ impl<T> Exchange<T> {
         B: LocalArrayMut<T> + ?Sized,
     {
         let (mut links, permit) = (self.links.lock(), Permit::new::<T>()?);
-        let [sources, targets] = &mut self.addresses;
-        let (from, to) =
-            (sources.of(from, &self.expected[0]), targets.of_mut(to, &self.expected[1]));
-        // SAFETY: as in `update_arrays`, and the borrows keep the two sides apart.
-        let stepped =
-            unsafe { links.step(permit, from.as_ref().ok().copied(), target(&to), false) };
+        let [sent, received] = &mut self.sides;
+        let (from, to) = (sent.source(from), received.target(to));
+        let stepped = links.step(permit, from.as_ref().ok(), Delivery::to(to.as_ref().ok()), false);
         from.and(to).and(stepped)
     }
 
@@ -110,11 +102,10 @@ impl<T> Exchange<T> {
         A: LocalArray<T> + ?Sized,
     {
         let (mut links, permit) = (self.links.lock(), Permit::new::<T>()?);
-        let arrays = self.addresses[0].of(arrays, &self.expected[0]);
-        // SAFETY: arrays that have been admitted hold all cells that are sent.
-        let started = unsafe { links.start(permit, arrays.as_ref().ok().copied()) };
+        let from = self.sides[0].source(arrays);
+        let started = links.start(permit, from.as_ref().ok());
         drop(links);
-        arrays.and(started)?;
+        from.and(started)?;
         Ok(PendingExchange { plan: self })
     }
 }
@@ -147,28 +138,23 @@ impl<T: MpiDatatype> Exchange<T> {
         A: LocalArrayMut<T> + ?Sized,
     {
         let (mut links, permit) = (self.links.lock(), Permit::new::<T>()?);
-        let arrays = (Element::whole::<T>().refuse_opaque("accumulated"))
-            .and_then(|()| self.addresses[0].of_mut(arrays, &self.expected[2]));
-        let spare = self.spare.at(0).map_addr(|at| at.next_multiple_of(align_of::<T>())).cast();
-        let (source, element) = (arrays.as_ref().ok().copied(), &self.element_type.element);
-        let state = RefCell::new((combine, None));
-        let on_chunk = |chunk: Chunk<'_>, wire: *const u8| {
-            if let (Some(arrays), (combine, panic @ None)) = (source, &mut *state.borrow_mut()) {
-                // SAFETY: as in `update_arrays`. The links have checked the values, and copied
-                // them first if they could meet the cells.
-                let run =
-                    || unsafe { combine_chunk(element, (chunk, arrays), (wire, spare), combine) };
-                *panic = panic::catch_unwind(AssertUnwindSafe(run)).err();
-            }
+        let may_meet = self.sides[0].may_meet();
+        let checked = Element::whole::<T>().refuse_opaque("accumulated");
+        let mut cells = checked.and_then(|()| self.sides[0].both(arrays));
+        let (ghosts, owners) = cells.as_mut().ok().map(|(from, to)| (&*from, to)).unzip();
+        let state = RefCell::new((owners, self.spare.bytes(), combine, None));
+        let on_chunk = |comm: Comm<'_>, chunk: Chunk<'_>, from: Arrived<'_>| {
+            let (owners, spare, combine, panic) = &mut *state.borrow_mut();
+            let Some(owners) = owners.as_mut().filter(|_| panic.is_none()) else { return Ok(()) };
+            let run = AssertUnwindSafe(|| owners.combine((comm, chunk, from), spare, combine));
+            panic::catch_unwind(run).map_err(|caught| *panic = Some(caught)).unwrap_or(Ok(()))
         };
-        // SAFETY: as in `update_arrays`.
-        let stepped =
-            unsafe { links.step(permit, source, Target::Combine(&on_chunk), self.may_meet) };
+        let stepped = links.step(permit, ghosts, Delivery::Combine(&on_chunk), may_meet);
         drop(links);
-        if let (_, Some(panic)) = state.into_inner() {
+        if let (.., Some(panic)) = state.into_inner() {
             panic::resume_unwind(panic);
         }
-        arrays.and(stepped)
+        cells.and(stepped)
     }
 }
 
@@ -186,12 +172,10 @@ impl<T> PendingExchange<'_, T> {
     where
         A: LocalArrayMut<T> + ?Sized,
     {
-        let Exchange { links, addresses, expected, .. } = self.plan;
-        let (mut links, permit) = (links.lock(), Permit::new::<T>()?);
-        let arrays = addresses[1].of_mut(arrays, &expected[1]);
-        // SAFETY: arrays that have been admitted hold all cells, and are exclusively borrowed.
-        let finished = unsafe { links.finish(permit, target(&arrays)) };
-        arrays.and(finished)
+        let (mut links, permit) = (self.plan.links.lock(), Permit::new::<T>()?);
+        let to = self.plan.sides[1].target(arrays);
+        let finished = links.finish(permit, Delivery::to(to.as_ref().ok()));
+        to.and(finished)
     }
 }
 

@@ -11,11 +11,11 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use mpi::Rank;
 
-use super::ring::Ring;
+use super::ring::{Ring, RingSize, Segment};
 use crate::codec::MpiMessage;
 use crate::collective::Collective;
 use crate::error::Result;
-use crate::ffi::{Flow, Permit, Window, free_shared_bytes};
+use crate::ffi::{Flow, Permit, free_shared_bytes};
 
 const MOST_WINDOWS: usize = 256;
 
@@ -31,49 +31,31 @@ static PROCESS: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(std
 type WindowId = (u64, u64);
 
 /// Where a ring is: a window, the rank there whose segment it is in, and the offset in that.
-pub(super) type Place = (WindowId, usize, usize);
+pub(super) type RingPlace = (WindowId, (usize, usize));
 
-struct Shared {
-    window: Window,
+struct KnownWindow {
+    segment: Segment,
     processes: Vec<u64>,
-    /// This process's rank in the window, and the size of its segment.
-    own: usize,
-    bytes: usize,
     /// The size of all segments together.
     all_bytes: usize,
-    /// The offset and size of each ring in this process's segment, in order.
-    rings: Vec<(usize, usize)>,
     /// A build, perhaps on another thread, is making it or may free it.
     is_claimed: bool,
 }
 
-fn windows() -> MutexGuard<'static, BTreeMap<WindowId, Shared>> {
-    static WINDOWS: Mutex<BTreeMap<WindowId, Shared>> = Mutex::new(BTreeMap::new());
+fn windows() -> MutexGuard<'static, BTreeMap<WindowId, KnownWindow>> {
+    static WINDOWS: Mutex<BTreeMap<WindowId, KnownWindow>> = Mutex::new(BTreeMap::new());
     WINDOWS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Shared {
-    fn forget_abandoned_rings(&mut self) {
-        let segment = self.window.segment(self.own);
-        // SAFETY: the list holds only rings of this segment.
-        self.rings.retain(|&(offset, _)| !unsafe { Ring::is_abandoned(segment.add(offset)) });
-    }
-
-    /// Takes the first gap that holds `bytes`, and clears it.
-    fn reserve(&mut self, id: WindowId, bytes: usize) -> Option<Place> {
-        let ends = [0].into_iter().chain(self.rings.iter().map(|(offset, len)| offset + len));
-        let starts = self.rings.iter().map(|&(offset, _)| offset).chain([self.bytes]);
-        let (nth, (offset, _)) = ends.zip(starts).enumerate().find(|(_, (a, b))| b - a >= bytes)?;
-        self.rings.insert(nth, (offset, bytes));
-        // SAFETY: the gap is within the segment, and no rank uses it.
-        unsafe { self.window.segment(self.own).add(offset).write_bytes(0, bytes) };
-        Some((id, self.own, offset))
+impl KnownWindow {
+    fn reserve(&mut self, id: WindowId, size: RingSize) -> Option<RingPlace> {
+        self.segment.reserve(size).map(|place| (id, place))
     }
 }
 
-/// The address of a ring that a neighbour or this rank has reserved.
-pub(super) fn address((id, rank, offset): Place) -> *mut u8 {
-    windows()[&id].window.segment(rank).wrapping_add(offset)
+/// This rank's end of a ring that a neighbour or it has reserved.
+pub(super) fn open<const RECEIVES: bool>((id, place): RingPlace, size: RingSize) -> Ring<RECEIVES> {
+    windows()[&id].segment.open(place, size)
 }
 
 fn all_gather<M: MpiMessage>(host: &Collective<'_>, mine: &M) -> Result<Vec<M>> {
@@ -87,18 +69,18 @@ fn all_gather<M: MpiMessage>(host: &Collective<'_>, mine: &M) -> Result<Vec<M>> 
 pub(super) fn reserve(
     host: &Collective<'_>,
     (rank, takes_part): (Rank, bool),
-    rings: &[(Rank, usize)],
-) -> Result<Vec<Option<Place>>> {
+    rings: &[(Rank, RingSize)],
+) -> Result<Vec<Option<RingPlace>>> {
     let members = all_gather(host, &(rank, takes_part, *PROCESS))?;
     let processes: Vec<u64> = members.iter().map(|member| member.2).collect();
     let receivers: BTreeMap<Rank, u64> =
         members.iter().filter(|member| member.1).map(|member| (member.0, member.2)).collect();
     let is_wanted =
-        |&(receiver, _): &(Rank, usize)| takes_part && receivers.contains_key(&receiver);
+        |&(receiver, _): &(Rank, RingSize)| takes_part && receivers.contains_key(&receiver);
 
     let mut known = windows();
-    known.values_mut().for_each(Shared::forget_abandoned_rings);
-    let in_old_window = |ring: &(Rank, usize)| {
+    known.values_mut().for_each(|shared| shared.segment.forget_abandoned_rings());
+    let in_old_window = |ring: &(Rank, RingSize)| {
         let receiver = receivers.get(&ring.0).filter(|_| takes_part)?;
         let mut usable = known.iter_mut().filter(|(_, shared)| !shared.is_claimed);
         usable.find_map(|(&id, shared)| {
@@ -108,14 +90,15 @@ pub(super) fn reserve(
     let mut places: Vec<_> = rings.iter().map(in_old_window).collect();
     let mut empty = Vec::new();
     for (&id, shared) in known.iter_mut().filter(|(_, shared)| !shared.is_claimed) {
-        if shared.rings.is_empty() && shared.processes.iter().all(|one| processes.contains(one)) {
+        if shared.segment.is_empty() && shared.processes.iter().all(|one| processes.contains(one)) {
             shared.is_claimed = true;
             empty.push(id);
         }
     }
     let unplaced = rings.iter().zip(&places).filter(|(ring, at)| at.is_none() && is_wanted(ring));
-    let needed: usize = unplaced.map(|(ring, _)| ring.1).sum();
-    let held = known.values().filter(|shared| !shared.is_claimed).map(|shared| shared.bytes);
+    let needed: usize = unplaced.map(|(ring, _)| ring.1.bytes()).sum();
+    let held =
+        known.values().filter(|shared| !shared.is_claimed).map(|shared| shared.segment.bytes());
     let ample = held.sum::<usize>().clamp(LEAST_SEGMENT, MOST_SPARE_SEGMENT).max(needed);
     let room = if known.len() < MOST_WINDOWS { free_shared_bytes() } else { Some(0) };
     drop(known);
@@ -158,8 +141,8 @@ fn free_if_unanimous(permit: Permit, id: WindowId, votes: usize) -> Result<usize
         return Ok(0);
     }
     drop(known);
-    // SAFETY: no segment has a ring, and none can get one while its rank claims the window.
-    unsafe { shared.window.free(permit) }.map(|()| shared.all_bytes)
+    // No segment has a ring, and none can get one while its rank claims the window.
+    shared.segment.free(permit).map(|()| shared.all_bytes)
 }
 
 /// Whether all ranks have got a new window, which they then claim.
@@ -170,15 +153,10 @@ fn create(
     bytes: usize,
     all_bytes: usize,
 ) -> Result<bool> {
-    let window = Window::allocate(**host, bytes);
-    let (has_failed, own) = (window.is_err(), host.rank as usize);
-    if let Ok(window) = window {
-        // Takes the pages now, so that the next build sees how many are left.
-        // SAFETY: the segment has that size, and nobody else knows of it yet.
-        unsafe { window.segment(own).write_bytes(0, bytes) };
-        let rings = Vec::new();
-        let shared = Shared { window, processes, own, bytes, all_bytes, rings, is_claimed: true };
-        windows().insert(id, shared);
+    let segment = Segment::allocate(**host, bytes);
+    let has_failed = segment.is_err();
+    if let Ok(segment) = segment {
+        windows().insert(id, KnownWindow { segment, processes, all_bytes, is_claimed: true });
     }
     let everywhere = host.max([has_failed.into()]).map(|[failed]| failed == 0);
     if everywhere != Ok(true) {
@@ -192,7 +170,6 @@ fn create(
 pub(super) fn free_all(permit: Permit) {
     let all = std::mem::take(&mut *windows());
     for shared in all.into_values() {
-        // SAFETY: this process has closed all its rings, and the call waits for the others.
-        _ = unsafe { shared.window.free(permit) };
+        _ = shared.segment.free(permit);
     }
 }

@@ -62,7 +62,7 @@ impl<'a, const WRITABLE: bool> Region<'a, WRITABLE> {
     /// # Safety
     /// `shares` times the items from `start` are `bytes` long, and borrowed for `'a`. If the region
     /// is writable, that borrow is exclusive, and nothing is harmed by any bytes there.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn new(
         permit: Permit,
         start: *const u8,

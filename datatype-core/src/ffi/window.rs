@@ -1,6 +1,7 @@
 //! Memory that the ranks of one host share.
 
 use std::ffi::c_int;
+use std::ops::Range;
 use std::ptr;
 
 use mpi::ffi::{self, MPI_Aint, MPI_Win};
@@ -16,11 +17,13 @@ pub(crate) const SEGMENT_ALIGNMENT: usize = 128;
 /// A segment for each rank of a communicator. Freeing it is collective, so a drop only leaks it.
 pub(crate) struct Window {
     raw: MPI_Win,
-    segments: Vec<*mut u8>,
+    segments: Vec<*mut [u8]>,
 }
 
 // SAFETY: the handle and the addresses are valid on every thread of the process.
 unsafe impl Send for Window {}
+// SAFETY: a shared window only tells its addresses.
+unsafe impl Sync for Window {}
 
 impl Window {
     /// Collective over ranks that can share memory, each of which gets at least its own `bytes`.
@@ -41,22 +44,26 @@ impl Window {
             let raw = raw?;
             // Mappings start on pages, so every rank rounds a segment's address up alike.
             let segment = |rank| {
-                call!(MPI_Win_shared_query(raw, rank, &mut 0, &mut 0, base.cast()))?;
-                Ok((*base).map_addr(|address| address.next_multiple_of(SEGMENT_ALIGNMENT)))
+                let size = output(|size| {
+                    call!(MPI_Win_shared_query(raw, rank, size, &mut 0, base.cast()))
+                })?;
+                let start = (*base).map_addr(|address| address.next_multiple_of(SEGMENT_ALIGNMENT));
+                let bytes = (size as usize).saturating_sub(SEGMENT_ALIGNMENT);
+                Ok(ptr::slice_from_raw_parts_mut(start, bytes))
             };
             Ok(Self { raw, segments: (0..host.size as c_int).map(segment).collect::<Result<_>>()? })
         }
     }
 
-    pub(crate) fn segment(&self, rank: usize) -> *mut u8 {
-        self.segments[rank]
+    /// Where `bytes` of a rank's segment start. They are mapped until the window is freed.
+    pub(crate) fn address(&self, rank: usize, bytes: Range<usize>) -> *mut u8 {
+        let segment = self.segments[rank];
+        assert!(bytes.start <= bytes.end && bytes.end <= segment.len());
+        segment.cast::<u8>().wrapping_add(bytes.start)
     }
 
     /// Collective over the window's ranks.
-    ///
-    /// # Safety
-    /// Nothing uses the segments again.
-    pub(crate) unsafe fn free(mut self, _: Permit) -> Result<()> {
+    pub(crate) fn free(mut self, _: Permit) -> Result<()> {
         // SAFETY: the window is live.
         unsafe { call!(MPI_Win_free(&mut self.raw)) }
     }

@@ -112,7 +112,9 @@ impl Decomposition {
     ) -> Result<Pattern> {
         self.refuse_second_owner(rank)?;
         let (owning, holding) = (self.bounds(rank), holders.bounds(rank));
-        let mut pattern = Pattern::default();
+        // A halo sends from a block's interior, and receives around it.
+        let verdict = Some(matches!(wanted, Wanted::Interior));
+        let mut pattern = Pattern { verdict, ..Pattern::default() };
         for (other, (owner, holder)) in self.all_bounds().zip(holders.all_bounds()).enumerate() {
             let add =
                 |shares: &mut Shares, owner, holder, block, corner: fn(&CommonCells) -> usize| {

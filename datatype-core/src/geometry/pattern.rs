@@ -11,14 +11,30 @@ pub(crate) type Shares = Vec<(usize, Shape)>;
 pub(crate) struct Pattern {
     pub(crate) sends: Shares,
     pub(crate) receives: Shares,
+    /// What [`may_meet`](Self::may_meet) says, if the way that the pattern was found tells.
+    pub(super) verdict: Option<bool>,
 }
 
 impl Pattern {
-    /// Whether an element is both sent and received, if one slice serves for both.
+    pub(crate) fn listed(sends: Shares, receives: Shares) -> Self {
+        Self { sends, receives, verdict: None }
+    }
+
+    /// The `receives` are those of a [`GhostList`], so none is listed twice.
+    pub(crate) fn of_ghosts(sends: Shares, receives: Shares) -> Self {
+        let end = sends.iter().map(|(_, shape)| shape.end).max().unwrap_or(0);
+        let verdict = Some(receives.iter().any(|(_, shape)| shape.low < end));
+        Self { sends, receives, verdict }
+    }
+
+    /// Whether an element may be both sent and received, if one slice serves for both.
     ///
     /// # Errors
     /// If an element is received twice.
-    pub(crate) fn sends_what_it_receives(&self) -> Result<bool> {
+    pub(crate) fn may_meet(&self) -> Result<bool> {
+        if let Some(known) = self.verdict {
+            return Ok(known);
+        }
         let count = self.receives.iter().map(|(_, shape)| shape.runs());
         let count = count.fold(0, usize::saturating_add);
         let mut written: Vec<(Run, usize)> = Vec::new();

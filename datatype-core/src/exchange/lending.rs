@@ -1,0 +1,208 @@
+//! Borrows the user's arrays for the length of a step, and finds a chunk's cells in them.
+//!
+//! A plan has two sides: the cells that an update sends, and those that it receives. Each is checked
+//! once to lie within the arrays that it admits, and gives its chunks a key. A step then only
+//! compares keys.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use mpi::Rank;
+
+use super::arrays::{Expected, LocalArray, LocalArrayMut, miscount};
+use super::chunks::{Chunk, ChunkPart, Chunks, Loan, Packer, SideKey};
+use super::link_shapes::{LinkShapes, by_rank};
+use crate::datatype::MpiDatatype;
+use crate::error::{ArgumentKind, Result};
+use crate::ffi::Permit;
+use crate::geometry::{Block, Pattern, Shape};
+use crate::registry::ElementType;
+use crate::transfer::CompiledSelection;
+use crate::view::Selection;
+
+/// Invariant, and `Send` for any `T`: a plan holds no values.
+type Of<T> = PhantomData<fn(T) -> T>;
+
+/// What travels of a `T`.
+pub(super) struct ElementOf<T>(Arc<ElementType>, Of<T>);
+
+impl<T> ElementOf<T> {
+    pub(super) fn whole() -> Result<Self>
+    where
+        T: MpiDatatype,
+    {
+        Ok(Self(Arc::clone(&CompiledSelection::of_slices::<T>()?.element_type), PhantomData))
+    }
+
+    pub(super) fn fields(fields: &Selection<T>) -> Result<Self> {
+        let CompiledSelection { element_type, shaped: None, .. } = fields.compiled() else {
+            return Err(ArgumentKind::Type.error(
+                "a plan finds its own elements, so it takes a selection of fields without a shape; \
+                 give shapes to `build`",
+            ));
+        };
+        Ok(Self(Arc::clone(element_type), PhantomData))
+    }
+
+    pub(super) fn description(&self) -> String {
+        self.0.element.description()
+    }
+
+    pub(super) fn packer(&self, permit: Permit) -> Result<Packer> {
+        Packer::new(permit, Arc::clone(&self.0))
+    }
+}
+
+/// One side's cells, in arrays that are borrowed for `'a`, exclusively if they are `WRITABLE`.
+pub(super) struct Cells<'a, const WRITABLE: bool> {
+    starts: &'a [AtomicPtr<u8>],
+    key: SideKey,
+    /// The other side is in the same arrays, and may have some of the same cells.
+    may_meet: bool,
+}
+
+pub(super) type SourceCells<'a> = Cells<'a, false>;
+pub(super) type TargetCells<'a> = Cells<'a, true>;
+
+/// A target in arrays of `T`.
+pub(super) struct TypedCells<'a, T>(TargetCells<'a>, Of<T>);
+
+impl<'a, T> TypedCells<'a, T> {
+    #[inline]
+    pub(super) fn cells(&self) -> &TargetCells<'a> {
+        &self.0
+    }
+}
+
+impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
+    /// The chunk's shapes, each with the address of its index 0. They lie within the arrays, whose
+    /// elements the chunk's packer is for, and are not on loan to MPI.
+    #[inline(always)]
+    pub(super) fn parts<'c>(&self, chunk: Chunk<'c>) -> impl Iterator<Item = (*mut u8, &'c Shape)> {
+        chunk.parts(self.key).iter().map(|part| (self.slice(part), &part.shape))
+    }
+
+    #[inline(always)]
+    fn slice(&self, part: &ChunkPart) -> *mut u8 {
+        self.starts[part.array].load(Relaxed).wrapping_offset(part.shift)
+    }
+
+    /// The chunk's address, if it lies in its array as on the wire, apart from the other side.
+    #[inline]
+    pub(super) fn block(&self, chunk: Chunk<'_>) -> Option<*mut u8> {
+        let ([part], element) = (chunk.parts(self.key), chunk.packer().element()) else {
+            return None;
+        };
+        let run = part.shape.as_run().filter(|_| element.dense && !self.may_meet)?;
+        Some(self.slice(part).wrapping_add(run.start * element.size))
+    }
+
+    /// The address of the first array, if the cells of `chunks` are apart from the other side.
+    #[inline]
+    pub(super) fn lend(&self, chunks: &Chunks) -> Option<(*mut u8, Loan)> {
+        (!self.may_meet).then(|| (self.starts[0].load(Relaxed), chunks.lend(self.key)))
+    }
+}
+
+/// One side of a plan with elements of `T`.
+pub(super) struct PlanSide<T> {
+    key: SideKey,
+    /// Of an array for this side alone, and of one that holds both.
+    expected: [Expected; 2],
+    /// The addresses of a step's arrays, which are atomic only so that a plan is `Send` and `Sync`.
+    starts: Box<[AtomicPtr<u8>]>,
+    other: SideKey,
+    may_meet: bool,
+    element: Of<T>,
+}
+
+/// One side's shapes for each neighbour.
+pub(super) type SideShapes = BTreeMap<Rank, LinkShapes>;
+
+impl<T> PlanSide<T> {
+    /// The side that an update sends, and the one that it receives.
+    pub(super) fn pair(
+        permit: Permit,
+        element: &ElementOf<T>,
+        arrays: usize,
+        pattern: &Pattern,
+        expected: [Expected; 2],
+    ) -> Result<([Self; 2], [SideShapes; 2])> {
+        let (packer, keys) = (element.packer(permit)?, [SideKey::new(), SideKey::new()]);
+        let mut links = [BTreeMap::new(), BTreeMap::new()];
+        for (nth, shares) in [&pattern.sends, &pattern.receives].into_iter().enumerate() {
+            for (rank, shapes) in by_rank(shares).into_iter().filter(|_| packer.wire_size > 0) {
+                assert!(shapes.iter().all(|shape| shape.end <= expected[nth].len));
+                links[nth].insert(rank, LinkShapes::new(&packer, shapes, arrays, keys[nth])?);
+            }
+        }
+        let may_meet = pattern.may_meet()?;
+        let side = |nth: usize| Self {
+            key: keys[nth],
+            expected: [expected[nth].clone(), expected[0].and(&expected[1])],
+            starts: (0..arrays).map(|_| AtomicPtr::default()).collect(),
+            other: keys[1 - nth],
+            may_meet,
+            element: PhantomData,
+        };
+        Ok(([0, 1].map(side), links))
+    }
+
+    /// Whether a cell may be on both sides, in arrays that hold both.
+    #[inline]
+    pub(super) fn may_meet(&self) -> bool {
+        self.may_meet
+    }
+
+    #[inline]
+    fn admit<const WRITABLE: bool, A>(
+        &mut self,
+        holds_both: bool,
+        arrays: impl ExactSizeIterator<Item = A>,
+        slice: impl Fn(A, Option<&Block>) -> Result<*mut [T]>,
+    ) -> Result<Cells<'_, WRITABLE>> {
+        if arrays.len() != self.starts.len() {
+            return Err(miscount(self.starts.len(), arrays.len()));
+        }
+        let expected = &self.expected[usize::from(holds_both)];
+        for (start, array) in self.starts.iter_mut().zip(arrays) {
+            *start.get_mut() = expected.admit(slice(array, expected.block.as_ref())?)?;
+        }
+        Ok(Cells { starts: &self.starts, key: self.key, may_meet: holds_both && self.may_meet })
+    }
+
+    #[inline]
+    pub(super) fn source<'a, A: LocalArray<T> + ?Sized>(
+        &'a mut self,
+        arrays: &'a [&A],
+    ) -> Result<SourceCells<'a>> {
+        self.admit(
+            false,
+            arrays.iter(),
+            |a, block| Ok(ptr::from_ref(a.elements(block)?).cast_mut()),
+        )
+    }
+
+    #[inline]
+    pub(super) fn target<'a, A: LocalArrayMut<T> + ?Sized>(
+        &'a mut self,
+        arrays: &'a mut [&mut A],
+    ) -> Result<TargetCells<'a>> {
+        self.admit(false, arrays.iter_mut(), |a, block| Ok(a.elements_mut(block)?))
+    }
+
+    /// This side as the target, and the other side of the same arrays as the source.
+    #[inline]
+    pub(super) fn both<'a, A: LocalArrayMut<T> + ?Sized>(
+        &'a mut self,
+        arrays: &'a mut [&mut A],
+    ) -> Result<(SourceCells<'a>, TypedCells<'a, T>)> {
+        let key = self.other;
+        let to = self.admit(true, arrays.iter_mut(), |a, block| Ok(a.elements_mut(block)?))?;
+        Ok((Cells { starts: to.starts, key, may_meet: to.may_meet }, TypedCells(to, PhantomData)))
+    }
+}

@@ -1,0 +1,93 @@
+//! The cells at one end of a link while its plan is built, and how MPI can reach them.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use mpi::Rank;
+
+use super::chunks::{Chunks, Packer, SideKey};
+use crate::error::Result;
+use crate::ffi::{Committed, Datatype, Member, Permit, Quirk};
+use crate::geometry::{Shape, Shares};
+use crate::registry::shaped_datatype;
+
+/// For each rank, the shapes that are not empty.
+pub(super) fn by_rank(shares: &Shares) -> BTreeMap<Rank, Vec<Shape>> {
+    let mut shapes = BTreeMap::<_, Vec<_>>::new();
+    for (rank, shape) in shares.iter().filter(|(_, shape)| shape.len > 0) {
+        shapes.entry(*rank as Rank).or_default().push(shape.clone());
+    }
+    shapes
+}
+
+/// How MPI can reach a link's cells where they lie, in a plan's only array.
+#[derive(Clone)]
+pub(super) enum InPlace {
+    No,
+    /// They are in wire format already, from this byte.
+    Block(usize),
+    /// By this datatype, from that byte.
+    Scattered(Arc<Committed>, usize),
+}
+
+pub(super) struct LinkShapes {
+    chunks: Arc<Chunks>,
+    shapes: Vec<Shape>,
+    arrays: usize,
+    /// Both directions share the datatype.
+    described: OnceCell<InPlace>,
+}
+
+impl LinkShapes {
+    pub(super) fn new(
+        packer: &Packer,
+        shapes: Vec<Shape>,
+        arrays: usize,
+        side: SideKey,
+    ) -> Result<Self> {
+        let chunks = Chunks::new(packer, &shapes, arrays, side)?;
+        Ok(Self { chunks, shapes, arrays, described: OnceCell::new() })
+    }
+
+    pub(super) fn chunks(&self) -> Arc<Chunks> {
+        Arc::clone(&self.chunks)
+    }
+
+    /// For the end that `receives`, or the other. Scattered cells get a datatype only if `describes`.
+    pub(super) fn in_place(&self, permit: Permit, receives: bool, describes: bool) -> InPlace {
+        let element = self.chunks.packer.element();
+        // What must be checked cannot land in the array.
+        if self.arrays > 1 || element.has_opaque || receives && element.has_invalid_values {
+            return InPlace::No;
+        }
+        if let [shape] = &self.shapes[..]
+            && let Some(run) = shape.as_run().filter(|_| element.dense)
+        {
+            return InPlace::Block(run.start * element.size);
+        }
+        let may_be_cut =
+            receives && element.uniform.is_none() && Quirk::NeedsWholeNumbers.applies();
+        if may_be_cut || !describes {
+            return InPlace::No;
+        }
+        self.described.get_or_init(|| self.describe(permit).unwrap_or(InPlace::No)).clone()
+    }
+
+    fn describe(&self, permit: Permit) -> Result<InPlace> {
+        let (shapes, element_type) = (&self.shapes, &self.chunks.packer.element_type);
+        let (size, item) = (element_type.element.size, element_type.in_memory());
+        let low = shapes.iter().map(|shape| shape.low).min().unwrap_or(0);
+        let parts = shapes.iter().map(|shape| shaped_datatype(permit, shape, size, item.into()));
+        let mut parts = parts.collect::<Result<Vec<_>>>()?;
+        let whole = if parts.len() == 1 {
+            parts.remove(0)
+        } else {
+            let placed = shapes.iter().zip(&parts);
+            let members =
+                placed.map(|(shape, part)| Member::new((shape.low - low) * size, 1, part.as_ref()));
+            Datatype::structure(permit, &Vec::from_iter(members))?
+        };
+        Ok(InPlace::Scattered(Arc::new(whole.commit(permit)?), low * size))
+    }
+}
