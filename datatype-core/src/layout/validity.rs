@@ -47,25 +47,6 @@ impl Layout {
         InMemory { layout: self, rows: Spacing::within(bytes, self.size, count, written) }
             .find_invalid()
     }
-
-    /// # Safety
-    /// The value is readable, and all but its padding is initialised. It need not be aligned.
-    #[inline]
-    pub(crate) unsafe fn validate(&self, value: *const u8) -> Result<(), Fault> {
-        // SAFETY: the caller's promise.
-        unsafe { self.check(slice::from_raw_parts(value.cast(), self.size), Written::new()) }
-    }
-
-    /// # Safety
-    /// As [`validate`](Self::validate), for `count` values side by side.
-    #[inline]
-    pub(crate) unsafe fn validate_all(&self, values: *const u8, count: usize) -> Result<(), Fault> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let bytes = slice::from_raw_parts(values.cast(), count * self.size);
-            self.check_all(bytes, count, Written::new())
-        }
-    }
 }
 
 /// Checks the first `count` elements of `wire`, each of which is `members` in wire format. None of

@@ -131,22 +131,6 @@ impl Element {
         unsafe { self.copy_run(direction, len, memory.cast(), wire.cast()) }
     }
 
-    /// As [`check`](Self::check).
-    ///
-    /// # Safety
-    /// MPI has written `count` elements in wire format at `wire`, and no member is opaque.
-    pub(crate) unsafe fn validate(
-        &self,
-        wire: *const u8,
-        count: usize,
-    ) -> Result<(), crate::error::Fault> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let wire = std::slice::from_raw_parts(wire.cast(), count * self.wire_size);
-            self.check(wire, count, crate::memory::Written::new())
-        }
-    }
-
     /// Whether `shape` is copied in patches, which MPI's engines do not do.
     pub(crate) fn transposes(&self, shape: &Shape) -> bool {
         matches!(shape.axes[..], [.., rows, columns] if self.rows_share_lines(rows, columns))
