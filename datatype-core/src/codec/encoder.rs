@@ -111,7 +111,7 @@ pub struct Encoder<'a> {
 }
 
 impl<'a> Encoder<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new() -> Self {
         let output = Encoded {
             lead: &[],

@@ -40,6 +40,7 @@ static CALLS: RwLock<()> = RwLock::new(());
 thread_local! {
     /// Whether this thread keeps all others out of [`CALLS`].
     static IS_ALONE: Cell<bool> = const { Cell::new(false) };
+    static IS_MAIN: Cell<Option<bool>> = const { Cell::new(None) };
 }
 
 /// Waits for other threads' calls on handles before `MPI_Finalize` starts. Its callback is too late
@@ -95,7 +96,7 @@ impl State {
 
     /// For a call that the user asked for. Under `Serialized` it is the user who keeps such calls
     /// apart.
-    #[inline]
+    #[inline(always)]
     pub(super) fn permit(self) -> Option<Permit> {
         let admits_this_thread = match self {
             Self::MainThreadOnly => is_main_thread(),
@@ -118,15 +119,15 @@ pub(crate) fn threads_may_overlap() -> bool {
     State::current() == State::Multiple
 }
 
-#[inline]
+#[inline(always)]
 fn is_main_thread() -> bool {
-    thread_local! {
-        static IS_MAIN: Cell<Option<bool>> = const { Cell::new(None) };
-    }
-    IS_MAIN.get().unwrap_or_else(|| {
-        let Ok(_running) = hold_off_finalize() else { return false };
-        let is_main = mpi_calls_this_thread_main();
-        IS_MAIN.set(Some(is_main));
-        is_main
-    })
+    IS_MAIN.get().unwrap_or_else(ask_if_main_thread)
+}
+
+#[cold]
+fn ask_if_main_thread() -> bool {
+    let Ok(_running) = hold_off_finalize() else { return false };
+    let is_main = mpi_calls_this_thread_main();
+    IS_MAIN.set(Some(is_main));
+    is_main
 }

@@ -227,7 +227,7 @@ impl Matched {
 
     /// # Panics
     /// Unless the region has the size of the message.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn receive(&mut self, region: Writable<'_>) -> Result<Written> {
         assert_eq!(region.bytes, self.bytes);
         let Region { start, count, datatype, .. } = region;

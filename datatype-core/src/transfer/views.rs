@@ -52,17 +52,25 @@ impl<'a> Views<'a> {
         Self { list: OneOrMany::Many(views), route, bytes }.checked()
     }
 
-    #[inline]
+    #[inline(always)]
     fn checked(self) -> Result<Self> {
+        if self.bytes as u64 > MOST_REPEATED_BYTES.min(isize::MAX as u64) {
+            self.check_huge()?;
+        }
+        Ok(self)
+    }
+
+    #[cold]
+    fn check_huge(&self) -> Result<()> {
         let repeats = |view: &RawView<'_>| {
             view.shape().is_some_and(|shape| shape.len > shape.end - shape.low)
         };
         let reason = if self.bytes > isize::MAX as usize {
             "overflows; send the views one by one"
-        } else if self.bytes as u64 > MOST_REPEATED_BYTES && self.list().iter().any(repeats) {
+        } else if self.list().iter().any(repeats) {
             "is past the limit of 64 GiB for a view that repeats elements; send each once, with a count"
         } else {
-            return Ok(self);
+            return Ok(());
         };
         Err(ArgumentKind::TooLarge.error(format!("the size of `{}` {reason}", self.name())))
     }

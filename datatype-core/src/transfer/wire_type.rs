@@ -104,18 +104,19 @@ fn joined<'a>(
     };
     let words =
         filled.clone().map(|(view, offset)| [view.selection.id, offset as u64, view.len() as u64]);
-    let key = iter::once(kind).chain(words);
     let joins = &mut first.selection.cache().joins;
-    let join = match joins.iter().rposition(|(known, _)| known.iter().copied().eq(key.clone())) {
-        Some(index) => joins.remove(index),
-        None => (key.collect(), commit(permit, wire_type, filled)?),
-    };
-    if joins.len() == KEPT_JOINS {
-        joins.remove(0);
+    let is_ours = |known: &[_]| known[0] == kind && words.clone().eq(known[1..].iter().copied());
+    match joins.iter().rposition(|(known, _)| is_ours(known)) {
+        Some(index) if index + 1 == joins.len() => {}
+        Some(index) => joins[index..].rotate_left(1),
+        None => {
+            let join =
+                (iter::once(kind).chain(words).collect(), commit(permit, wire_type, filled)?);
+            joins.drain(..joins.len().saturating_sub(KEPT_JOINS - 1));
+            joins.push(join);
+        }
     }
-    let datatype = Arc::clone(&join.1);
-    joins.push(join);
-    Ok(datatype)
+    Ok(Arc::clone(&joins[joins.len() - 1].1))
 }
 
 fn commit<'a>(
