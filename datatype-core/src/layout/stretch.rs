@@ -1,6 +1,6 @@
 //! Which bytes of a value travel, and where they lie on the wire.
 
-use super::tree::{Kind, Layout};
+use super::tree::{Kind, Layout, Span};
 
 /// `len` bytes that are consecutive on the wire, and start at `offset` in memory.
 #[derive(Clone, Copy)]
@@ -25,25 +25,33 @@ impl Stretch {
 }
 
 impl Layout {
-    /// Divides `value` into stretches that are consecutive in memory too. No field is opaque.
-    pub(crate) fn each_stretch(&self, value: Stretch, visit: impl Fn(Stretch) + Copy) {
-        let mut on_wire = 0;
+    /// Divides the value at these places into stretches. No field is opaque.
+    pub(crate) fn each_stretch(
+        &self,
+        offset: usize,
+        mut on_wire: usize,
+        visit: impl Fn(Stretch) + Copy,
+    ) {
         let mut part = |layout: &Self, offset| {
-            let part = value.part(offset, on_wire, layout.wire_size);
-            on_wire += part.len;
-            if layout.dense { visit(part) } else { layout.each_stretch(part, visit) }
+            let len = layout.wire_size;
+            if layout.dense {
+                visit(Stretch { offset, on_wire, len });
+            } else {
+                layout.each_stretch(offset, on_wire, visit);
+            }
+            on_wire += len;
         };
         match self.kind {
-            _ if self.dense => visit(value),
+            _ if self.dense => part(self, offset),
             Kind::Struct { fields, .. } => {
-                fields.iter().for_each(|field| part(field.layout, field.offset));
+                fields.iter().for_each(|field| part(field.layout, offset + field.offset));
             }
             Kind::Array { element, len } => {
-                (0..len).for_each(|index| part(element, index * element.size));
+                (0..len).for_each(|index| part(element, offset + index * element.size));
             }
-            Kind::Enum { tag, payload, .. } => {
-                visit(value.part(0, 0, tag.size()));
-                visit(value.part(payload.offset, tag.size(), payload.len));
+            Kind::Enum { tag, payload: Span { offset: start, len }, .. } => {
+                visit(Stretch { offset, on_wire, len: tag.size() });
+                visit(Stretch { offset: offset + start, on_wire: on_wire + tag.size(), len });
             }
             _ => unreachable!("opaque fields are refused before anything is copied"),
         }

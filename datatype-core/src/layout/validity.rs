@@ -5,7 +5,6 @@ use std::slice;
 use super::enums::find_variant;
 use super::rule::fickle_rule;
 use super::scalar::Scalar;
-use super::stretch::Stretch;
 use super::tree::{Field, Kind, Layout};
 use crate::error::Fault;
 use crate::memory::{Byte, Scratch, Written};
@@ -208,15 +207,25 @@ impl<'a, const PACKED: bool> Column<'a, PACKED> {
         scalar.bits(unsafe { slice::from_raw_parts(self.rows.row(index), scalar.size()) })
     }
 
+    /// Has a loop for each size of scalar.
     #[inline(always)]
     fn all(self, scalar: Scalar, accept: impl Fn(u128) -> bool) -> bool {
         // No early exit, and a known stride where there is one: both let the loop vectorise.
-        let indices = 0..self.rows.count;
-        if self.rows.stride == 1 && scalar.size() == 1 {
-            let bytes = Self { rows: Spacing { stride: 1, ..self.rows }, ..self };
-            indices.fold(true, |valid, index| valid & accept(bytes.bits(scalar, index)))
-        } else {
-            indices.fold(true, |valid, index| valid & accept(self.bits(scalar, index)))
+        macro_rules! all {
+            ($column:expr, $scalar:ident) => {
+                (0..self.rows.count)
+                    .fold(true, |valid, index| valid & accept($column.bits(Scalar::$scalar, index)))
+            };
+        }
+        match scalar.size() {
+            1 if self.rows.stride == 1 => {
+                all!(Self { rows: Spacing { stride: 1, ..self.rows }, ..self }, U8)
+            }
+            1 => all!(self, U8),
+            2 => all!(self, U16),
+            4 => all!(self, U32),
+            8 => all!(self, U64),
+            _ => all!(self, U128),
         }
     }
 }
@@ -230,7 +239,7 @@ impl<'a> Packed<'a> {
             let (row, value) = (rows.row(index), scratch.as_mut_ptr().cast::<u8>());
             // SAFETY: a stretch lies within the row, and within the value's size, which the scratch
             // space has. Together they fill all but its padding.
-            layout.each_stretch(Stretch::first(layout.wire_size), |part| unsafe {
+            layout.each_stretch(0, 0, |part| unsafe {
                 value.add(part.offset).copy_from_nonoverlapping(row.add(part.on_wire), part.len);
             });
             check(InMemory { layout, rows: Spacing { start: value, stride: 0, count: 1 } })

@@ -1,5 +1,7 @@
 //! Runs conversions over many values, one conversion at a time, so that each is a tight loop.
 
+use std::slice;
+
 use super::mapping::{At, Conversion, Enum, Integer};
 use crate::error::Fault;
 use crate::memory::{Byte, Written};
@@ -17,11 +19,13 @@ pub(super) type BadRow = (usize, Fault);
 
 impl Batch {
     /// At most `count` rows, from the row `first`.
+    #[inline]
     pub(super) fn part(self, first: usize, count: usize) -> Self {
         let at = At { memory: first * self.stride.memory, file: first * self.stride.file };
         Self { count: count.min(self.count - first), ..self.shifted(at) }
     }
 
+    #[inline]
     fn shifted(self, by: At) -> Self {
         Self { at: At { memory: self.at.memory + by.memory, file: self.at.file + by.file }, ..self }
     }
@@ -89,27 +93,46 @@ impl<const STORE: bool> Copier<'_, STORE> {
             return Err(Fault::invalid_value(reason).in_field(&form.path));
         };
         write_tag(to, &mut self.to[place..place + to.size], tag);
-        self.convert(one, &form.variants[found].1).map_err(|(_, fault)| fault)
+        form.variants[found].1.iter().try_for_each(|conversion| match *conversion {
+            // The usual case is spared the loop over rows.
+            Conversion::Copy { at, len } => {
+                self.copy_once(one.shifted(at).at, len);
+                Ok(())
+            }
+            _ => self.convert(one, slice::from_ref(conversion)).map_err(|(_, fault)| fault),
+        })
     }
 
     /// Copies the first `len` bytes of each row.
-    #[inline]
     pub(super) fn copy(&mut self, batch: Batch, len: usize) {
-        let copy = |from: &[Byte], to: &mut [Byte]| to.copy_from_slice(from);
-        macro_rules! with_constant_len {
-            ($($len:literal)*) => {
-                match len {
-                    _ if batch.stride == (At { memory: len, file: len }) => {
-                        self.each(batch.part(0, 1), len * batch.count, copy)
-                    }
-                    $($len => self.each(batch, $len, copy),)*
-                    _ => self.each(batch, len, copy),
-                }
-            };
+        match len {
+            _ if batch.stride == (At { memory: len, file: len }) => {
+                self.copy_once(batch.at, len * batch.count);
+            }
+            1 => self.copy_fixed::<1>(batch),
+            2 => self.copy_fixed::<2>(batch),
+            4 => self.copy_fixed::<4>(batch),
+            8 => self.copy_fixed::<8>(batch),
+            12 => self.copy_fixed::<12>(batch),
+            16 => self.copy_fixed::<16>(batch),
+            24 => self.copy_fixed::<24>(batch),
+            32 => self.copy_fixed::<32>(batch),
+            _ => self.each(batch, len, |from, to| to.copy_from_slice(from)),
         }
-        with_constant_len!(1 2 4 8 12 16 24 32)
     }
 
+    #[inline]
+    fn copy_once(&mut self, at: At, len: usize) {
+        let (from, to) = Self::in_order(at.memory, at.file);
+        self.to[to..to + len].copy_from_slice(&self.from[from..from + len]);
+    }
+
+    #[inline(never)]
+    fn copy_fixed<const LEN: usize>(&mut self, batch: Batch) {
+        self.each(batch, LEN, |from, to| to.copy_from_slice(from));
+    }
+
+    #[inline(never)]
     fn reverse<const LEN: usize>(&mut self, batch: Batch) {
         self.each(batch, LEN, |from, to| {
             let mut bytes: [Byte; LEN] = from.try_into().expect("that is their length");

@@ -20,7 +20,7 @@ use crate::error::{Fault, join_path};
 use crate::geometry::{Block, Order};
 use crate::layout::{Field, Kind, Layout};
 use crate::memory::{Byte, Scratch, Written, will_fill};
-use crate::pack::{Direction, Element, image_of, spare_bytes};
+use crate::pack::{Direction, Element, spare_bytes, written_bytes};
 
 /// Values are converted and checked in batches that stay in cache between fields.
 const BATCH_BYTES: usize = 16 << 10;
@@ -109,7 +109,7 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
         buffer: &'b mut Vec<Byte>,
     ) -> &'b [Byte] {
         assert!(data.len() == self.block.len() && self.planes.is_none());
-        let (slab, (from, written)) = (self.rounds.slab(round), image_of(data));
+        let (slab, (from, written)) = (self.rounds.slab(round), written_bytes(data));
         let len = slab.len() * self.stored_size;
         if self.is_verbatim(&slab) {
             return &from[slab.memory..][..len];
@@ -180,6 +180,7 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
         loaded.map_err(|(number, fault)| invalid_data(self.explain(&slab, number, &fault)))
     }
 
+    #[inline]
     fn convert<const STORE: bool>(
         &self,
         copier: &mut Copier<'_, STORE>,
@@ -207,10 +208,13 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
                 stride: At { memory: strip.stride, file: self.stored_size },
                 count: strip.count,
             };
-            (0..all.count).step_by(most).try_for_each(|first| {
-                let outcome = visit(all.part(first, most));
-                outcome.map_err(|(row, fault)| (strip.number + first + row, fault))
-            })
+            let mut first = 0;
+            while first < all.count {
+                visit(all.part(first, most))
+                    .map_err(|(row, fault)| (strip.number + first + row, fault))?;
+                first += most;
+            }
+            Ok(())
         })
     }
 

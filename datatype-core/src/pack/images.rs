@@ -16,7 +16,7 @@ pub(crate) fn bytes_of<T: MpiDatatype>(values: &[T]) -> &[Byte] {
 
 /// As [`bytes_of`], with the token that their fields may be read. The type is not opaque.
 #[inline]
-pub(crate) fn image_of<T: MpiDatatype>(values: &[T]) -> (&[Byte], Written) {
+pub(crate) fn written_bytes<T: MpiDatatype>(values: &[T]) -> (&[Byte], Written) {
     // SAFETY: only the padding of a value is uninitialised.
     (bytes_of(values), unsafe { Written::new() })
 }

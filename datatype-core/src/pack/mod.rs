@@ -16,7 +16,7 @@ mod walk;
 
 pub(crate) use element::Element;
 pub(crate) use images::{
-    accept, aligned_copies, bytes_of, image_of, move_into, room_for, spare_bytes,
+    accept, aligned_copies, bytes_of, move_into, room_for, spare_bytes, written_bytes,
 };
 pub(crate) use kernel::{Direction, copy_item};
 pub(crate) use mover::{FieldMover, Mover, Sizes, Whole};

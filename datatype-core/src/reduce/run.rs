@@ -8,7 +8,7 @@ use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Error, Fault, Result};
 use crate::ffi::{Operation, Reach};
 use crate::memory::{Byte, Written};
-use crate::pack::{accept, aligned_copies, image_of, move_into, room_for};
+use crate::pack::{accept, aligned_copies, move_into, room_for, written_bytes};
 
 /// Longer operands are reduced in rounds. That bounds MPI's temporary buffers, and keeps its
 /// counts and byte sizes within an `int`.
@@ -49,7 +49,7 @@ impl Reduction {
         let local = T::LAYOUT
             .refuse_opaque("reduced with a closure")
             .and_then(|()| {
-                let (bytes, written) = image_of(values);
+                let (bytes, written) = written_bytes(values);
                 T::LAYOUT.check_all(bytes, len, written).map_err(|it| invalid::<T>("operand", it))
             })
             .and_then(|()| Operation::new(**collective, size_of::<T>(), commutative));
@@ -62,7 +62,7 @@ impl Reduction {
             combine_all(left, right, written, &mut copies, &mut combine)
                 .map_err(|fault| invalid::<T>("partial result", fault))
         };
-        let (from, written) = image_of(values);
+        let (from, written) = written_bytes(values);
         let to = room_for(&mut result, if off_root { 0 } else { len });
         let round = ROUND_BYTES.next_multiple_of(size_of::<T>().max(1));
         let (mut rooms, mut written) = (to.chunks_mut(round), Some(written));
