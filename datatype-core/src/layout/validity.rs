@@ -239,7 +239,7 @@ impl<'a> Packed<'a> {
             let (row, value) = (rows.row(index), scratch.as_mut_ptr().cast::<u8>());
             // SAFETY: a stretch lies within the row, and within the value's size, which the scratch
             // space has. Together they fill all but its padding.
-            layout.each_stretch(0, 0, |part| unsafe {
+            layout.each_stretch(0, 0, &|part| unsafe {
                 value.add(part.offset).copy_from_nonoverlapping(row.add(part.on_wire), part.len);
             });
             check(InMemory { layout, rows: Spacing { start: value, stride: 0, count: 1 } })

@@ -84,7 +84,7 @@ impl<T: MpiDatatype> Mover for Whole<T> {
         if const { Self::STRETCHES.complete } {
             unrolled!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
         } else {
-            T::LAYOUT.each_stretch(item.offset, item.on_wire, visit);
+            T::LAYOUT.each_stretch(item.offset, item.on_wire, &visit);
         }
     }
 }

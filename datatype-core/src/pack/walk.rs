@@ -257,5 +257,6 @@ mod tests {
         agrees_with_the_model::<[Pair; 5]>(&pairs(5));
         // Too many stretches to unroll.
         agrees_with_the_model::<[Pair; 35]>(&pairs(35));
+        agrees_with_the_model::<[[Pair; 7]; 5]>(&pairs(35));
     }
 }
