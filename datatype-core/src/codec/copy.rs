@@ -16,9 +16,13 @@ pub(super) fn copy_bytes(from: &[Byte], to: &mut [Byte]) {
 /// From `N` to `4 * N` bytes, in four moves that may overlap and so need no branch on the length.
 #[inline(always)]
 fn copy_overlapping<const N: usize>(from: &[Byte], to: &mut [Byte]) {
-    // Counted by their ends, the chunks need no bounds checks.
+    // Counted by their ends, the chunks need no bounds checks. As arrays, they are not merged with
+    // the call to `memcpy`.
     for end in [N, (2 * N).min(from.len()), (3 * N).min(from.len()), from.len()] {
-        to[end - N..end].copy_from_slice(&from[end - N..end]);
+        if let (Some(from), Some(to)) = (from[..end].last_chunk::<N>(), to[..end].last_chunk_mut())
+        {
+            *to = *from;
+        }
     }
 }
 

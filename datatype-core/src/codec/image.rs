@@ -60,9 +60,11 @@ impl<T> Image<T> {
     }
 
     /// The valid value that `bytes` start with. It may be unaligned.
-    #[inline]
+    #[inline(always)]
     fn checked(self, bytes: &[Byte], written: Written) -> Step<*const T> {
-        self.layout.check(bytes, written)?;
+        if self.layout.has_invalid_values {
+            self.layout.check(bytes, written)?;
+        }
         Ok(bytes[..size_of::<T>()].as_ptr().cast())
     }
 
@@ -110,7 +112,10 @@ impl<T> Image<T> {
         target: &mut Vec<T>,
         later: &mut Later<'_>,
     ) -> Step<()> {
-        self.layout.check_all(block, len, written)?;
+        // Tested here, where the layout is a constant, it saves most types a call.
+        if self.layout.has_invalid_values {
+            self.layout.check_all(block, len, written)?;
+        }
         target.clear();
         if target.capacity() < len {
             // Growing in place would copy the old elements for nothing.
