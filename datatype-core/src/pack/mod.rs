@@ -15,8 +15,8 @@ mod mover;
 mod walk;
 
 pub(crate) use element::Element;
-pub(crate) use images::{
-    accept, aligned_copies, bytes_of, move_into, room_for, spare_bytes, written_bytes,
-};
+#[cfg(feature = "npy")]
+pub(crate) use images::spare_bytes;
+pub(crate) use images::{accept, aligned_copies, bytes_of, move_into, room_for, written_bytes};
 pub(crate) use kernel::{Direction, copy_item};
 pub(crate) use mover::{FieldMover, Mover, Sizes, Whole};
