@@ -140,6 +140,34 @@ fn a_writing_view_is_gathered_as_it_was_last_written() {
 }
 
 #[test]
+fn a_datatype_that_is_asked_for_first_fits_the_pointer() {
+    job(1).run(|world| {
+        let mut array = numbered(3, 2).reversed_axes();
+        let mut view = array.mpi_view_mut().unwrap();
+        // A reduction takes its target's pointer, but not its datatype.
+        world.all_reduce_into(&[1, 2, 3, 4, 5, 6], &mut view, SystemOperation::sum());
+        let mut packed = [0; 24];
+        world.pack_into(&view, &mut packed, 0);
+        assert_eq!(packed, [1, 3, 5, 2, 4, 6].map(i32::to_ne_bytes).as_flattened());
+    });
+}
+
+#[test]
+fn the_datatype_of_a_copy_is_not_written_through() {
+    job(1).run(|_| {
+        let mut array = numbered(3, 2).reversed_axes();
+        let mut view = array.mpi_view_mut().unwrap();
+        let (_, datatype) = (view.pointer(), view.as_datatype());
+        if mpi_family() == "openmpi" {
+            let message = panic_message(|| view.pointer_mut());
+            assert!(message.contains("describes the copy"), "{message}");
+        }
+        drop(datatype);
+        view.pointer_mut();
+    });
+}
+
+#[test]
 fn a_broadcast_array_scatters_its_one_row() {
     job(4).run(|world| {
         let (row, mut part) = (numbered(1, 3), Array2::<i32>::zeros((2, 3)));

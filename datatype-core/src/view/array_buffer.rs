@@ -115,6 +115,10 @@ impl Rows {
     }
 
     pub(super) fn pointer(&self, whole: RawView<'_>) -> Result<*mut u8> {
+        // A reduction's target leaves `has_pointer` set, so `datatype` can miss that it came first.
+        if is_datatype_held(&self.in_place) {
+            self.calls.is_fixed.store(true, Relaxed);
+        }
         if !self.is_sent_from_copy() {
             return self.pointer_in_place(whole);
         }
@@ -125,6 +129,12 @@ impl Rows {
 
     /// Of the `mpi` crate's calls that write, the gathers are those that count their target first.
     pub(super) fn pointer_mut(&self, whole: RawView<'_>) -> Result<*mut u8> {
+        if is_datatype_held(&self.row_of_copy) {
+            return Err(ArgumentKind::Type.error(
+                "the datatype that is still held describes the copy that this array was sent from; \
+                 drop it, and ask for one after `pointer_mut`",
+            ));
+        }
         let is_gather = self.calls.is_counted.swap(false, Relaxed);
         let is_misplaced = !self.follow_one_another() && Quirk::GatherMisplacesTiles.applies();
         if is_gather && (is_misplaced || self.is_one_item()) {
@@ -140,4 +150,10 @@ impl Rows {
         self.calls.has_pointer.store(true, Relaxed);
         Ok(if self.is_one_item() { whole } else { self.in_place(whole)? }.pointer())
     }
+}
+
+/// Whether a caller still has the datatype of `rows`, and so may use it with the next pointer.
+fn is_datatype_held(rows: &OnceLock<Arc<CompiledSelection>>) -> bool {
+    let shaped = rows.get().and_then(|rows| rows.shaped.as_ref());
+    shaped.is_some_and(|shaped| Arc::strong_count(&shaped.datatype) > 1)
 }
