@@ -122,10 +122,11 @@ impl<T> Image<T> {
             *target = Vec::new();
             *target = later.new_vec(len);
         }
-        let block = &block[..len * size_of::<T>()];
+        let room = &mut target.spare_capacity_mut()[..len];
+        let block = &block[..size_of_val(room)];
         // SAFETY: the vector is empty and has room for the values, which are valid.
         unsafe {
-            copy_bytes(block, slice::from_raw_parts_mut(target.as_mut_ptr().cast(), block.len()));
+            copy_bytes(block, slice::from_raw_parts_mut(room.as_mut_ptr().cast(), block.len()));
             target.set_len(len);
         }
         Ok(())
@@ -139,6 +140,8 @@ impl<T> Image<T> {
         target: &mut Vec<T>,
         later: &mut Later<'_>,
     ) -> Step<()> {
+        let needed = len.checked_mul(size_of::<T>());
+        assert!(needed.is_some_and(|it| it <= block.bytes().len()), "the block holds the values");
         let owned = match &mut block {
             Taken::Apart(block) => block.memory.take_if(|allocation| allocation.suits::<T>()),
             Taken::Borrowed(_) => None,
@@ -148,10 +151,29 @@ impl<T> Image<T> {
         };
         self.layout.check_all(allocation.bytes(), len, written)?;
         let mut values = allocation.into_vec();
-        assert!(len <= values.capacity());
-        // SAFETY: its capacity starts with so many valid values.
+        // SAFETY: its capacity starts with the block, which holds so many valid values.
         unsafe { values.set_len(len) };
         *target = values;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::alloc;
+
+    use super::*;
+    use crate::codec::allocation::Allocation;
+    use crate::codec::blocks::LargeBlock;
+    use crate::codec::value::image_of;
+
+    #[test]
+    #[should_panic = "the block holds the values"]
+    fn spare_room_behind_a_block_is_not_taken_for_values() {
+        let mut block = LargeBlock::new(0, 8, Allocation::new(alloc::Layout::new::<u64>(), 16));
+        let (bytes, written) = Written::initialised(&[0; 8]);
+        block.room()[..8].copy_from_slice(bytes);
+        let (image, later) = (image_of::<u64>().unwrap(), &mut Later::default());
+        _ = image.take_all((Taken::Apart(&mut block), 2), written, &mut Vec::new(), later);
     }
 }
