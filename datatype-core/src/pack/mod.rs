@@ -10,6 +10,7 @@ mod element;
 mod images;
 #[allow(unsafe_code)]
 mod kernel;
+#[allow(unsafe_code)]
 mod mover;
 #[allow(unsafe_code)]
 mod walk;

@@ -19,7 +19,10 @@ pub struct Sizes {
 
 /// Says which bytes of an item to copy. An item is an element, chosen fields of one, or a block of
 /// elements without padding.
-pub trait Mover {
+///
+/// # Safety
+/// `sizes` are the item's, and every move lies within the item, in memory and on the wire.
+pub unsafe trait Mover {
     /// Replaces what the type knows of `sizes` by constants.
     #[inline(always)]
     fn sizes(sizes: Sizes) -> Sizes {
@@ -31,7 +34,10 @@ pub trait Mover {
 }
 
 /// A mover of chosen fields of `T`.
-pub trait FieldMover<T>: Mover {
+///
+/// # Safety
+/// `fields` lists exactly what it moves.
+pub unsafe trait FieldMover<T>: Mover {
     /// Those fields in wire order, given a name for each.
     fn fields(names: &[&'static str]) -> Vec<Field>;
 }
@@ -39,7 +45,8 @@ pub trait FieldMover<T>: Mover {
 /// Any number of plain bytes.
 pub(super) struct Bytes;
 
-impl Mover for Bytes {
+// SAFETY: the one move is the item.
+unsafe impl Mover for Bytes {
     #[inline(always)]
     fn each_move(item: Stretch, visit: impl Fn(Stretch) + Copy) {
         visit(item);
@@ -49,7 +56,8 @@ impl Mover for Bytes {
 /// From `HEAD` to `HEAD + TAIL` plain bytes, as two moves that may overlap. `TAIL <= HEAD`.
 pub(super) struct Ends<const HEAD: usize, const TAIL: usize>;
 
-impl<const HEAD: usize, const TAIL: usize> Mover for Ends<HEAD, TAIL> {
+// SAFETY: its items have at least `HEAD` bytes, and so at least `TAIL`.
+unsafe impl<const HEAD: usize, const TAIL: usize> Mover for Ends<HEAD, TAIL> {
     #[inline(always)]
     fn each_move(item: Stretch, visit: impl Fn(Stretch) + Copy) {
         visit(item.part(0, 0, HEAD));
@@ -64,7 +72,8 @@ impl<T: MpiDatatype> Whole<T> {
     const STRETCHES: &'static Stretches = &Stretches::of(T::LAYOUT);
 }
 
-impl<T: MpiDatatype> Mover for Whole<T> {
+// SAFETY: the moves are the fields of `T::LAYOUT`, which `MpiDatatype` vouches for.
+unsafe impl<T: MpiDatatype> Mover for Whole<T> {
     #[inline(always)]
     fn sizes(_: Sizes) -> Sizes {
         Sizes { element: size_of::<T>(), wire: const { T::LAYOUT.wire_size } }

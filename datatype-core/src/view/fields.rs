@@ -103,7 +103,8 @@ impl<T, M: FieldMover<T>> FieldList<T, M> {
     }
 }
 
-impl<T> Mover for NoFields<T> {
+// SAFETY: it moves nothing.
+unsafe impl<T> Mover for NoFields<T> {
     #[inline(always)]
     fn sizes(_: Sizes) -> Sizes {
         Sizes { element: size_of::<T>(), wire: 0 }
@@ -113,7 +114,8 @@ impl<T> Mover for NoFields<T> {
     fn each_move(_: Stretch, _: impl Fn(Stretch) + Copy) {}
 }
 
-impl<T> FieldMover<T> for NoFields<T> {
+// SAFETY: it lists nothing.
+unsafe impl<T> FieldMover<T> for NoFields<T> {
     fn fields(_: &[&'static str]) -> Vec<Field> {
         Vec::new()
     }
@@ -128,7 +130,10 @@ impl<Before, F, O: Fn() -> usize + Copy> AndField<Before, F, O> {
     }
 }
 
-impl<Before: Mover, F: MpiDatatype, O: Fn() -> usize + Copy> Mover for AndField<Before, F, O> {
+// SAFETY: it runs only after `select`, by whose terms the item has an `F` at that offset.
+unsafe impl<Before: Mover, F: MpiDatatype, O: Fn() -> usize + Copy> Mover
+    for AndField<Before, F, O>
+{
     #[inline(always)]
     fn sizes(sizes: Sizes) -> Sizes {
         let before = Before::sizes(sizes);
@@ -143,7 +148,8 @@ impl<Before: Mover, F: MpiDatatype, O: Fn() -> usize + Copy> Mover for AndField<
     }
 }
 
-impl<T, Before: FieldMover<T>, F: MpiDatatype, O: Fn() -> usize + Copy> FieldMover<T>
+// SAFETY: it lists the field that `each_move` adds, in the same place.
+unsafe impl<T, Before: FieldMover<T>, F: MpiDatatype, O: Fn() -> usize + Copy> FieldMover<T>
     for AndField<Before, F, O>
 {
     fn fields(names: &[&'static str]) -> Vec<Field> {
