@@ -1,7 +1,7 @@
 //! `ndarray` arrays in collectives that divide or reduce them.
 
 use launcher::{mpi_family, panic_message};
-use mpi::collective::SystemOperation;
+use mpi::collective::{SystemOperation, UnsafeUserOperation, reduce_local_into};
 use mpi::datatype::{Partition, PartitionMut};
 use mpi::point_to_point::send_receive_into;
 use mpi::topology::SimpleCommunicator;
@@ -164,6 +164,46 @@ fn the_datatype_of_a_copy_is_not_written_through() {
         }
         drop(datatype);
         view.pointer_mut();
+    });
+}
+
+#[test]
+fn a_copy_is_reduced_only_into_standard_layout() {
+    use std::ffi::{c_int, c_void};
+    extern "C" fn keep(
+        _: *mut c_void,
+        _: *mut c_void,
+        _: *mut c_int,
+        _: *mut mpi::ffi::MPI_Datatype,
+    ) {
+    }
+
+    job(1).run(|world| {
+        // SAFETY: the function touches nothing, and never panics.
+        let keep = unsafe { UnsafeUserOperation::commutative(keep) };
+        let values = numbered(3, 2);
+        for lie in [Lie::Transposed, Lie::RowsReversed] {
+            let sent = laid_out(lie, values.view());
+            let sent = sent.mpi_view().unwrap();
+            let mut got = laid_out(lie, Array2::zeros((3, 2)).view());
+            let mut target = got.mpi_view_mut().unwrap();
+            for message in [
+                panic_message(|| world.all_reduce_into(&sent, &mut target, &keep)),
+                panic_message(|| world.scan_into(&sent, &mut target, &keep)),
+                panic_message(|| reduce_local_into(&sent, &mut target, &keep)),
+            ] {
+                assert!(message.contains("reduce into an array in standard layout"), "{message}");
+            }
+
+            let own = world.this_process();
+            send_receive_into(&sent, &own, &mut target, &own);
+            drop(target);
+            assert_eq!(got, values, "{lie:?}");
+
+            let mut got = Array2::<i32>::zeros((3, 2));
+            world.all_reduce_into(&sent, &mut got.mpi_view_mut().unwrap(), &keep);
+            assert_eq!(got, values, "{lie:?}");
+        }
     });
 }
 

@@ -1,5 +1,6 @@
 //! How an array that is not joined to anything shows itself to collectives.
 
+use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -42,6 +43,19 @@ struct Calls {
     is_copy: AtomicBool,
     /// Somebody has asked for the datatype first, so it must fit every later pointer.
     is_fixed: AtomicBool,
+}
+
+/// The pointers that this thread has asked for since its last datatype. Only a reduction takes its
+/// target's before the datatype of what it sends, which it then uses for both.
+#[derive(Clone, Copy, PartialEq)]
+enum Pointers {
+    Others,
+    Copy,
+    CopyThenTarget,
+}
+
+thread_local! {
+    static POINTERS: Cell<Pointers> = const { Cell::new(Pointers::Others) };
 }
 
 impl Rows {
@@ -103,7 +117,14 @@ impl Rows {
         if !has_pointer.swap(false, Relaxed) {
             is_fixed.store(true, Relaxed);
         }
+        let pointers = POINTERS.replace(Pointers::Others);
         let selection = if self.is_sent_from_copy() && (!self.is_written || is_copy.load(Relaxed)) {
+            if pointers == Pointers::CopyThenTarget {
+                return Err(ArgumentKind::Type.error(
+                    "this array is sent from a copy in standard layout, which a reduction would \
+                     take for its target's layout too; reduce into an array in standard layout",
+                ));
+            }
             let row = || whole.selection.reshaped(permit, Shape::contiguous(self.first.len)?);
             get_or_build(&self.row_of_copy, row)?
         } else if self.is_one_item() {
@@ -124,6 +145,7 @@ impl Rows {
         }
         self.calls.has_pointer.store(true, Relaxed);
         self.calls.is_copy.store(true, Relaxed);
+        POINTERS.set(Pointers::Copy);
         Ok(get_or_build(&self.copy, || whole.standard_copy())?.as_ptr().cast_mut().cast())
     }
 
@@ -143,6 +165,8 @@ impl Rows {
                  backwards; gather into one in standard layout, and `assign` from that",
             ));
         }
+        let follows_copy = POINTERS.get() == Pointers::Copy;
+        POINTERS.set(if follows_copy { Pointers::CopyThenTarget } else { Pointers::Others });
         self.pointer_in_place(whole)
     }
 
