@@ -229,7 +229,7 @@ fn decode_boxed<T: MpiMessage>(decoder: &mut Decoder<'_>) -> Step<Box<T>> {
 
 #[inline]
 fn is_some(decoder: &mut Decoder<'_>) -> Step<bool> {
-    match decoder.array()? {
+    match *decoder.array()? {
         [tag @ (0 | 1)] => Ok(tag == 1),
         [tag] => Err(Fault::invalid_value(format!("{tag} is not a valid `Option` tag")).into()),
     }

@@ -89,15 +89,21 @@ impl<'b> Decoder<'b> {
         self.take(len).map(|bytes| self.written.plain(bytes))
     }
 
+    /// By reference, since an array in a `Result` is loaded piecemeal.
     #[inline]
-    pub(super) fn array<const N: usize>(&mut self) -> Step<[u8; N]> {
+    pub(super) fn array<const N: usize>(&mut self) -> Step<&'b [u8; N]> {
         self.plain(N).map(|bytes| bytes.try_into().expect("N bytes were taken"))
+    }
+
+    #[inline]
+    pub(super) fn word(&mut self) -> Step<u64> {
+        Ok(u64::from_le_bytes(*self.array()?))
     }
 
     /// Reads which variant of an enum follows.
     #[inline]
     pub fn variant(&mut self) -> Step<u32> {
-        self.array().map(u32::from_le_bytes)
+        Ok(u32::from_le_bytes(*self.array()?))
     }
 
     /// Reads the variant only if it is `index`.
@@ -123,7 +129,7 @@ impl<'b> Decoder<'b> {
     /// Reads the length of a collection whose elements take at least a byte each.
     #[inline]
     pub(super) fn length(&mut self) -> Step<usize> {
-        let len = u64::from_le_bytes(self.array()?);
+        let len = self.word()?;
         if len <= self.remaining() as u64 {
             Ok(len as usize)
         } else {
@@ -143,7 +149,7 @@ impl<'b> Decoder<'b> {
     pub(super) fn element<T>(&mut self, read: impl FnOnce(&mut Self) -> Step<T>) -> Step<T> {
         let before = self.remaining();
         let element = read(self)?;
-        if self.remaining() == before && self.array()? != [0] {
+        if self.remaining() == before && self.array()? != &[0] {
             return Err(Fault::invalid_value("an empty element is not marked by a zero").into());
         }
         Ok(element)
@@ -175,7 +181,7 @@ impl<'b> Decoder<'b> {
     /// Reads a length and that many images, which are not zero-sized.
     #[inline(always)]
     pub(super) fn block_into<T>(&mut self, image: Image<T>, target: &mut Vec<T>) -> Step<()> {
-        let word = u64::from_le_bytes(self.array()?);
+        let word = self.word()?;
         if word > (self.body.len() / size_of::<T>()) as u64 {
             return self.distant_block_into(image, word, target);
         }

@@ -106,6 +106,8 @@ pub struct Encoder<'a> {
     copies: bool,
     /// From this size a block is left where it is.
     borrowed_bytes: usize,
+    /// The threshold, read once rather than for each block.
+    leading_bytes: usize,
     /// Padding is written as zeros. That of the leading block is left to `into_bytes`.
     zeroes_padding: bool,
 }
@@ -122,7 +124,15 @@ impl<'a> Encoder<'a> {
         };
         let nesting = Nesting::default();
         let borrowed_bytes = Threshold::BorrowedBytes.get().max(1);
-        Self { output, nesting, copies: false, borrowed_bytes, zeroes_padding: false }
+        let leading_bytes = Threshold::LeadingBytes.get().max(1);
+        Self {
+            output,
+            nesting,
+            copies: false,
+            borrowed_bytes,
+            leading_bytes,
+            zeroes_padding: false,
+        }
     }
 
     /// For a message that may go as a parcel.
@@ -238,7 +248,7 @@ impl<'a> Encoder<'a> {
     /// Writes a length and that many images. The first large block leads the message.
     #[inline(always)]
     pub(super) fn block<T>(&mut self, image: Image<T>, elements: &'a [T]) {
-        if size_of_val(elements) >= Threshold::LeadingBytes.get().max(1)
+        if size_of_val(elements) >= self.leading_bytes
             && self.output.lead.is_empty()
             && !self.copies
         {

@@ -95,12 +95,14 @@ impl Datatype {
         let (mut lens, mut offsets) = SPARE.try_with(Cell::take).unwrap_or_default();
         lens.clear();
         offsets.clear();
-        for (start, len) in blocks {
-            for skipped in (0..len).step_by(LONGEST_RUN) {
-                lens.push((len - skipped).min(LONGEST_RUN) as c_int);
-                offsets.push(start.wrapping_add(skipped).wrapping_mul(extent) as Address);
+        blocks.for_each(|(mut start, mut left)| {
+            while left > 0 {
+                let len = left.min(LONGEST_RUN);
+                lens.push(len as c_int);
+                offsets.push(start.wrapping_mul(extent) as Address);
+                (start, left) = (start.wrapping_add(len), left - len);
             }
-        }
+        });
         let datatype = Self::hindexed(permit, &lens, &offsets, item);
         if lens.len() <= MOST_KEPT {
             _ = SPARE.try_with(|spare| spare.set((lens, offsets)));

@@ -59,8 +59,8 @@ fn decode_reusing<T: MpiMessage, R: Dim, C: Dim>(
 where
     VecStorage<T, R, C>: RawStorage<T, R, C>,
 {
-    let rows = part!("rows", decoder.array().map(u64::from_le_bytes));
-    let columns = part!("columns", decoder.array().map(u64::from_le_bytes));
+    let rows = part!("rows", decoder.word());
+    let columns = part!("columns", decoder.word());
     in_field("elements", elements.decode_into(decoder))?;
     let matrix = match (dimension::<R>(rows), dimension::<C>(columns)) {
         _ if rows.checked_mul(columns) != Some(elements.len() as u64) => {

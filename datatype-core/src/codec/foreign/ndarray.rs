@@ -108,7 +108,7 @@ fn decode_shape<D: Dimension>(decoder: &mut Decoder<'_>) -> Step<D> {
     }
     let mut shape = D::zeros(axes);
     for axis in 0..axes {
-        shape[axis] = u64::from_le_bytes(decoder.array()?).try_into().unwrap_or(usize::MAX);
+        shape[axis] = decoder.word()?.try_into().unwrap_or(usize::MAX);
     }
     Ok(shape)
 }
