@@ -60,8 +60,8 @@ thresholds! {
     HugePageBytes, "huge_page_bytes": [32 << 20; 4];
     /// How many sends of a collective are under way at once.
     PendingSends, "pending_sends": [64; 4];
-    /// Up to this many bytes for all ranks, a collective pads its messages to one size, which
-    /// spares the exchange of sizes.
+    /// A collective pads its messages to one size if that adds at most this many bytes for all
+    /// ranks, which spares the exchange of sizes.
     PaddedBytes, "padded_bytes": [8 << 10; 4];
     /// From this size of its largest message, a collective moves large blocks by themselves.
     DenseBytes, "dense_bytes": [32 << 10; 4];

@@ -84,6 +84,8 @@ fn run_at_every_size(comm: &SimpleCommunicator) {
             tile(100 * from + to, len * ((from + to + 1) % 3) as usize)
         });
     }
+    // Too long to be padded if their sizes differed more.
+    run_every_collective(comm, |from, to| tile(100 * from + to, 3000 + (from + 2 * to) as usize));
     for len in [3, 20_000] {
         run_every_collective(comm, |from, to| {
             road(len * from as u64, len + to as u64, 2 * len as usize)

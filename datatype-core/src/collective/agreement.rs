@@ -40,6 +40,22 @@ impl Terms {
     }
 }
 
+/// The sizes of the shortest and the longest of some messages.
+#[derive(Clone, Copy)]
+pub(crate) struct Extremes {
+    pub(crate) smallest: usize,
+    pub(crate) largest: usize,
+}
+
+impl Extremes {
+    pub(crate) const NONE: Self = Self { smallest: isize::MAX as usize, largest: 0 };
+
+    #[inline]
+    pub(crate) fn with(self, size: usize) -> Self {
+        Self { smallest: self.smallest.min(size), largest: self.largest.max(size) }
+    }
+}
+
 #[inline]
 fn digest(words: impl IntoIterator<Item = i64>) -> i64 {
     words.into_iter().fold(Fingerprint::new(), |hash, word| hash.word(word as u64)).finish() as i64
@@ -50,18 +66,18 @@ impl Collective<'_> {
     /// that the fingerprint stands for.
     #[inline]
     pub(crate) fn agree<T: ?Sized, V>(&self, terms: Terms, local: Result<V>) -> Result<V> {
-        Ok(self.agree_on_largest::<T, V>(terms, local, 0)?.0)
+        Ok(self.agree_on_sizes::<T, V>(terms, local, Extremes::NONE)?.0)
     }
 
-    /// As [`agree`](Self::agree), and also gives the largest `size` of any rank.
+    /// As [`agree`](Self::agree), and also gives the extremes of all ranks' `sizes`.
     #[inline]
-    pub(crate) fn agree_on_largest<T: ?Sized, V>(
+    pub(crate) fn agree_on_sizes<T: ?Sized, V>(
         &self,
         terms: Terms,
         local: Result<V>,
-        size: usize,
-    ) -> Result<(V, usize)> {
-        self.agree_or_explain(terms, local, size, &|| {
+        sizes: Extremes,
+    ) -> Result<(V, Extremes)> {
+        self.agree_or_explain(terms, local, sizes, &|| {
             let sides = self.two_sides(terms.fingerprint as i64, &short_name_of::<T>())?;
             Ok(differ(
                 terms,
@@ -78,16 +94,18 @@ impl Collective<'_> {
         &self,
         terms: Terms,
         local: Result<V>,
-        size: usize,
+        sizes: Extremes,
         explain_types: &dyn Fn() -> Result<Error>,
-    ) -> Result<(V, usize)> {
+    ) -> Result<(V, Extremes)> {
         let local = self.check_rank("root", terms.root).and(local);
         // The maximum of a word and of its complement give the greatest and the least.
         let all_terms = digest(terms.words());
-        let ballot = [self.vote(local.is_err()), size as i64, all_terms, !all_terms];
+        // A ballot has no room for a fifth word, and sizes matter only if no rank objects.
+        let vote = if local.is_err() { self.vote(true) } else { !(sizes.smallest as i64) };
+        let ballot = [vote, sizes.largest as i64, all_terms, !all_terms];
         let [vote, largest, most, least] =
             if self.is_nested { self.count_in_time(terms, ballot) } else { self.max(ballot) }?;
-        if vote != 0 {
+        if vote > 0 {
             let reason = local.as_ref().err().map(Error::to_string).unwrap_or_default();
             let (rank, reason) = self.hear(vote, &reason)?;
             return Err(local.err().unwrap_or(Error::PeerFailed { rank, reason }));
@@ -95,7 +113,7 @@ impl Collective<'_> {
         if most != !least {
             return Err(self.disagreement(terms, explain_types)?);
         }
-        Ok((local?, largest as usize))
+        Ok((local?, Extremes { smallest: !vote as usize, largest: largest as usize }))
     }
 
     #[cold]

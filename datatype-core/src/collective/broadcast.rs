@@ -6,6 +6,7 @@
 
 use mpi::Rank;
 
+use super::agreement::Extremes;
 use super::encode::Agreed;
 use super::turn::Collective;
 use crate::codec::{Encoded, MpiMessage, Outlined};
@@ -26,7 +27,7 @@ impl Collective<'_> {
             let len = parcel.outline().len();
             (parcel, len)
         };
-        let Agreed { codec, outgoing, largest: len } =
+        let Agreed { codec, outgoing, sizes: Extremes { largest: len, .. } } =
             self.agree_to_send(("broadcast_message", root), sent, wrap)?;
         if let Some(parcel) = outgoing.first() {
             self.send_piece(parcel.outline(), false)?;

@@ -4,6 +4,7 @@ use std::mem;
 
 use mpi::Rank;
 
+use super::agreement::Extremes;
 use super::encode::Agreed;
 use super::turn::Collective;
 use crate::codec::{Encoded, MpiMessage, Outlined, Parcel, SendsAs, Step, Target, Targets};
@@ -43,10 +44,11 @@ impl Collective<'_> {
             let len = encoded.len();
             (encoded, len)
         })?;
-        let for_all = (agreed.largest + SIZE_BYTES).saturating_mul(self.size);
-        if agreed.largest >= Threshold::DenseBytes.get() || for_all > i32::MAX as usize {
+        let Extremes { smallest, largest } = agreed.sizes;
+        let for_all = (largest + SIZE_BYTES).saturating_mul(self.size);
+        if largest >= Threshold::DenseBytes.get() || for_all > i32::MAX as usize {
             self.in_parcels(flow, agreed, received)
-        } else if for_all > Threshold::PaddedBytes.get() {
+        } else if for_all - smallest.min(largest) * self.size > Threshold::PaddedBytes.get() {
             self.side_by_side(flow, agreed, received)
         } else {
             self.padded(flow, &agreed, received)
@@ -81,7 +83,7 @@ impl Collective<'_> {
         agreed: &Agreed<M, Encoded<'_>>,
         received: &mut impl Targets<M>,
     ) -> Result<()> {
-        let ((sends, receives), share) = (self.shares(flow), SIZE_BYTES + agreed.largest);
+        let ((sends, receives), share) = (self.shares(flow), SIZE_BYTES + agreed.sizes.largest);
         let (mut from, mut to) = (Scratch::new(sends * share), Scratch::new(receives * share));
         from.clear();
         for (nth, encoded) in agreed.outgoing.iter().enumerate() {

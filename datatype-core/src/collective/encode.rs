@@ -4,7 +4,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use mpi::Rank;
 
-use super::agreement::Terms;
+use super::agreement::{Extremes, Terms};
 use super::turn::Collective;
 use crate::codec::{Codec, Encoded, MpiMessage, SendsAs};
 use crate::error::{Error, Result};
@@ -14,8 +14,8 @@ use crate::layout::short_name_of;
 pub(super) struct Agreed<M, E> {
     pub(super) codec: Codec<M>,
     pub(super) outgoing: Vec<E>,
-    /// The size of the largest message of any rank.
-    pub(super) largest: usize,
+    /// Of the messages of all ranks.
+    pub(super) sizes: Extremes,
 }
 
 impl Collective<'_> {
@@ -27,7 +27,7 @@ impl Collective<'_> {
         values: Result<impl IntoIterator<Item = &'a B>>,
         prepare: impl Fn(Encoded<'a>) -> (E, usize),
     ) -> Result<Agreed<M, E>> {
-        let mut largest = 0;
+        let mut sizes = Extremes::NONE;
         let codec = Codec::<M>::new();
         let encode = || {
             let codec = Codec::<B>::sending_as::<M>()?;
@@ -35,7 +35,7 @@ impl Collective<'_> {
                 .into_iter()
                 .map(|value| {
                     let (message, size) = prepare(codec.encode_for_parcel(value)?);
-                    largest = size.max(largest);
+                    sizes = sizes.with(size);
                     Ok(message)
                 })
                 .collect::<Result<Vec<_>>>()
@@ -49,11 +49,11 @@ impl Collective<'_> {
         });
         let terms =
             Terms { call, fingerprint: codec.as_ref().map_or(0, Codec::fingerprint), root, len: 0 };
-        let agreed = self.agree_on_largest::<M, _>(terms, local, largest);
+        let agreed = self.agree_on_sizes::<M, _>(terms, local, sizes);
         if let Some(panic) = panic {
             panic::resume_unwind(panic);
         }
-        let (outgoing, largest) = agreed?;
-        Ok(Agreed { codec: codec?, outgoing, largest })
+        let (outgoing, sizes) = agreed?;
+        Ok(Agreed { codec: codec?, outgoing, sizes })
     }
 }

@@ -12,5 +12,5 @@ mod slices;
 mod sparse;
 mod turn;
 
-pub(crate) use agreement::Terms;
+pub(crate) use agreement::{Extremes, Terms};
 pub(crate) use turn::Collective;

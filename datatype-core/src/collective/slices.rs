@@ -4,7 +4,7 @@ use std::mem;
 
 use mpi::Rank;
 
-use super::agreement::Terms;
+use super::agreement::{Extremes, Terms};
 use super::turn::Collective;
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Fault, Result};
@@ -26,7 +26,8 @@ impl Collective<'_> {
         let local = local.and_then(|sent| self.check_counts(call, flow, sent).map(|()| sent));
         let terms = Terms { call, fingerprint: T::LAYOUT.fingerprint, root: flow.root(), len: 0 };
         let len = local.as_ref().map_or(0, |(items, _)| items.len().min(isize::MAX as usize));
-        let ((items, counts), longest) = self.agree_on_largest::<T, _>(terms, local, len)?;
+        let ((items, counts), Extremes { largest: longest, .. }) =
+            self.agree_on_sizes::<T, _>(terms, local, Extremes::NONE.with(len))?;
         let Some(most) = longest.checked_mul(self.size).filter(|_| longest < isize::MAX as usize)
         else {
             return Err(ArgumentKind::TooLarge.error(format!(

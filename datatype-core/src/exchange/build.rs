@@ -12,7 +12,7 @@ use super::connect::{Settings, Unconnected};
 use super::lending::{ElementOf, PlanSide};
 use super::link_shapes::by_rank;
 use super::plan::Exchange;
-use crate::collective::{Collective, Terms};
+use crate::collective::{Collective, Extremes, Terms};
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::Flow;
 use crate::geometry::{Block, Decomposition, Pattern, Shape};
@@ -56,13 +56,14 @@ impl<'c, T> Build<'c, T> {
         }
         let fingerprint = words.into_iter().fold(Fingerprint::new(), Fingerprint::word).finish();
         let terms = Terms { call, fingerprint, root: 0, len: 0 };
-        let ((_, element), _) = collective.agree_or_explain(terms, checked, 0, &|| {
-            let sides = collective.two_sides(fingerprint as i64, &name)?;
-            Ok(ArgumentKind::RanksDiffer.error(format!(
+        let ((_, element), _) =
+            collective.agree_or_explain(terms, checked, Extremes::NONE, &|| {
+                let sides = collective.two_sides(fingerprint as i64, &name)?;
+                Ok(ArgumentKind::RanksDiffer.error(format!(
                 "`{call}` was called off: {sides}; all ranks need the same definition of the type, \
                  and the same number and shape of arrays"
             )))
-        })?;
+            })?;
         release_closed(collective.permit);
         Ok(Self { collective, terms, element, settings })
     }
@@ -118,9 +119,10 @@ impl<'c, T> Build<'c, T> {
             Ok((links, sides, Buffer::aligned(size_of::<T>(), align_of::<T>())?))
         });
         let wants_rings = prepared.as_ref().is_ok_and(|(links, ..)| links.wants_rings());
-        let ((links, sides, spare), any_rings) =
-            collective.agree_on_largest::<T, _>(terms, prepared, wants_rings.into())?;
-        let links = links.connect((comm, &collective), any_rings > 0)?;
+        let rings = Extremes::NONE.with(wants_rings.into());
+        let ((links, sides, spare), rings) =
+            collective.agree_on_sizes::<T, _>(terms, prepared, rings)?;
+        let links = links.connect((comm, &collective), rings.largest > 0)?;
         Ok(Exchange { links, sides, element, spare })
     }
 }

@@ -4,7 +4,7 @@ use mpi::Rank;
 use mpi::topology::Communicator;
 
 use super::difference::{Difference, Outline, first_difference};
-use crate::collective::{Collective, Terms};
+use crate::collective::{Collective, Extremes, Terms};
 use crate::datatype::MpiDatatype;
 use crate::error::{Error, Result};
 use crate::ffi::Flow;
@@ -41,7 +41,9 @@ pub trait VerifyCommunicator: Communicator {
         let terms = Terms { call: "verify", fingerprint: T::LAYOUT.fingerprint, root: 0, len: 0 };
         let local = T::LAYOUT.refuse_opaque("verified");
         let collective = Collective::begin::<T>(self)?;
-        collective.agree_or_explain(terms, local, 0, &|| explain(&collective, T::LAYOUT)).map(drop)
+        collective
+            .agree_or_explain(terms, local, Extremes::NONE, &|| explain(&collective, T::LAYOUT))
+            .map(drop)
     }
 }
 
