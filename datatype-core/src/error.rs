@@ -14,6 +14,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// that text too, since it is what `unwrap` and `main` print.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+// With a one-byte tag, results are moved in overlapping pieces, which stalls short sends.
+#[repr(usize)]
 pub enum Error {
     /// MPI has not been started.
     #[error("`{type_name}` was used before MPI was initialised; call `mpi::initialize()` first")]
