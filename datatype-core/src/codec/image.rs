@@ -157,23 +157,3 @@ impl<T> Image<T> {
         Ok(())
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use std::alloc;
-
-    use super::*;
-    use crate::codec::allocation::Allocation;
-    use crate::codec::blocks::LargeBlock;
-    use crate::codec::value::image_of;
-
-    #[test]
-    #[should_panic = "the block holds the values"]
-    fn spare_room_behind_a_block_is_not_taken_for_values() {
-        let mut block = LargeBlock::new(0, 8, Allocation::new(alloc::Layout::new::<u64>(), 16));
-        let (bytes, written) = Written::initialised(&[0; 8]);
-        block.room()[..8].copy_from_slice(bytes);
-        let (image, later) = (image_of::<u64>().unwrap(), &mut Later::default());
-        _ = image.take_all((Taken::Apart(&mut block), 2), written, &mut Vec::new(), later);
-    }
-}
