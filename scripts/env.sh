@@ -36,16 +36,29 @@ require_mpi() {
 
 # Keeps all traffic on shared memory or loopback, also that of a doc test, which has no launcher.
 stay_on_this_host() {
+    export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader # Open MPI 5 still accepts this name for sm.
+    export UCX_TLS=self,sm MPIR_CVAR_NUM_CLIQUES=1
     case $MPI:${MPI_TRANSPORT:-shm} in
-        # Open MPI 5 renamed vader to sm, and still accepts the old name.
-        openmpi:shm) export OMPI_MCA_btl=self,vader ;;
+        openmpi:shm) ;;
         openmpi:tcp) export OMPI_MCA_btl=self,tcp ;;
-        mpich:shm) export UCX_TLS=self,sm FI_PROVIDER=shm ;;
+        # Left alone, Open MPI takes UCX only where it finds a fast network.
+        openmpi:ucx)
+            export OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any
+            ;;
+        openmpi:ofi)
+            export OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi OMPI_MCA_mtl_ofi_provider_include='tcp;ofi_rxm'
+            export FI_PROVIDER=tcp,ofi_rxm FI_TCP_IFACE=lo
+            ;;
+        mpich:shm) export FI_PROVIDER=shm ;;
+        mpich:two-hosts) export FI_PROVIDER=shm MPIR_CVAR_NUM_CLIQUES=2 ;;
         intel:shm) export I_MPI_FABRICS=shm ;;
-        *) fail "MPI_TRANSPORT is '$MPI_TRANSPORT'; it must be shm, or tcp with Open MPI" ;;
+        *)
+            fail "MPI_TRANSPORT is '$MPI_TRANSPORT'; it must be shm, or else tcp, ucx or ofi" \
+                "with Open MPI, or two-hosts with MPICH"
+            ;;
     esac
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-    export OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx OMPI_MCA_ess_singleton_isolated=1
+    export OMPI_MCA_osc=^ucx OMPI_MCA_ess_singleton_isolated=1
     export OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
     export HYDRA_IFACE=lo I_MPI_HYDRA_BOOTSTRAP=fork I_MPI_HYDRA_IFACE=lo
 }
