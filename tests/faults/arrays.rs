@@ -1,13 +1,12 @@
 //! `ndarray` arrays in collectives that divide or reduce them.
 
-use launcher::{mpi_family, panic_message};
-use mpi::collective::{SystemOperation, UnsafeUserOperation, reduce_local_into};
+use launcher::panic_message;
+use mpi::collective::{SystemOperation, reduce_local_into};
 use mpi::datatype::{Partition, PartitionMut};
-use mpi::point_to_point::send_receive_into;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, s};
+use ndarray::{Array2, ArrayView2, s};
 
 use crate::{ROUTES, assert_fails, job};
 
@@ -42,51 +41,12 @@ fn numbered(rows: usize, columns: usize) -> Array2<i32> {
     Array2::from_shape_fn((rows, columns), |(i, j)| (1 + i * columns + j) as i32)
 }
 
-fn scatter(world: &SimpleCommunicator, whole: ArrayView2<i32>, mut part: ArrayViewMut2<i32>) {
-    let (root, mut part) = (world.process_at_rank(0), part.mpi_view_mut().unwrap());
-    if root.is_self() {
-        root.scatter_into_root(&whole.mpi_view().unwrap(), &mut part);
-    } else {
-        root.scatter_into(&mut part);
-    }
-}
-
 fn divide(world: &SimpleCommunicator, rows: usize, columns: usize, [big, small]: [Lie; 2]) {
     let (rank, size) = (world.rank() as usize, world.size() as usize);
     let whole = numbered(rows * size, columns);
     let mine = whole.slice(s![rank * rows..(rank + 1) * rows, ..]);
-    let (blank_whole, blank_part) = (whole.mapv(|_| 0), mine.mapv(|_| 0));
+    let blank_whole = whole.mapv(|_| 0);
     let case = format!("{rows}x{columns} a rank, {big:?} and {small:?}");
-
-    let mut part = laid_out(small, blank_part.view());
-    scatter(world, laid_out(big, whole.view()).view(), part.view_mut());
-    assert!(part == mine, "scatter, {case}");
-
-    let runs_backwards = matches!(big, Lie::RowsReversed) && mpi_family() != "mpich";
-    let mut got = laid_out(big, blank_whole.view());
-    let root = world.process_at_rank(world.size() - 1);
-    if runs_backwards || (matches!(big, Lie::Transposed) && mpi_family() == "intel") {
-        let (own, target) = (world.this_process(), &mut got.mpi_view_mut().unwrap());
-        let message = panic_message(|| own.gather_into_root(&part.mpi_view().unwrap(), target));
-        assert!(message.contains("standard layout"), "{message}");
-    } else if root.is_self() {
-        root.gather_into_root(&part.mpi_view().unwrap(), &mut got.mpi_view_mut().unwrap());
-        assert!(got == whole, "gather, {case}");
-    } else {
-        root.gather_into(&part.mpi_view().unwrap());
-    }
-
-    let mut got = laid_out(big, if rank == 0 { whole.view() } else { blank_whole.view() });
-    world.process_at_rank(0).broadcast_into(&mut got.mpi_view_mut().unwrap());
-    assert!(got == whole, "broadcast, {case}");
-
-    // Intel MPI's all-gather needs both sides to count alike.
-    let mut got = laid_out(big, blank_whole.view());
-    let count_alike = part.is_standard_layout() == got.is_standard_layout();
-    if !runs_backwards && (count_alike || mpi_family() != "intel") {
-        world.all_gather_into(&part.mpi_view().unwrap(), &mut got.mpi_view_mut().unwrap());
-        assert!(got == whole, "all-gather, {case}");
-    }
 
     let sent = laid_out(big, (&whole * (rank as i32 + 1)).view());
     let expected =
@@ -112,107 +72,55 @@ fn an_array_divides_along_its_first_axis() {
     }
 }
 
-#[test]
-fn a_writing_view_is_gathered_as_it_was_last_written() {
-    job(4).run(|world| {
-        let (root, rank) = (world.process_at_rank(0), world.rank() as usize);
-        for lie in LIES {
-            let mut part = laid_out(lie, Array2::zeros((2, 3)).view());
-            let mut view = part.mpi_view_mut().unwrap();
-            for round in 1..=4 {
-                let whole = numbered(8, 3) * round;
-                let mine = &whole.as_slice().unwrap()[6 * rank..][..6];
-                let own = world.this_process();
-                match round % 2 {
-                    0 => own.send_receive_view(mine, &own, &mut view).unwrap(),
-                    _ => send_receive_into(mine, &own, &mut view, &own),
-                };
-                if root.is_self() {
-                    let mut got = [0; 24];
-                    root.gather_into_root(&view, &mut got);
-                    assert_eq!(got, whole.as_slice().unwrap(), "{lie:?}, round {round}");
-                } else {
-                    root.gather_into(&view);
-                }
-            }
-        }
-    });
+#[track_caller]
+fn assert_refused(call: impl FnOnce()) {
+    let message = panic_message(call);
+    assert!(message.contains("only in standard layout"), "{message}");
 }
 
 #[test]
-fn a_datatype_that_is_asked_for_first_fits_the_pointer() {
-    job(1).run(|world| {
-        let mut array = numbered(3, 2).reversed_axes();
-        let mut view = array.mpi_view_mut().unwrap();
-        // A reduction takes its target's pointer, but not its datatype.
-        world.all_reduce_into(&[1, 2, 3, 4, 5, 6], &mut view, SystemOperation::sum());
-        let mut packed = [0; 24];
-        world.pack_into(&view, &mut packed, 0);
-        assert_eq!(packed, [1, 3, 5, 2, 4, 6].map(i32::to_ne_bytes).as_flattened());
-    });
-}
-
-#[test]
-fn the_datatype_of_a_copy_is_not_written_through() {
-    job(1).run(|_| {
-        let mut array = numbered(3, 2).reversed_axes();
-        let mut view = array.mpi_view_mut().unwrap();
-        let (_, datatype) = (view.pointer(), view.as_datatype());
-        if mpi_family() == "openmpi" {
-            let message = panic_message(|| view.pointer_mut());
-            assert!(message.contains("describes the copy"), "{message}");
-        }
-        drop(datatype);
-        view.pointer_mut();
-    });
-}
-
-#[test]
-fn a_copy_is_reduced_only_into_standard_layout() {
-    use std::ffi::{c_int, c_void};
-    extern "C" fn keep(
-        _: *mut c_void,
-        _: *mut c_void,
-        _: *mut c_int,
-        _: *mut mpi::ffi::MPI_Datatype,
-    ) {
-    }
-
-    job(1).run(|world| {
-        // SAFETY: the function touches nothing, and never panics.
-        let keep = unsafe { UnsafeUserOperation::commutative(keep) };
-        let values = numbered(3, 2);
-        for lie in [Lie::Transposed, Lie::RowsReversed] {
-            let sent = laid_out(lie, values.view());
-            let sent = sent.mpi_view().unwrap();
-            let mut got = laid_out(lie, Array2::zeros((3, 2)).view());
-            let mut target = got.mpi_view_mut().unwrap();
-            for message in [
-                panic_message(|| world.all_reduce_into(&sent, &mut target, &keep)),
-                panic_message(|| world.scan_into(&sent, &mut target, &keep)),
-                panic_message(|| reduce_local_into(&sent, &mut target, &keep)),
-            ] {
-                assert!(message.contains("reduce into an array in standard layout"), "{message}");
-            }
-
-            let own = world.this_process();
-            send_receive_into(&sent, &own, &mut target, &own);
+fn the_mpi_crates_calls_refuse_other_layouts() {
+    job(2).run(|world| {
+        let own = world.this_process();
+        let values = numbered(4, 3);
+        for &lie in &LIES[1..] {
+            let mut array = laid_out(lie, values.view());
+            let mut target = array.mpi_view_mut().unwrap();
+            assert_refused(|| world.all_gather_into(&[0; 6], &mut target));
+            assert_refused(|| world.all_to_all_into(&[0; 12], &mut target));
+            assert_refused(|| own.gather_into_root(&[0; 6], &mut target));
+            assert_refused(|| own.broadcast_into(&mut target));
+            assert_refused(|| _ = own.receive_into(&mut target));
+            assert_refused(|| world.all_reduce_into(&[0; 12], &mut target, SystemOperation::sum()));
+            assert_refused(|| reduce_local_into(&[1; 12], &mut target, SystemOperation::sum()));
             drop(target);
-            assert_eq!(got, values, "{lie:?}");
+            assert_eq!(array, values, "{lie:?}");
 
-            let mut got = Array2::<i32>::zeros((3, 2));
-            world.all_reduce_into(&sent, &mut got.mpi_view_mut().unwrap(), &keep);
-            assert_eq!(got, values, "{lie:?}");
+            let sent = array.mpi_view().unwrap();
+            assert_refused(|| own.send(&sent));
+            assert_refused(|| own.scatter_into_root(&sent, &mut [0; 6]));
+            assert_refused(|| world.all_gather_into(&sent, &mut [0; 24]));
+            assert_refused(|| world.all_reduce_into(&sent, &mut [0; 12], SystemOperation::sum()));
+            assert_refused(|| _ = Partition::new(&sent, [1, 3], [0, 1]));
+
+            let mut got = [0; 12];
+            own.send_receive_view(&sent, &own, &mut got).unwrap();
+            assert_eq!(got, values.as_slice().unwrap(), "{lie:?}");
         }
+
+        let mut one_row = laid_out(Lie::ColumnsReversed, numbered(1, 4).view());
+        assert_refused(|| world.all_gather_into(&[0; 2], &mut one_row.mpi_view_mut().unwrap()));
     });
 }
 
 #[test]
-fn a_broadcast_array_scatters_its_one_row() {
+fn a_broadcast_array_is_divided_into_copies_of_its_row() {
     job(4).run(|world| {
-        let (row, mut part) = (numbered(1, 3), Array2::<i32>::zeros((2, 3)));
-        scatter(world, row.broadcast((8, 3)).unwrap(), part.view_mut());
-        assert_eq!(part, row.broadcast((2, 3)).unwrap());
+        let row = numbered(1, 3);
+        let rows = row.broadcast((8, 3)).unwrap();
+        let mut got = Array2::<i32>::zeros((8, 3));
+        world.all_to_all_view(&rows.mpi_view().unwrap(), &mut got.mpi_view_mut().unwrap()).unwrap();
+        assert_eq!(got, rows);
     });
 }
 
@@ -235,53 +143,9 @@ fn a_standard_array_acts_as_its_slice() {
 }
 
 #[test]
-fn a_partition_of_another_array_counts_its_rows() {
-    job(2).run(|world| {
-        let (whole, root) = (numbered(4, 3), world.process_at_rank(0));
-        let rows = if root.is_self() { 0..1 } else { 1..4 };
-        for lie in &LIES[1..] {
-            let (array, mut got) = (laid_out(*lie, whole.view()), vec![0; 3 * rows.len()]);
-            if root.is_self() {
-                let view = array.mpi_view().unwrap();
-                root.scatter_varcount_into_root(&Partition::new(&view, [1, 3], [0, 1]), &mut got);
-            } else {
-                root.scatter_varcount_into(&mut got);
-            }
-            assert!(got.iter().eq(whole.slice(s![rows.clone(), ..])), "{lie:?}");
-        }
-    });
-}
-
-#[test]
 fn rows_that_do_not_divide_are_an_error() {
     job(2).run(|world| {
         let (sent, mut got) = (laid_out(Lie::Inset, numbered(3, 2).view()), [0; 6]);
         assert_fails(world.all_to_all_view(&sent.mpi_view().unwrap(), &mut got), "divide");
-    });
-}
-
-#[test]
-fn padded_elements_are_copied_whole() {
-    job(4).run(|world| {
-        let cell = |i: usize, j: usize| (i as u8, j as f64);
-        let (root, first) = (world.process_at_rank(0), 2 * world.rank() as usize);
-        let mine = Array2::from_shape_fn((3, 2), |(j, i)| cell(first + i, j)).reversed_axes();
-        let mut all = Array2::from_elem((8, 3), cell(0, 0));
-        if root.is_self() {
-            root.gather_into_root(&mine.mpi_view().unwrap(), &mut all.mpi_view_mut().unwrap());
-            assert_eq!(all, Array2::from_shape_fn((8, 3), |(i, j)| cell(i, j)));
-        } else {
-            root.gather_into(&mine.mpi_view().unwrap());
-        }
-    });
-}
-
-#[test]
-fn a_built_in_sum_of_a_transposed_array_ends_the_job() {
-    // Open MPI may lose its own explanation on the way out.
-    job(2).expect_abort("").run(|world| {
-        let (array, mut sums) = (numbered(4, 3), Array2::<i32>::zeros((3, 4)));
-        let (transposed, target) = (array.t(), &mut sums.mpi_view_mut().unwrap());
-        world.all_reduce_into(&transposed.mpi_view().unwrap(), target, SystemOperation::sum());
     });
 }

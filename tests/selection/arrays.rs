@@ -12,7 +12,7 @@ fn column_major_arrives_in_row_major() {
     launcher::on_ranks(2, |world| {
         let sent = Array::from_shape_fn((2, 3).f(), |(i, j)| (10 * i + j) as f64);
         if world.rank() == 0 {
-            world.process_at_rank(1).send(&sent.view().mpi_view().unwrap());
+            world.process_at_rank(1).send_view(&sent.view().mpi_view().unwrap()).unwrap();
         } else {
             let mut got = Array2::<f64>::zeros((2, 3));
             world.process_at_rank(0).receive_into(&mut got.mpi_view_mut().unwrap());

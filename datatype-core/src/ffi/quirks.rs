@@ -35,15 +35,6 @@ pub(crate) enum Quirk {
     /// more than 32 bytes overwrites what slower ranks still read. Anything that synchronises in
     /// between stops that. Tested in `faults`.
     ReductionSpoilsBroadcast,
-    /// Intel MPI's `MPI_Gather` misplaces tiles that interleave or run backwards in its target, and
-    /// may write outside its own buffers. Tested in `faults`.
-    GatherMisplacesTiles,
-    /// Open MPI's `MPI_Gather` scrambles tiles that interleave in the buffer it sends, from 4 ranks.
-    /// Tested in `faults`.
-    GatherScramblesTiles,
-    /// Open MPI's gather and all-gather size their own buffers wrongly for a negative extent, and
-    /// abort or corrupt the heap. Tested in `faults`.
-    MisjudgesNegativeExtents,
     /// Intel MPI commits a struct by listing every block in it, and an axis of 2^31 blocks or more
     /// takes a struct. That list would exhaust memory. Tested in `faults`.
     ListsEveryBlock,
@@ -71,14 +62,10 @@ impl Quirk {
     fn applies_to(self, Library { is_mpich, release }: Library) -> bool {
         let Some(release) = release else { return true };
         match self {
-            Self::OverrunsPostedReceives
-            | Self::GatherScramblesTiles
-            | Self::MisjudgesNegativeExtents => !is_mpich,
+            Self::OverrunsPostedReceives => !is_mpich,
             Self::MixesUpAllToAllDatatypes => !is_mpich && release == 4,
             Self::NeedsWholeNumbers => is_mpich && release == 4,
-            Self::ReductionSpoilsBroadcast | Self::GatherMisplacesTiles | Self::ListsEveryBlock => {
-                false
-            }
+            Self::ReductionSpoilsBroadcast | Self::ListsEveryBlock => false,
             #[cfg(feature = "npy")]
             Self::MishandlesFailedWrites
             | Self::MixesUpOverlappingReads

@@ -1,11 +1,9 @@
 //! A view with its element type erased.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
 use super::selection::{CompiledSelection, Shaped};
-use crate::error::{ArgumentKind, Result};
 use crate::geometry::{Leaf, Shape};
 use crate::pack::{Direction, Element};
 
@@ -121,39 +119,6 @@ impl<'a> RawView<'a> {
             [view] => view.name(),
             _ => format!("({})", Vec::from_iter(views.iter().map(|view| view.name())).join(", ")),
         }
-    }
-
-    /// The elements in a row, each with its padding.
-    pub(crate) fn standard_copy(self) -> Result<Vec<MaybeUninit<u128>>> {
-        let (element, shape) = (self.element(), self.shape().expect("rows have a shape"));
-        assert!(element.is_whole());
-        let words = (shape.len * element.size).div_ceil(size_of::<u128>());
-        let mut copy = Vec::new();
-        copy.try_reserve_exact(words).map_err(|_| {
-            ArgumentKind::TooLarge.error(format!(
-                "there is no memory for a copy of `{}` in standard layout; send it in parts",
-                self.name()
-            ))
-        })?;
-        copy.resize(words, MaybeUninit::uninit());
-        let (from, mut to) = (self.slice(), copy.as_mut_ptr().cast::<u8>());
-        // SAFETY: whole elements are borrowed, and the copy has room for each. A dense element is
-        // the same on the wire as in memory.
-        unsafe {
-            if element.dense && !element.has_opaque {
-                element.copy(Direction::Pack, shape, from, to);
-            } else {
-                shape.find_run(|run| {
-                    to.copy_from_nonoverlapping(
-                        from.add(run.start * element.size),
-                        run.len * element.size,
-                    );
-                    to = to.add(run.len * element.size);
-                    None::<()>
-                });
-            }
-        }
-        Ok(copy)
     }
 
     /// Copies some of the [`tiles`](Self::tiles); `wire` is the place of the first of them.

@@ -19,10 +19,11 @@ use crate::transfer::CompiledSelection;
 /// Lends an `ndarray` array or array view of any strides to MPI, in logical order: the last index
 /// varies fastest, however the elements lie in memory. It needs the feature `ndarray`, and is sealed.
 ///
-/// An array in standard layout acts as its slice does: it counts elements, and built-in reductions
-/// work on it. Any other counts the items along its first axis, so scatter, gather and all-to-all
-/// divide it there. Each view of such an array commits a datatype, so keep the view, or use a
-/// [`Selection`], for many small messages.
+/// This crate's view calls take any array. Unless it is in standard layout, each view commits a
+/// datatype, so keep the view, or use a [`Selection`], for many small messages.
+///
+/// In the `mpi` crate's calls an array in standard layout acts as its slice does: it counts
+/// elements, and built-in reductions work on it. Any other panics there, before MPI is called.
 ///
 /// ```
 /// use mpi_datatype::mpi::traits::*;
@@ -32,22 +33,19 @@ use crate::transfer::CompiledSelection;
 /// # mpi_datatype::run(|world| {
 /// # let process = mpi_datatype::OptionalProcess::new(world, None)?;
 /// let mut grid = Array2::<f64>::zeros((40, 60));
-/// process.send(&grid.t().mpi_view()?);
+/// process.send(&grid.mpi_view()?);
+/// process.send_view(&grid.t().mpi_view()?)?;
 /// process.receive_view(&mut grid.slice_mut(s![..;-1, 7]).mpi_view_mut()?)?;
 /// # Ok(()) });
 /// ```
 pub trait AsMpiView: Sealed {
-    /// The elements, as a `Buffer`. If the array is transposed, broadcast or reversed along its
-    /// first axis, the `mpi` crate's calls send a copy that the first of them makes.
+    /// The elements, for reading.
     ///
     /// # Errors
     /// If MPI cannot be called now.
     fn mpi_view(&self) -> Result<DynView<'_>>;
 
-    /// The elements, as a `BufferMut`.
-    ///
-    /// Do not all-gather into an array that is reversed along its first axis: except on MPICH its
-    /// count is 1, so nothing would move. A gather that the library cannot do panics.
+    /// The elements, for writing.
     ///
     /// # Errors
     /// If MPI cannot be called now.
@@ -60,7 +58,7 @@ impl<T, D> Sealed for ArrayRef<T, D> {}
 
 impl<T: MpiDatatype, D: Dimension> AsMpiView for ArrayRef<T, D> {
     fn mpi_view(&self) -> Result<DynView<'_>> {
-        let (selection, span, buffer) = select(self, self.as_ptr().cast_mut(), false)?;
+        let (selection, span, buffer) = select(self, self.as_ptr().cast_mut())?;
         selection.check_readable(span.len())?;
         // SAFETY: the selection is the array's elements, which `self` borrows.
         Ok(unsafe { DynView::owning(selection.compiled, span, buffer) })
@@ -68,7 +66,7 @@ impl<T: MpiDatatype, D: Dimension> AsMpiView for ArrayRef<T, D> {
 
     fn mpi_view_mut(&mut self) -> Result<DynViewMut<'_>> {
         let first = self.as_mut_ptr();
-        let (selection, span, buffer) = select(self, first, true)?;
+        let (selection, span, buffer) = select(self, first)?;
         selection.check_writable(span.len())?;
         // SAFETY: the selection is the array's elements, which `self` borrows exclusively.
         Ok(unsafe { DynViewMut::owning(selection.compiled, span, buffer) })
@@ -80,13 +78,12 @@ impl<T: MpiDatatype, D: Dimension> AsMpiView for ArrayRef<T, D> {
 fn select<T: MpiDatatype, D: Dimension>(
     array: &ArrayRef<T, D>,
     first: *mut T,
-    is_written: bool,
-) -> Result<(Selection<T>, *mut [T], Option<ArrayBuffer>)> {
+) -> Result<(Selection<T>, *mut [T], ArrayBuffer)> {
     let is_count = |count: usize| Count::try_from(count).is_ok();
     if array.is_standard_layout() && is_count(array.len()) {
         let element = ArrayBuffer::Slice(Arc::new(Committed::permanent(datatype_of::<T>()?)));
         let selection = Selection::of(Arc::clone(CompiledSelection::of_slices::<T>()?));
-        return Ok((selection, slice_from_raw_parts_mut(first, array.len()), Some(element)));
+        return Ok((selection, slice_from_raw_parts_mut(first, array.len()), element));
     }
     let axes = Vec::from_iter(array.shape().iter().copied().zip(array.strides().iter().copied()));
     let reach = |backwards: bool| -> usize {
@@ -97,10 +94,9 @@ fn select<T: MpiDatatype, D: Dimension>(
     let span = slice_from_raw_parts_mut(first.wrapping_sub(before), before + reach(false) + 1);
     let rows = match axes[..] {
         [(count @ 2.., stride), ref others @ ..] if is_count(count) => {
-            let rows = Rows::new(Shape::strided(before, others)?, count, stride, is_written);
-            Some(ArrayBuffer::Rows(Box::new(rows)))
+            Some(Rows::new(Shape::strided(before, others)?, count, stride))
         }
         _ => None,
     };
-    Ok((Selection::<T>::strided(before, &axes)?, span, rows))
+    Ok((Selection::<T>::strided(before, &axes)?, span, ArrayBuffer::Strided(rows)))
 }

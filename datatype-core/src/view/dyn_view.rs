@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use mpi::Count;
 
-use super::array_buffer::{ArrayBuffer, Rows};
+use super::array_buffer::ArrayBuffer;
 use super::lend::{Lend, LendMut};
 use super::list::List;
 use super::typed::{View, ViewMut};
@@ -23,8 +23,8 @@ use crate::transfer::{
 /// `mpi` crate with a count of 1, for point-to-point calls and broadcasts. Its datatype is
 /// committed when a call first needs it, and reused while the same selections are joined over the
 /// same memory. That datatype holds the distances between the arrays, so it is not for a reduction,
-/// which would apply them to its other buffer too. An `ndarray` array that is joined to nothing has
-/// the count and datatype that `AsMpiView` describes.
+/// which would apply them to its other buffer too. An `ndarray` array that is joined to nothing is
+/// such a buffer only in standard layout, and then acts as its slice does.
 ///
 /// ```
 /// use mpi_datatype::mpi::traits::*;
@@ -40,7 +40,8 @@ use crate::transfer::{
 /// ```
 ///
 /// # Panics
-/// When passed to a call of the `mpi` crate where MPI may not be used, as after finalize.
+/// When passed to a call of the `mpi` crate where MPI may not be used, as after finalize, or if it
+/// is an array in another layout.
 #[derive(Clone)]
 pub struct DynView<'a> {
     views: List<RawView<'a>>,
@@ -96,13 +97,22 @@ macro_rules! dyn_view {
                 self
             }
 
+            /// The address for the `mpi` crate. A reduction asks for nothing else of its target, so
+            /// this too must refuse an array that is no buffer.
+            fn start(&self) -> Result<*mut u8> {
+                if let Some(array) = &self.array {
+                    array.element(self.views[0])?;
+                }
+                Ok(lowest_address(&self.views))
+            }
+
             /// # Safety
             /// As for a view of `selection`, which this keeps alive. `array` describes that view.
             #[cfg(feature = "ndarray")]
-            pub(super) unsafe fn owning<T: 'a>(selection: Arc<CompiledSelection>, slice: *mut [T], array: Option<ArrayBuffer>) -> Self {
+            pub(super) unsafe fn owning<T: 'a>(selection: Arc<CompiledSelection>, slice: *mut [T], array: ArrayBuffer) -> Self {
                 // SAFETY: the caller's promise. The views are lent only for as long as `owned` is.
                 let view = unsafe { $view::<'a, T>::new(&*Arc::as_ptr(&selection), slice) };
-                Self { owned: vec![selection], array: array.map(Arc::new), ..view.into() }
+                Self { owned: vec![selection], array: Some(Arc::new(array)), ..view.into() }
             }
         }
 
@@ -124,30 +134,22 @@ macro_rules! dyn_view {
         }
 
         // SAFETY: one item of the datatype, from the lowest address, is exactly the borrowed views.
-        // So are an array's elements or rows, or else they are its copy, which is only read. Writing
-        // views are exclusive and disjoint. The handle keeps the datatype alive.
+        // So are the elements of an array in standard layout. Writing views are exclusive and
+        // disjoint. The handle keeps the datatype alive.
         impl_buffer! {
             unsafe impl[] $dyn_view<'_>, |all|
             datatype: SharedDatatype = SharedDatatype(or_panic(
-                Permit::new::<Self>().and_then(|permit| match all.array.as_deref() {
-                    Some(ArrayBuffer::Slice(element)) => Ok(Arc::clone(element)),
-                    Some(ArrayBuffer::Rows(rows)) => rows.datatype(permit, all.views[0]),
+                Permit::new::<Self>().and_then(|permit| match &all.array {
+                    Some(array) => array.element(all.views[0]).cloned(),
                     None => as_one_item(permit, &all.views),
                 })
             ));
-            count = match all.array.as_deref() {
-                Some(ArrayBuffer::Slice(_)) => all.views[0].len() as Count,
-                Some(ArrayBuffer::Rows(rows)) => rows.count(),
+            count = match &all.array {
+                Some(array) => or_panic(array.element(all.views[0]).map(|_| all.views[0].len() as Count)),
                 None => all.views.iter().any(|view| view.len() > 0).into(),
             };
-            pointer = match all.array.as_deref() {
-                Some(ArrayBuffer::Rows(rows)) => or_panic(rows.pointer(all.views[0])),
-                _ => lowest_address(&all.views),
-            };
-            $($pointer_mut = match rows_to_write(&mut all.array) {
-                Some(rows) => or_panic(rows.pointer_mut(all.views[0])),
-                None => lowest_address(&all.views),
-            };)?
+            pointer = or_panic(all.start());
+            $($pointer_mut = or_panic(all.start());)?
         }
 
         impl Lend for $dyn_view<'_> {
@@ -158,7 +160,7 @@ macro_rules! dyn_view {
 
             fn lend_tiled(&self) -> Result<Views<'_>> {
                 match self.array.as_deref() {
-                    Some(ArrayBuffer::Rows(rows)) => rows.lend(self.views[0], self.route),
+                    Some(ArrayBuffer::Strided(Some(rows))) => rows.lend(self.views[0], self.route),
                     _ => self.lend(),
                 }
             }
@@ -181,24 +183,13 @@ dyn_view!(DynViewMut from ViewMut, pointer_mut);
 impl LendMut for DynViewMut<'_> {
     #[inline]
     fn lend_mut(&mut self) -> Result<ViewsMut<'_>> {
-        rows_to_write(&mut self.array);
         // SAFETY: each came from a writing view, so all are exclusive and disjoint.
         Self::lend(self).map(|views| unsafe { views.into_mut() })
     }
 
     fn lend_tiled_mut(&mut self) -> Result<ViewsMut<'_>> {
-        rows_to_write(&mut self.array);
         // SAFETY: as above; an array's rows are the same elements.
         Self::lend_tiled(self).map(|views| unsafe { views.into_mut() })
-    }
-}
-
-/// Discards the copy that a writing view was last sent from.
-#[inline]
-fn rows_to_write(array: &mut Option<Arc<ArrayBuffer>>) -> Option<&mut Rows> {
-    match Arc::get_mut(array.as_mut()?).expect("a writing view has no clones") {
-        ArrayBuffer::Rows(rows) => Some(rows.without_copy()),
-        ArrayBuffer::Slice(_) => None,
     }
 }
 
