@@ -4,6 +4,7 @@ mod merge;
 mod neighbours;
 mod order;
 mod requests;
+mod sets;
 mod slices;
 
 #[track_caller]

@@ -12,6 +12,7 @@ mod scopes;
 mod sizes;
 mod threads;
 mod too_long;
+mod transports;
 
 use std::fmt::Debug;
 

@@ -168,7 +168,7 @@ impl Packer {
         };
         // Open MPI matches bytes with any datatype, and moves them faster than a struct without gaps.
         let Element { has_opaque, uniform, .. } = element_type.element;
-        let goes_as_bytes = has_opaque || uniform.is_none() && !Library::current().is_mpich;
+        let goes_as_bytes = has_opaque || uniform.is_none() && !Library::current().is_mpich();
         Ok(Self { element_type, wire_size, goes_as_bytes })
     }
 

@@ -6,13 +6,26 @@ use std::sync::OnceLock;
 
 use mpi::ffi::MPI_Datatype;
 
+/// Whose code a library is built on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Family {
+    /// Also IBM's and NVIDIA's.
+    OpenMpi,
+    /// Also Cray's and MVAPICH.
+    Mpich,
+    /// Built on MPICH, with datatypes and collectives of its own.
+    Intel,
+    Unknown,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Library {
-    /// It has the integer handles of MPICH and its derivatives, rather than Open MPI's pointers.
-    pub(crate) is_mpich: bool,
+    pub(super) family: Family,
     /// The major version, if this is a release of Open MPI or MPICH itself that the tests have run
     /// on. Derivatives use any name and number: IBM's Open MPI 4 says "Open MPI v10.3".
     pub(crate) release: Option<u32>,
+    /// Only MPICH's own interface has them. Under the standard ABI, every library has pointers.
+    has_integer_handles: bool,
 }
 
 impl Library {
@@ -20,15 +33,36 @@ impl Library {
     pub(crate) fn current() -> Self {
         static CURRENT: OnceLock<Library> = OnceLock::new();
         *CURRENT.get_or_init(|| {
-            let is_mpich = size_of::<MPI_Datatype>() == size_of::<c_int>();
-            Self::named(is_mpich, &mpi::environment::library_version().unwrap_or_default())
+            let version = mpi::environment::library_version().unwrap_or_default();
+            Self::named(&version, size_of::<MPI_Datatype>() == size_of::<c_int>())
         })
     }
 
-    pub(super) fn named(is_mpich: bool, version: &str) -> Self {
-        let number = version.strip_prefix(if is_mpich { "MPICH Version:" } else { "Open MPI v" });
+    pub(super) fn named(version: &str, has_integer_handles: bool) -> Self {
+        // Later lines list the options of the build, which may name anything.
+        let name = version.lines().next().unwrap_or_default();
+        let family = if name.starts_with("Intel(R) MPI") {
+            Family::Intel
+        } else if name.starts_with("Open MPI") && !has_integer_handles {
+            Family::OpenMpi
+        } else if name.contains("MPICH") || name.starts_with("MVAPICH") {
+            Family::Mpich
+        } else {
+            Family::Unknown
+        };
+        let number = match family {
+            Family::OpenMpi => name.strip_prefix("Open MPI v"),
+            Family::Mpich => name.strip_prefix("MPICH Version:"),
+            Family::Intel | Family::Unknown => None,
+        };
         let major = number.and_then(|number| number.trim_start().split('.').next()?.parse().ok());
-        Self { is_mpich, release: major.filter(|major| (4..=5).contains(major)) }
+        Self { family, release: major.filter(|major| (4..=5).contains(major)), has_integer_handles }
+    }
+
+    /// Whether it is built on MPICH.
+    #[inline]
+    pub(crate) fn is_mpich(self) -> bool {
+        matches!(self.family, Family::Mpich | Family::Intel) || self.has_integer_handles
     }
 }
 

@@ -20,11 +20,15 @@ mod packing;
 mod permit;
 #[allow(unsafe_code)]
 mod point_to_point;
+#[allow(unsafe_code)]
+mod probe;
 mod quirks;
 #[allow(unsafe_code)]
 mod region;
 #[allow(unsafe_code)]
 mod request;
+#[allow(unsafe_code)]
+mod self_test;
 mod startup;
 #[allow(unsafe_code)]
 mod window;
@@ -41,7 +45,8 @@ pub(crate) use large_counts::Member;
 pub(crate) use library::{Library, all_share_memory};
 pub(crate) use operation::{Operation, Reach};
 pub(crate) use permit::{Permit, finalize_alone, is_finalized, threads_may_overlap};
-pub(crate) use point_to_point::{Claim, Matched, Peer, is_our_receive, nobody, tag_bound};
+pub(crate) use point_to_point::{Claim, Peer, is_our_receive, nobody, tag_bound};
+pub(crate) use probe::Matched;
 pub(crate) use quirks::{Quirk, buffer_address};
 pub(crate) use region::{Items, Readable, Region, Writable};
 pub(crate) use request::{Arrival, Request};

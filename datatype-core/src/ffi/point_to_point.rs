@@ -1,22 +1,23 @@
-//! Sends, probes and receives.
+//! Sends, posted receives, and the peers that they name.
 
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::marker::PhantomData;
-use std::{mem, ptr};
+use std::ptr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use mpi::ffi::{self, MPI_Comm, MPI_Message};
-use mpi::point_to_point::{Destination, Source, Status};
+use mpi::ffi::{self, MPI_Comm};
+use mpi::point_to_point::{Destination, Source};
 use mpi::raw::AsRaw;
 use mpi::{Rank, Tag};
 
-use super::environment::{abort, call};
+use super::environment::call;
 use super::handle::CommId;
 use super::permit::Permit;
+use super::quirks::Quirk;
 use super::region::{Readable, Region, Writable};
-use super::request::{Request, blank_status, bytes_in};
+use super::request::{Request, blank_status};
 use crate::error::{ArgumentKind, Result};
-use crate::memory::{Scratch, Written};
 
 /// Every MPI allows tags up to this.
 const LEAST_TAG_BOUND: Tag = 32767;
@@ -96,6 +97,14 @@ impl<'c> Peer<'c> {
     /// As [`start_send`](Self::start_send). Where `Quirk::OverrunsPostedReceives` applies, the
     /// region has a gap, or no longer message can come.
     pub(crate) unsafe fn start_receive(self, region: &Writable<'_>) -> Result<Request> {
+        let _turn = Quirk::MishandlesMatchedReceives.applies().then(ReceiveTurn::take);
+        // SAFETY: the caller's promise.
+        unsafe { self.post_receive(region) }
+    }
+
+    /// # Safety
+    /// As [`start_receive`](Self::start_receive), which also waits for its turn.
+    pub(super) unsafe fn post_receive(self, region: &Writable<'_>) -> Result<Request> {
         let (Self { comm, rank, tag, .. }, &Region { start, count, datatype, .. }) = (self, region);
         // SAFETY: the caller's promise.
         unsafe {
@@ -124,42 +133,18 @@ impl<'c> Peer<'c> {
         unsafe { call!(MPI_Iprobe(self.rank, self.tag, self.comm, &mut found, &mut status)) }?;
         Ok((found != 0).then_some(Self { rank: status.MPI_SOURCE, tag: status.MPI_TAG, ..self }))
     }
+}
 
-    /// Takes the next message out of the reach of other receives, and hands it to `then`. It waits
-    /// for one if `BLOCK`.
-    ///
-    /// The status stays where MPI wrote it until the end. Moving it while it is fresh stalls the
-    /// processor for a tenth of a small message's time.
-    #[inline(always)]
-    pub(crate) fn probe<const BLOCK: bool, V>(
-        self,
-        then: impl FnOnce(Matched) -> Result<V>,
-    ) -> Result<Option<(V, Status)>> {
-        let Self { permit, comm, rank, tag, .. } = self;
-        let (mut found, mut status) = (1, blank_status());
-        // SAFETY: the calls write a message and its status if they find one.
-        let message = unsafe {
-            let mut message = ffi::RSMPI_MESSAGE_NULL;
-            match BLOCK {
-                true => call!(MPI_Mprobe(rank, tag, comm, &mut message, &mut status))?,
-                false => {
-                    call!(MPI_Improbe(rank, tag, comm, &mut found, &mut message, &mut status))?
-                }
-            }
-            message
-        };
-        if found == 0 {
-            return Ok(None);
-        }
-        let (source, tag, bytes) = (status.MPI_SOURCE, status.MPI_TAG, bytes_in(&status)?);
-        let value = then(Matched { permit, message, source, tag, bytes })?;
-        Ok(Some((value, Status::from_raw(status))))
-    }
+/// The sole right, among this crate's calls, to begin a receive. Where a probe cannot claim its
+/// message, this keeps another thread from taking the message in between.
+pub(super) struct ReceiveTurn {
+    _guard: MutexGuard<'static, ()>,
+}
 
-    /// A [`probe`](Self::probe) that blocks.
-    #[inline(always)]
-    pub(crate) fn wait<V>(self, then: impl FnOnce(Matched) -> Result<V>) -> Result<(V, Status)> {
-        Ok(self.probe::<true, V>(then)?.expect("it has waited"))
+impl ReceiveTurn {
+    pub(super) fn take() -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        Self { _guard: TURN.lock().unwrap_or_else(PoisonError::into_inner) }
     }
 }
 
@@ -206,58 +191,5 @@ fn checked_large_tag(permit: Permit, tag: Tag) -> Result<Tag> {
         Ok(tag)
     } else {
         Err(ArgumentKind::Tag.error(format!("the tag {tag} is invalid; use one from 0 to {bound}")))
-    }
-}
-
-/// A probed message. If it is dropped it is received and discarded, so no sender is left waiting.
-pub(crate) struct Matched {
-    pub(crate) permit: Permit,
-    message: MPI_Message,
-    pub(crate) source: Rank,
-    pub(crate) tag: Tag,
-    pub(crate) bytes: usize,
-}
-
-impl Matched {
-    /// Whether the source was `MPI_PROC_NULL`.
-    #[inline]
-    pub(crate) fn is_from_nobody(&self) -> bool {
-        self.source == nobody()
-    }
-
-    /// # Panics
-    /// Unless the region has the size of the message.
-    #[inline(always)]
-    pub(crate) fn receive(&mut self, region: Writable<'_>) -> Result<Written> {
-        assert_eq!(region.bytes, self.bytes);
-        let Region { start, count, datatype, .. } = region;
-        // SAFETY: the region borrows its memory, and the message fills it. The message is given up
-        // first, so it is received once.
-        unsafe {
-            let mut message = mem::replace(&mut self.message, ffi::RSMPI_MESSAGE_NULL);
-            call!(MPI_Mrecv(start, count, datatype, &mut message, ffi::RSMPI_STATUS_IGNORE))?;
-            Ok(Written::new())
-        }
-    }
-
-    #[cold]
-    fn discard(&mut self) {
-        let mut sink = Scratch::try_new(self.bytes).unwrap_or_else(|error| {
-            abort(&format!(
-                "a refused message from rank {} cannot be discarded: {error}",
-                self.source
-            ))
-        });
-        _ = Writable::bytes(self.permit, &mut sink).and_then(|sink| self.receive(sink));
-    }
-}
-
-impl Drop for Matched {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: a constant.
-        if self.message != unsafe { ffi::RSMPI_MESSAGE_NULL } && !self.is_from_nobody() {
-            self.discard();
-        }
     }
 }

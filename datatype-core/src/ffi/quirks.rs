@@ -1,8 +1,8 @@
 //! Faults of particular MPI libraries, which we must allow for to give a right answer. What changes
 //! only speed is in `tuning`.
 //!
-//! Each [`Quirk`] is assumed of every library that is not known to be free of it. These are allowed
-//! for everywhere, since that costs nothing:
+//! A [`Quirk`] is assumed of all untested releases and derivatives of the library that has it, and of
+//! any library of unknown descent. These are allowed for everywhere, since that costs nothing:
 //!
 //! | Library | Symptom | Allowed for by | Test |
 //! |---|---|---|---|
@@ -12,18 +12,24 @@
 //! | Open MPI 4 | adjacent blocks of a struct are added up in an `int` | `Datatype::structure` | `large` |
 //! | Open MPI | a null callback for copying attributes aborts | `on_free` | every test |
 //! | Open MPI | a broadcast goes wrong if ranks describe the same bytes differently | `collective::broadcast` | `messages::collectives` |
+//! | Open MPI over UCX or libfabric | a cancelled receive has the count of an earlier one | `Request::arrival` | `faults::transports` |
 //! | several | `MPI_MAX` misorders unsigned integers | `Comm::max` | `messages::collectives` |
 //! | all | an operation's buffers are misaligned, and lack a struct's last padding | `Operation` | `reduce::results` |
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::library::Library;
+use super::library::{Family, Library};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Quirk {
     /// Open MPI 4 and 5 write all of a long message into a contiguous receive that is too short for
     /// it. A datatype with a gap stops that. Tested in `faults`.
     OverrunsPostedReceives,
+    /// Over libfabric, Open MPI's `MPI_Mrecv` reports success without filling a datatype that has
+    /// gaps, and Open MPI 4's never acknowledges a synchronous send. The library's name does not
+    /// tell its transport, so `self_test` tries this at the start. Tested in `faults::transports`.
+    MishandlesMatchedReceives,
     /// Open MPI 4's `MPI_Alltoall` lays small shares out by the sender's datatype, from 16 ranks.
     /// That is harmless only if neither side has gaps. Tested in `selection::tiles` and `faults`.
     MixesUpAllToAllDatatypes,
@@ -52,24 +58,39 @@ pub(crate) enum Quirk {
     OverflowsOnLongPaths,
 }
 
+static HAS_BROKEN_MATCHED_RECEIVES: AtomicBool = AtomicBool::new(false);
+
+/// Only before any thread has a `Permit`.
+pub(super) fn note_broken_matched_receives() {
+    HAS_BROKEN_MATCHED_RECEIVES.store(true, Relaxed);
+}
+
 impl Quirk {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn applies(self) -> bool {
-        self.applies_to(Library::current())
+        match self {
+            Self::MishandlesMatchedReceives => HAS_BROKEN_MATCHED_RECEIVES.load(Relaxed),
+            _ => self.applies_to(Library::current()),
+        }
     }
 
     #[inline]
-    fn applies_to(self, Library { is_mpich, release }: Library) -> bool {
-        let Some(release) = release else { return true };
+    fn applies_to(self, Library { family, release, .. }: Library) -> bool {
+        let is_open_mpi = matches!(family, Family::OpenMpi | Family::Unknown);
+        let is_mpich = family != Family::OpenMpi;
+        let is_intel = matches!(family, Family::Intel | Family::Unknown);
+        let may_be_version_4 = release != Some(5);
         match self {
-            Self::OverrunsPostedReceives => !is_mpich,
-            Self::MixesUpAllToAllDatatypes => !is_mpich && release == 4,
-            Self::NeedsWholeNumbers => is_mpich && release == 4,
-            Self::ReductionSpoilsBroadcast | Self::ListsEveryBlock => false,
+            Self::MishandlesMatchedReceives => false,
+            // A wrong guess would write out of bounds, so only a tested MPICH goes without.
+            Self::OverrunsPostedReceives => is_open_mpi || release.is_none(),
+            Self::MixesUpAllToAllDatatypes => (is_open_mpi || is_intel) && may_be_version_4,
+            Self::NeedsWholeNumbers => is_mpich && may_be_version_4,
+            Self::ReductionSpoilsBroadcast | Self::ListsEveryBlock => is_intel,
             #[cfg(feature = "npy")]
             Self::MishandlesFailedWrites
             | Self::MixesUpOverlappingReads
-            | Self::OverflowsOnLongPaths => !is_mpich,
+            | Self::OverflowsOnLongPaths => is_open_mpi,
         }
     }
 }
@@ -88,19 +109,49 @@ mod tests {
     use super::Quirk::*;
     use super::*;
 
+    const POINTERS: bool = false;
+    const INTEGERS: bool = true;
+
+    fn guards(version: &str, handles: bool) -> [bool; 4] {
+        [OverrunsPostedReceives, MixesUpAllToAllDatatypes, NeedsWholeNumbers, ListsEveryBlock]
+            .map(|quirk| quirk.applies_to(Library::named(version, handles)))
+    }
+
     #[test]
-    fn libraries_are_told_by_their_version_strings() {
-        let guards = |is_mpich, version| {
-            [OverrunsPostedReceives, MixesUpAllToAllDatatypes, NeedsWholeNumbers]
-                .map(|quirk| quirk.applies_to(Library::named(is_mpich, version)))
-        };
-        assert_eq!(guards(false, "Open MPI v4.1.4, package: Debian"), [true, true, false]);
-        assert_eq!(guards(false, "Open MPI v5.0.11"), [true, false, false]);
-        assert_eq!(guards(true, "MPICH Version:\t4.0.2\nMPICH Release"), [false, false, true]);
-        assert_eq!(guards(true, "MPICH Version:      5.0.2\n"), [false; 3]);
-        assert_eq!(guards(true, "Intel(R) MPI Library 2021.9"), [true; 3]);
-        for derived in ["Open MPI v10.3", "FUJITSU MPI Library 4.0.0", "MPICH Version: 5.0"] {
-            assert_eq!(guards(false, derived), [true; 3]);
+    fn a_tested_release_has_its_own_quirks() {
+        assert_eq!(guards("Open MPI v4.1.4, package", POINTERS), [true, true, false, false]);
+        assert_eq!(guards("Open MPI v5.0.11", POINTERS), [true, false, false, false]);
+        assert_eq!(guards("MPICH Version:\t4.0.2\nMPICH", INTEGERS), [false, false, true, false]);
+        assert_eq!(guards("MPICH Version:      5.0.2\n", INTEGERS), [false; 4]);
+    }
+
+    #[test]
+    fn the_standard_abi_does_not_hide_a_library() {
+        assert_eq!(guards("MPICH Version:      5.0.2\n", POINTERS), [false; 4]);
+        for version in ["MPICH Version:      5.0.2\n", "Intel(R) MPI Library 2021.18"] {
+            assert!(Library::named(version, POINTERS).is_mpich());
         }
+    }
+
+    #[test]
+    fn a_derivative_has_every_quirk_of_its_family_and_none_of_intels() {
+        for version in [
+            "MPI VERSION    : CRAY MPICH version 8.1.28.2 (ANL base 3.4a2)\n",
+            "MVAPICH2 Version      :\t2.3.7\n",
+            "MVAPICH Version:\t4.0\n",
+            "MPICH Version:\t3.4.3\n",
+        ] {
+            assert_eq!(guards(version, INTEGERS), [true, false, true, false], "{version}");
+        }
+        for version in ["Open MPI v10.3", "Open MPI v6.0.0"] {
+            assert_eq!(guards(version, POINTERS), [true, true, false, false], "{version}");
+        }
+    }
+
+    #[test]
+    fn any_other_library_has_them_all() {
+        assert_eq!(guards("Intel(R) MPI Library 2021.9", INTEGERS), [true; 4]);
+        assert_eq!(guards("FUJITSU MPI Library 4.0.0", POINTERS), [true; 4]);
+        assert_eq!(guards("Another MPI 1.0\nconfigure: --like=MPICH", INTEGERS), [true; 4]);
     }
 }

@@ -83,38 +83,41 @@ impl Request {
         block: bool,
         expected: usize,
     ) -> Result<Option<(Status, Arrival)>> {
-        let (mut status, mut done, mut cancelled) = (blank_status(), 0, 0);
-        // SAFETY: the request is live, and the status is read once it is complete. A message of
-        // the region's size has written all of it.
-        let arrival = unsafe {
-            if !Library::current().is_mpich {
-                // Unlike a wait, these two calls do not have Open MPI abort on a truncation.
-                while done == 0 {
-                    call!(MPI_Request_get_status(self.raw, &mut done, &mut status))?;
-                    if done == 0 && !block {
-                        return Ok(None);
-                    }
-                }
-                if let Some(bytes) = Some(bytes_in(&status)?).filter(|&bytes| bytes > expected) {
-                    call!(MPI_Request_free(&mut self.raw))?;
-                    return Ok(Some((Status::from_raw(status), Arrival::Misfit(Some(bytes)))));
+        let mut status = blank_status();
+        if !Library::current().is_mpich() {
+            // Unlike a wait, looking at a request and freeing it do not have Open MPI abort on a
+            // truncation.
+            while !self.look(&mut status)? {
+                if !block {
+                    return Ok(None);
                 }
             }
-            match self.complete_into(block, &mut status) {
-                Ok(false) => return Ok(None),
-                Err(Error::Mpi { code, .. }) if is_truncation(code) => Arrival::Misfit(None),
-                completed => {
-                    completed?;
-                    call!(MPI_Test_cancelled(&status, &mut cancelled))?;
-                    match bytes_in(&status)? {
-                        _ if cancelled != 0 => Arrival::Cancelled,
-                        bytes if bytes == expected => Arrival::Whole(Written::new()),
-                        bytes => Arrival::Misfit(Some(bytes)),
-                    }
-                }
+            if let Some(misfit) = overlong(&status, expected)? {
+                // SAFETY: the request is live, and complete.
+                unsafe { call!(MPI_Request_free(&mut self.raw)) }?;
+                return Ok(Some((Status::from_raw(status), misfit)));
             }
+        }
+        let arrival = match self.complete_into(block, &mut status) {
+            Ok(false) => return Ok(None),
+            Err(Error::Mpi { code, .. }) if is_truncation(code) => Arrival::Misfit(None),
+            Err(error) => return Err(error),
+            Ok(true) if is_cancelled(&status)? => Arrival::Cancelled,
+            Ok(true) => match bytes_in(&status)? {
+                // SAFETY: a message of the region's size has written all of it.
+                bytes if bytes == expected => Arrival::Whole(unsafe { Written::new() }),
+                bytes => Arrival::Misfit(Some(bytes)),
+            },
         };
         Ok(Some((Status::from_raw(status), arrival)))
+    }
+
+    /// Whether it is complete. It stays a request even then.
+    fn look(&self, status: &mut MPI_Status) -> Result<bool> {
+        let mut done = 0;
+        // SAFETY: the request is live, and the call writes the flag and the status.
+        unsafe { call!(MPI_Request_get_status(self.raw, &mut done, status)) }?;
+        Ok(done != 0)
     }
 
     /// Asks MPI to give up a pending receive. The request must still be completed.
@@ -152,6 +155,21 @@ pub(super) fn bytes_in(status: &MPI_Status) -> Result<usize> {
             _ => output(|bytes| call!(MPI_Get_elements_x(status, byte, bytes)))? as usize,
         })
     }
+}
+
+/// The count of a cancelled receive means nothing: UCX and libfabric leave an earlier one's there.
+fn is_cancelled(status: &MPI_Status) -> Result<bool> {
+    // SAFETY: the call writes the flag.
+    Ok(unsafe { output(|flag| call!(MPI_Test_cancelled(status, flag))) }? != 0)
+}
+
+/// The misfit, if `status` tells of a message of more than `expected` bytes.
+fn overlong(status: &MPI_Status, expected: usize) -> Result<Option<Arrival>> {
+    if is_cancelled(status)? {
+        return Ok(None);
+    }
+    let bytes = bytes_in(status)?;
+    Ok((bytes > expected).then_some(Arrival::Misfit(Some(bytes))))
 }
 
 fn is_truncation(code: c_int) -> bool {

@@ -8,6 +8,8 @@ use super::handle::free_all_at_finalize;
 use super::library::Library;
 use super::operation::is_reducing;
 use super::permit::{Permit, State};
+use super::quirks::note_broken_matched_receives;
+use super::self_test::matched_receives_work;
 use crate::error::{Error, Result};
 use crate::layout::short_name;
 use crate::tuning;
@@ -40,7 +42,10 @@ impl Permit {
         };
         if is_first {
             let library = Library::current();
-            tuning::load(library.is_mpich, library.release)?;
+            tuning::load(library.is_mpich(), library.release)?;
+            if !library.is_mpich() && !matched_receives_work(permit)? {
+                note_broken_matched_receives();
+            }
             free_all_at_finalize(permit, before_finalize)?;
             state.publish();
         }

@@ -1,71 +1,24 @@
 //! Waiting for any or all of several requests.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::time::Duration;
 
 use mpi::Tag;
 use mpi::point_to_point::{Source, Status};
-use mpi::request::{Request, Scope};
 
-use super::owning::OwningRequest;
-use crate::codec::{Codec, Fresh, MpiMessage};
+use super::entry::{AnyRequest, Awaited, Claims, Expected, Place, Started, take_message};
+use crate::codec::MpiMessage;
 use crate::error::Result;
 use crate::ffi::{Claim, Peer};
-use crate::message::MessageRequest;
-use crate::transfer::{poll_for, receive_message};
-use crate::view::ViewRequest;
+use crate::transfer::poll_for;
 
-/// A request of this crate or of the `mpi` crate, which a [`RequestSet`] can hold. The trait is sealed.
-pub trait AnyRequest: Sized + sealed::Sealed {
-    /// What it gives when it is complete: its value and status if it holds a value, else its status.
-    type Output;
-
-    /// The output, or else the request again.
-    #[doc(hidden)]
-    fn poll(self) -> Result<Result<Self::Output, Self>>;
-}
-
-mod sealed {
-    pub trait Sealed {}
-}
-
-macro_rules! any_request {
-    ($([$($generics:tt)*] $type:ty => $output:ty, |$request:ident| $poll:expr;)+) => {$(
-        impl<'a, S: Scope<'a>, $($generics)*> sealed::Sealed for $type {}
-
-        impl<'a, S: Scope<'a>, $($generics)*> AnyRequest for $type {
-            type Output = $output;
-
-            fn poll(self) -> Result<Result<$output, Self>> {
-                #[allow(unused_mut)]
-                let mut $request = self;
-                Ok($poll)
-            }
-        }
-    )+};
-}
-
-any_request! {
-    [] MessageRequest<'a, S> => Status, |request| request.test()?.ok_or(request);
-    [] ViewRequest<'a, S> => Status, |request| request.test()?.ok_or(request);
-    [D: ?Sized] Request<'a, D, S> => (&'a D, Status), |request| request.test_with_data().map(|(status, data)| (data, status));
-    [V: 'a] OwningRequest<'a, V, S> => (V, Status), |request| match request.test()? {
-        Some(_) => Ok(request.wait()?),
-        None => Err(request),
-    };
-}
-
-/// The pending receives of messages, each with its place.
-type Claims = BTreeSet<(Claim, usize)>;
-
-type Poll<'r, R> = Box<dyn FnMut(&Claims) -> Result<Option<R>> + 'r>;
+/// After so many polls in turn, the likeliest entries are polled again.
+const POLLS_BETWEEN_GUESSES: usize = 16;
 
 struct Entry<'r, R> {
-    /// In the order of pushing.
-    place: usize,
     claim: Option<Claim>,
-    poll: Poll<'r, R>,
+    awaited: Box<dyn Awaited<R> + 'r>,
 }
 
 /// Sends and receives of any kinds, each of which turns into an `R` as it completes.
@@ -93,30 +46,36 @@ struct Entry<'r, R> {
 /// ```
 ///
 /// A request that fails leaves the set and gives its error, and the others go on. Dropping the set
-/// drops its requests.
+/// drops its requests, so [`cancel`](Self::cancel) it first if a sender may never come.
 pub struct RequestSet<'r, R> {
-    /// They are polled in turn, so none starves.
-    pending: VecDeque<Entry<'r, R>>,
+    pending: BTreeMap<Place, Entry<'r, R>>,
+    /// The order of polling, in which none starves. It may still name entries that have left.
+    turns: VecDeque<Place>,
+    /// The entry that left last. Requests tend to complete in the order of pushing or its reverse,
+    /// so its neighbours are the likeliest to be next.
+    latest: Place,
     claims: Claims,
     /// What a failed [`wait_all`](Self::wait_all) had collected.
-    complete: Vec<(usize, R)>,
+    complete: Vec<(Place, R)>,
     pushed: usize,
 }
 
 impl<'r, R> RequestSet<'r, R> {
     /// An empty set.
     pub fn new() -> Self {
-        Self { pending: VecDeque::new(), claims: Claims::new(), complete: Vec::new(), pushed: 0 }
+        Self {
+            pending: BTreeMap::new(),
+            turns: VecDeque::new(),
+            latest: 0,
+            claims: Claims::new(),
+            complete: Vec::new(),
+            pushed: 0,
+        }
     }
 
     /// Adds a request, and what to make of its output.
     pub fn push<Q: AnyRequest + 'r>(&mut self, request: Q, then: impl FnOnce(Q::Output) -> R + 'r) {
-        let mut request = Some(request);
-        let poll = move |_: &Claims| {
-            let polled = request.take().expect("it leaves the set with its outcome").poll()?;
-            Ok(polled.map_err(|pending| request = Some(pending)).ok())
-        };
-        self.add(None, poll, then);
+        self.add(None, Started(Some((request, then))));
     }
 
     /// Adds the next message from `source` with `tag`, or with any if there is none.
@@ -130,39 +89,35 @@ impl<'r, R> RequestSet<'r, R> {
         tag: impl Into<Option<Tag>>,
         then: impl FnOnce((M, Status)) -> R + 'r,
     ) {
-        let (tag, place) = (tag.into(), self.pushed);
+        let tag = tag.into();
         // A bad tag gives its error when it is polled.
         let claim = Peer::source::<M>(&source, tag).ok().map(Peer::claim);
-        let poll = move |claims: &Claims| {
-            let (peer, codec) = (Peer::source::<M>(&source, tag)?, Codec::<M>::new()?);
-            let is_claimed = |by| claims.range((by, 0)..(by, place)).next().is_some();
-            let is_ours = |next: &Peer<'_>| !next.claims().into_iter().any(is_claimed);
-            let (Some(next), mut value) = (peer.peek()?.filter(is_ours), None) else {
-                return Ok(None);
-            };
-            let taken = next
-                .probe::<false, _>(|message| receive_message(message, codec, Fresh(&mut value)))?;
-            Ok(value.zip(taken.map(|((), status)| status)))
+        let place = self.pushed;
+        let mut then = Some(then);
+        let look = move |claims: &Claims| {
+            let message = take_message(Peer::source::<M>(&source, tag)?, place, claims)?;
+            Ok(message.and_then(|message| Some(then.take()?(message))))
         };
-        self.add(claim, poll, then);
+        self.add(claim, Expected(look));
     }
 
-    fn add<O>(
-        &mut self,
-        claim: Option<Claim>,
-        mut poll: impl FnMut(&Claims) -> Result<Option<O>> + 'r,
-        then: impl FnOnce(O) -> R + 'r,
-    ) {
-        let mut then = Some(then);
-        let poll =
-            move |claims: &Claims| Ok(poll(claims)?.and_then(|output| Some(then.take()?(output))));
-        self.keep(Entry { place: self.pushed, claim, poll: Box::new(poll) });
+    fn add(&mut self, claim: Option<Claim>, awaited: impl Awaited<R> + 'r) {
+        self.keep(self.pushed, Entry { claim, awaited: Box::new(awaited) });
+        self.turns.push_back(self.pushed);
         self.pushed += 1;
     }
 
-    fn keep(&mut self, entry: Entry<'r, R>) {
-        self.claims.extend(entry.claim.map(|claim| (claim, entry.place)));
-        self.pending.push_back(entry);
+    fn keep(&mut self, place: Place, entry: Entry<'r, R>) {
+        self.claims.extend(entry.claim.map(|claim| (claim, place)));
+        self.pending.insert(place, entry);
+    }
+
+    fn take(&mut self, place: Place) -> Option<Entry<'r, R>> {
+        let entry = self.pending.remove(&place)?;
+        if let Some(claim) = entry.claim {
+            self.claims.remove(&(claim, place));
+        }
+        Some(entry)
     }
 
     /// How many results are still to be had.
@@ -197,23 +152,68 @@ impl<'r, R> RequestSet<'r, R> {
         Ok(self.complete.drain(..).map(|(_, result)| result).collect())
     }
 
-    fn next_complete(&mut self, timeout: Duration) -> Result<Option<(usize, R)>> {
+    /// Withdraws the expected messages, and every receive whose message has not come, and tells how
+    /// many those were. They give no result, and a late message is left for another receive.
+    ///
+    /// The rest stay in the set, to be waited for: receives whose message has come, the requests of
+    /// the `mpi` crate, and sends, which MPI cannot take back.
+    pub fn cancel(&mut self) -> usize {
+        let mut withdrawn = 0;
+        for place in Vec::from_iter(self.pending.keys().copied()) {
+            let mut entry = self.take(place).expect("it is pending");
+            if entry.awaited.withdraw() {
+                withdrawn += 1;
+            } else {
+                self.keep(place, entry);
+            }
+        }
+        self.turns.retain(|place| self.pending.contains_key(place));
+        withdrawn
+    }
+
+    fn next_complete(&mut self, timeout: Duration) -> Result<Option<(Place, R)>> {
         if self.pending.is_empty() {
+            self.turns.clear();
             return Ok(None);
         }
-        poll_for(timeout, || {
-            for _ in 0..self.pending.len() {
-                let mut entry = self.pending.pop_front().expect("each is put back");
-                if let Some(claim) = entry.claim {
-                    self.claims.remove(&(claim, entry.place));
-                }
-                match (entry.poll)(&self.claims)? {
-                    Some(result) => return Ok(Some((entry.place, result))),
-                    None => self.keep(entry),
+        poll_for(timeout, || self.poll_each())
+    }
+
+    /// Polls every entry, or until one is complete.
+    fn poll_each(&mut self) -> Result<Option<(Place, R)>> {
+        let mut polled = 0;
+        for _ in 0..self.turns.len() {
+            let place = self.turns.pop_front().expect("it has this length");
+            if !self.pending.contains_key(&place) {
+                continue;
+            }
+            self.turns.push_back(place);
+            let guesses = (polled % POLLS_BETWEEN_GUESSES == 0).then(|| self.likeliest());
+            polled += 1;
+            for place in [place].into_iter().chain(guesses.into_iter().flatten().flatten()) {
+                if let Some(result) = self.poll(place)? {
+                    return Ok(Some((place, result)));
                 }
             }
-            Ok(None)
-        })
+        }
+        Ok(None)
+    }
+
+    /// The entries on either side of the [`latest`](Self::latest).
+    fn likeliest(&self) -> [Option<Place>; 2] {
+        [self.pending.range(self.latest..).next(), self.pending.range(..self.latest).next_back()]
+            .map(|entry| entry.map(|(&place, _)| place))
+    }
+
+    /// The entry is out of the set meanwhile, so that it is gone if it fails or its closure panics.
+    fn poll(&mut self, place: Place) -> Result<Option<R>> {
+        let Some(mut entry) = self.take(place) else { return Ok(None) };
+        let result = entry.awaited.poll(&self.claims)?;
+        match result {
+            Some(_) => self.latest = place,
+            None => self.keep(place, entry),
+        }
+        Ok(result)
     }
 }
 

@@ -119,7 +119,7 @@ impl<'a> Outgoing<'a> {
         {
             return;
         }
-        if Library::current().is_mpich {
+        if Library::current().is_mpich() {
             self.wire_type = WireType::Fragmented;
         } else if let Some(view) = views.list().iter().rfind(|view| view.wire_bytes() > 0) {
             let last = bytes - view.element().wire_size;

@@ -72,8 +72,13 @@ impl<'a, S: Scope<'a>> Pending<'a, S> {
         self.transfer().advance(false)
     }
 
+    /// Whether this was a receive whose message had not come. It must only be dropped then.
+    pub(crate) fn withdraw(&mut self) -> bool {
+        self.transfer().withdraw()
+    }
+
     pub(crate) fn cancel(&mut self) -> Result<Option<Status>> {
-        self.transfer().cancel_receive();
+        self.withdraw();
         self.transfer().advance(true)
     }
 }

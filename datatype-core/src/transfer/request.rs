@@ -115,6 +115,15 @@ impl<'a> Transfer<'a> {
         }
     }
 
+    /// Whether this was a receive whose message had not come, and is now over.
+    pub(super) fn withdraw(&mut self) -> bool {
+        if matches!(self.side, Side::Receiving(_)) {
+            self.cancel_receive();
+            self.has_ended(true);
+        }
+        matches!(self.progress, Progress::Cancelled)
+    }
+
     /// Waits, but ends the job if the peer has not done its part by `deadline`.
     pub(super) fn give_up(&mut self, deadline: Instant, cause: &dyn fmt::Display) {
         while !self.has_ended(false) {

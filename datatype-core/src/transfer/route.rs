@@ -72,7 +72,8 @@ fn packing_pays(views: &[RawView<'_>], bytes: usize) -> bool {
     for view in views.iter().filter(|view| view.wire_bytes() > 0) {
         let (element, shape) = (view.element(), view.shape());
         // The engine takes a struct with gaps field by field, and MPICH does so even without gaps.
-        let by_field = !element.dense || (element.uniform.is_none() && Library::current().is_mpich);
+        let by_field =
+            !element.dense || (element.uniform.is_none() && Library::current().is_mpich());
         if by_field || shape.is_some_and(|shape| element.transposes(shape)) {
             return true;
         }

@@ -15,7 +15,7 @@ use crate::transfer::Pending;
 /// during a panic, a receive is cancelled instead. In this crate's [`scope`](crate::scope), dropping
 /// it leaves the transfer to the scope.
 #[must_use = "call `wait` to complete the transfer and see its outcome"]
-pub struct ViewRequest<'a, S: Scope<'a> = StaticScope>(pub(super) Pending<'a, S>);
+pub struct ViewRequest<'a, S: Scope<'a> = StaticScope>(pub(crate) Pending<'a, S>);
 
 impl<'a, S: Scope<'a>> ViewRequest<'a, S> {
     /// Waits until the transfer is complete.

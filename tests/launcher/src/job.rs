@@ -87,6 +87,11 @@ impl Job {
         if is_open_mpi() { self.env("MPI_TRANSPORT", "tcp") } else { self }
     }
 
+    /// Uses one of the library's [`transports`](crate::transports), whatever the tests are run with.
+    pub fn over(self, transport: &str) -> Self {
+        self.env("MPI_TRANSPORT", transport)
+    }
+
     /// Runs `body` between `MPI_Init_thread` and `MPI_Finalize`.
     #[track_caller]
     pub fn run(self, body: impl FnOnce(&SimpleCommunicator)) -> Output {

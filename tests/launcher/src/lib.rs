@@ -36,7 +36,7 @@ pub use job::Job;
 pub use process::Output;
 pub use program::{Peer, Program};
 pub use rank::panic_message;
-pub use workspace::{is_rank, mpi_family, scratch_dir, script};
+pub use workspace::{is_rank, mpi_family, scratch_dir, script, transport, transports};
 
 /// Runs `body` on `ranks` ranks, with the defaults of [`Job`].
 #[track_caller]

@@ -65,6 +65,20 @@ pub fn mpi_family() -> &'static str {
     }
 }
 
+/// Every value of `MPI_TRANSPORT` that this binary's MPI has.
+pub fn transports() -> &'static [&'static str] {
+    match mpi_family() {
+        "openmpi" => &["shm", "tcp", "ucx", "ofi"],
+        "mpich" => &["shm", "two-hosts"],
+        _ => &["shm"],
+    }
+}
+
+/// The one of [`transports`] that this rank uses, or that the tests are run with.
+pub fn transport() -> String {
+    env::var("MPI_TRANSPORT").unwrap_or_else(|_| "shm".to_owned())
+}
+
 pub(crate) fn is_open_mpi() -> bool {
     mpi_family() == "openmpi"
 }
