@@ -7,7 +7,7 @@ ON_TWO_RANKS := --config "target.'cfg(all())'.runner = ['$(CURDIR)/scripts/mpiex
 # The tests that move data through the engine.
 TUNED_TESTS := $(addprefix --test ,decoder exchange farm faults messages selection)
 
-.PHONY: demo test test-tcp test-tuning test-large test-valgrind test-versions miri fuzz bench tune lint lint-features package check-rust-version
+.PHONY: demo test test-transports test-hosts test-tcp test-tuning test-large test-valgrind test-versions miri fuzz bench tune lint lint-features package check-rust-version
 
 demo:
 	@scripts/install mpi
@@ -16,6 +16,22 @@ demo:
 test:
 	@scripts/install mpi fortran python
 	$(CARGO) test --workspace --no-fail-fast -- $(ARGS)
+
+# The examples, and the tests of messages, views, requests and plans.
+TRANSPORT_TESTS := $(addprefix --test ,examples messages selection farm exchange)
+
+test-transports:
+	@MPI=openmpi scripts/install mpi && MPI=mpich scripts/install mpi
+	MPI=openmpi MPI_TRANSPORT=ucx $(CARGO) test --workspace --no-fail-fast $(TRANSPORT_TESTS)
+	MPI=openmpi MPI_TRANSPORT=ofi $(CARGO) test --workspace --no-fail-fast $(TRANSPORT_TESTS)
+	MPI=mpich MPI_TRANSPORT=two-hosts $(CARGO) test --workspace --no-fail-fast $(TRANSPORT_TESTS)
+
+# The hosts reach no network, so everything is built first.
+test-hosts:
+	@scripts/install mpi hosts
+	$(CARGO) test --workspace --no-run --examples --test examples --test exchange
+	scripts/on-hosts $(CARGO) test --workspace --offline --no-fail-fast --test examples
+	scripts/on-hosts $(CARGO) test --workspace --offline --test exchange model::
 
 test-tcp:
 	@MPI=openmpi scripts/install mpi

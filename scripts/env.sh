@@ -34,8 +34,11 @@ require_mpi() {
         fail "$MPIEXEC belongs to $family, not $MPI; set MPIEXEC or MPI_PREFIX, or run: MPI=$MPI scripts/install mpi"
 }
 
-# Keeps all traffic on shared memory or loopback, also that of a doc test, which has no launcher.
+# Keeps all traffic on shared memory, loopback or the bridge of scripts/on-hosts, also that of a doc
+# test, which has no launcher.
 stay_on_this_host() {
+    local interface=lo
+    [ "${MPI_TRANSPORT:-}" != hosts ] || interface=cluster
     export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader # Open MPI 5 still accepts this name for sm.
     export UCX_TLS=self,sm MPIR_CVAR_NUM_CLIQUES=1
     case $MPI:${MPI_TRANSPORT:-shm} in
@@ -49,6 +52,8 @@ stay_on_this_host() {
             export OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi OMPI_MCA_mtl_ofi_provider_include='tcp;ofi_rxm'
             export FI_PROVIDER=tcp,ofi_rxm FI_TCP_IFACE=lo
             ;;
+        openmpi:hosts) export OMPI_MCA_btl=self,vader,tcp ;;
+        mpich:hosts) export UCX_TLS=self,sm,tcp UCX_NET_DEVICES=cluster FI_PROVIDER=tcp ;;
         mpich:shm) export FI_PROVIDER=shm ;;
         mpich:two-hosts) export FI_PROVIDER=shm MPIR_CVAR_NUM_CLIQUES=2 ;;
         intel:shm) export I_MPI_FABRICS=shm ;;
@@ -59,8 +64,8 @@ stay_on_this_host() {
     esac
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     export OMPI_MCA_osc=^ucx OMPI_MCA_ess_singleton_isolated=1
-    export OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
-    export HYDRA_IFACE=lo I_MPI_HYDRA_BOOTSTRAP=fork I_MPI_HYDRA_IFACE=lo
+    export OMPI_MCA_btl_tcp_if_include=$interface OMPI_MCA_oob_tcp_if_include=$interface
+    export HYDRA_IFACE=$interface I_MPI_HYDRA_BOOTSTRAP=fork I_MPI_HYDRA_IFACE=lo
 }
 
 case ${MPICC:-} in
