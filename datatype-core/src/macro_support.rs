@@ -8,7 +8,7 @@ pub use crate::codec::{
     SendableField, SerdeField, SkippedField, Step, Summary, Survey, With, failed_in, in_field,
     replace, validated,
 };
-pub use crate::datatype::{EquivalenceField, MessageKind, Pointer, Probe, Unrecognised};
+pub use crate::datatype::{EquivalenceField, HasRule, MessageKind, Pointer, Probe, Unrecognised};
 pub use crate::layout::{Variant, payload_start, place_fields, verdict};
 pub use crate::registry::datatype_or_panic;
 pub use crate::tuning::{threshold, with_threshold};

@@ -46,7 +46,8 @@ fn derive(
         output.extend(hint_if_library_is_missing(&input));
     }
     if input.is_sized() {
-        let impls = expand(&input);
+        let mut impls = expand(&input);
+        impls.extend(mark_rule(&input));
         // The impls name the type and its parts, and its own `allow` does not reach them.
         output.extend(if mentions(item.to_token_stream(), &|ident| ident == "deprecated") {
             quote!(#[allow(deprecated)] const _: () = { #impls };)
@@ -55,6 +56,18 @@ fn derive(
         });
     }
     output
+}
+
+/// Tells `select_fields!` that the type has a rule, which a write to some fields would bypass.
+fn mark_rule(input: &Input<'_>) -> Option<proc_macro2::TokenStream> {
+    let (name, library) = (input.ident, &input.options.library);
+    let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
+    input.options.validate.is_some().then(|| {
+        quote! {
+            #[automatically_derived]
+            impl #impl_generics #library::__private::HasRule for #name #type_generics #where_clause {}
+        }
+    })
 }
 
 /// The compiler's error for a missing crate cannot be reworded, but a warning can follow it. The

@@ -230,7 +230,7 @@ fn a_false_owned_form_fails_on_every_rank() {
 }
 
 #[test]
-fn an_owned_form_from_another_cycle_fails_despite_its_fingerprint() {
+fn an_owned_form_from_another_cycle_fails() {
     #[derive(MpiMessage, Debug, Default)]
     #[mpi(bound = "T: MpiMessage")]
     struct Node<T> {

@@ -38,6 +38,6 @@ pub fn from_bytes<M: MpiMessage>(bytes: &[u8]) -> Result<M> {
     let codec = Codec::<M>::new()?;
     let (message, written) = Written::initialised(bytes);
     let refusal = |fault: Box<_>| Error::Decode { expected: short_name_of::<M>(), fault: *fault };
-    Fresh::make(|fresh| codec.decode(message, written, fresh).map_err(refusal))
+    Fresh::make(|fresh| codec.decode_stored(message, written, fresh).map_err(refusal))
         .map(|(value, ())| value)
 }

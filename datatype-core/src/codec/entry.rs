@@ -143,6 +143,21 @@ impl<T: MpiMessage> Codec<T> {
         )?)
     }
 
+    /// As [`decode`](Self::decode), for bytes that may have been stored with the short fingerprint.
+    /// Messages between ranks do not get that allowance, since other types can share it.
+    pub(super) fn decode_stored<G: Target<T>>(
+        &self,
+        message: &[Byte],
+        written: Written,
+        target: G,
+    ) -> Step<()> {
+        let by_short = |short| envelope::open(message, short, written).ok();
+        match self.summary.short_fingerprint.and_then(by_short) {
+            Some(decoder) => target.fill_from_all(decoder),
+            None => self.decode(message, written, target),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn decode<G: Target<T>>(
         &self,

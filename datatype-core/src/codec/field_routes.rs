@@ -186,30 +186,17 @@ pub trait SerdeField: Sized {
     fn decode(decoder: &mut Decoder<'_>) -> Step<Self>;
 }
 
-/// The fingerprint cannot see inside such a field, so it travels as CBOR, which names its own
-/// parts, bounds its nesting and spends a byte on every element.
 #[cfg(feature = "serde")]
 #[diagnostic::do_not_recommend]
 impl<T: serde::Serialize + serde::de::DeserializeOwned> SerdeField for T {
     const SEAL: Seal = Seal;
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Step<()> {
-        encoder.counted(|writer| ciborium::into_writer(self, writer).map_err(serde_failure))
+        encoder.counted(|output| super::cbor::write(self, output))
     }
 
     fn decode(decoder: &mut Decoder<'_>) -> Step<Self> {
         let len = decoder.length()?;
-        let mut bytes = decoder.plain(len)?;
-        // serde reserves up to 1 MiB for each nested length, so first see that none is a lie.
-        let serde::de::IgnoredAny = ciborium::from_reader(bytes).map_err(serde_failure)?;
-        // Text that a visitor only borrows must fit in this buffer.
-        let value = ciborium::de::from_reader_with_buffer(&mut bytes, &mut vec![0; len])
-            .map_err(serde_failure)?;
-        if bytes.is_empty() { Ok(value) } else { Err(serde_failure("bytes are left over")) }
+        super::cbor::read(decoder.plain(len)?)
     }
-}
-
-#[cfg(feature = "serde")]
-fn serde_failure(error: impl std::fmt::Display) -> Box<crate::error::Fault> {
-    crate::error::Fault::invalid_value(format!("serde failed: {error}")).into()
 }

@@ -5,6 +5,8 @@ mod allocation;
 mod blocks;
 mod borrowed;
 mod bytes;
+#[cfg(feature = "serde")]
+mod cbor;
 mod collections;
 mod composites;
 mod conversion;

@@ -1,7 +1,7 @@
 //! What is known of a message type before any value: its fingerprint, and where it can land.
 
 use std::any::TypeId;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::error::join_path;
 use crate::layout::{Fingerprint, Layout};
@@ -22,14 +22,17 @@ pub(super) enum Form {
     Ancestor = 111,
     BoxedImages = 112,
     Named = 113,
+    Cycles = 114,
 }
 
 /// A summary of a message type.
 #[derive(Clone)]
 pub struct Summary {
     pub(super) fingerprint: u64,
-    /// Tells apart what the fingerprint cannot: see [`Schema`]. Only a whole message has one.
+    /// Which recursive type stands at each place: see [`Schema`]. Only a whole message has one.
     pub(super) cycles: u64,
+    /// The fingerprint without `cycles`, if it has them in it. Stored bytes may end in this one.
+    pub(super) short_fingerprint: Option<u64>,
     /// `None` when a value can hold more than one sequence.
     pub(super) bounded: Option<Bounded>,
     /// The path to an `#[mpi(equivalence)]` field.
@@ -86,6 +89,7 @@ impl Summary {
         Self {
             fingerprint: hash.finish(),
             cycles: 0,
+            short_fingerprint: None,
             bounded: parts
                 .iter()
                 .try_fold(Bounded::inline(0), |all, (_, part)| join(all, part.bounded?)),
@@ -99,7 +103,14 @@ impl Summary {
     pub(super) fn unbounded(form: Form, words: &[u64]) -> Self {
         let hash =
             words.iter().fold(Fingerprint::new().word(form as u64), |hash, &word| hash.word(word));
-        Self { fingerprint: hash.finish(), cycles: 0, bounded: None, opaque: None, is_image: false }
+        Self {
+            fingerprint: hash.finish(),
+            cycles: 0,
+            short_fingerprint: None,
+            bounded: None,
+            opaque: None,
+            is_image: false,
+        }
     }
 
     pub(super) fn image(layout: &'static Layout) -> Self {
@@ -170,47 +181,94 @@ impl Summary {
 /// The state of one walk over a message type, which may be recursive.
 ///
 /// A later use of a type repeats its first fingerprint, in which an enclosing type is only a
-/// distance. Members of different cycles can so share one, and the format fixes that. The walk
-/// therefore also notes which type with mutual recursion in it stands at each place.
+/// distance. Members of different cycles can so share one. The walk therefore also notes which type
+/// with mutual recursion in it stands at each place, and the fingerprint of a message that has
+/// such members takes that in.
 #[derive(Default)]
 pub struct Schema {
-    ancestors: Vec<TypeId>,
-    described: HashMap<TypeId, Summary>,
+    /// The derived types whose descriptions have begun and not ended, the outermost first.
+    ancestors: Vec<Ancestor>,
+    described: HashMap<TypeId, Described>,
+    /// What the first type with each fingerprint leads back to.
+    meanings: HashMap<u64, BTreeSet<TypeId>>,
+    /// Two types have one fingerprint, but lead back to different ones.
+    is_ambiguous: bool,
     /// Numbers the types with mutual recursion in them, as their descriptions end.
     cyclic: HashMap<TypeId, u64>,
     cyclic_uses: Vec<u64>,
+}
+
+struct Ancestor {
+    id: TypeId,
+    /// As in [`Described`], of the fields so far.
+    leads_back_to: BTreeSet<TypeId>,
+}
+
+struct Described {
+    /// How many descriptions ended before this one.
+    nth: usize,
+    summary: Summary,
+    /// The types outside it that its fingerprint has only as distances.
+    leads_back_to: BTreeSet<TypeId>,
 }
 
 impl Schema {
     /// The summary of a whole message.
     pub(super) fn walk(describe: fn(&mut Self) -> Summary) -> Summary {
         let mut schema = Self::default();
-        let summary = describe(&mut schema);
-        let cycles = schema.cyclic_uses.into_iter().fold(Fingerprint::new(), Fingerprint::word);
-        Summary { cycles: cycles.finish(), ..summary }
+        let mut summary = describe(&mut schema);
+        summary.cycles =
+            schema.cyclic_uses.into_iter().fold(Fingerprint::new(), Fingerprint::word).finish();
+        if schema.is_ambiguous {
+            let short = summary.fingerprint;
+            summary.short_fingerprint = Some(short);
+            summary.fingerprint =
+                Summary::unbounded(Form::Cycles, &[short, summary.cycles]).fingerprint;
+        }
+        summary
     }
 
     /// The summary of the derived type `T`. Each type is described once; within itself it stands
     /// as the distance to that ancestor.
     pub fn derived<T>(&mut self, describe: fn(&mut Self) -> Summary) -> Summary {
-        let id = typeid::of::<T>();
-        if let Some(distance) = self.ancestors.iter().rev().position(|&ancestor| ancestor == id) {
+        self.use_type(typeid::of::<T>(), describe)
+    }
+
+    fn use_type(&mut self, id: TypeId, describe: fn(&mut Self) -> Summary) -> Summary {
+        if let Some(distance) = self.ancestors.iter().rev().position(|ancestor| ancestor.id == id) {
             if distance > 0 {
                 self.cyclic_uses.push(u64::MAX);
             }
+            self.ancestors.last_mut().expect("one was found").leads_back_to.insert(id);
             return Summary::unbounded(Form::Ancestor, &[distance as u64]);
         }
         if !self.described.contains_key(&id) {
-            let uses_before = self.cyclic_uses.len();
-            self.ancestors.push(id);
-            let summary = describe(self);
-            self.ancestors.pop();
-            self.described.insert(id, summary);
-            if self.cyclic_uses.len() > uses_before {
-                self.cyclic.insert(id, self.cyclic.len() as u64);
-            }
+            self.describe_once(id, describe);
         }
         self.cyclic_uses.extend(self.cyclic.get(&id));
-        self.described[&id].clone()
+        let Described { summary, leads_back_to, .. } = &self.described[&id];
+        if let Some(holder) = self.ancestors.last_mut() {
+            holder.leads_back_to.extend(leads_back_to);
+        }
+        summary.clone()
+    }
+
+    fn describe_once(&mut self, id: TypeId, describe: fn(&mut Self) -> Summary) {
+        let uses_before = self.cyclic_uses.len();
+        let types_before = self.described.len();
+        self.ancestors.push(Ancestor { id, leads_back_to: BTreeSet::new() });
+        let summary = describe(self);
+        let Ancestor { leads_back_to: reached, .. } = self.ancestors.pop().expect("it was pushed");
+        // Its fingerprint holds all of itself, and of each type that was described within it.
+        let is_within = |other| self.described.get(other).is_some_and(|it| it.nth >= types_before);
+        let leads_back_to: BTreeSet<TypeId> =
+            reached.iter().filter(|&other| *other != id && !is_within(other)).copied().collect();
+
+        let meaning = self.meanings.entry(summary.fingerprint).or_insert(leads_back_to.clone());
+        self.is_ambiguous |= *meaning != leads_back_to;
+        self.described.insert(id, Described { nth: self.described.len(), summary, leads_back_to });
+        if self.cyclic_uses.len() > uses_before {
+            self.cyclic.insert(id, self.cyclic.len() as u64);
+        }
     }
 }

@@ -23,6 +23,17 @@ pub trait Unrecognised {
     const KIND: Other = Other;
     /// The fallback where the type's spelling shows an address inside it. Only the advice differs.
     const KIND_AROUND_ADDRESS: AroundAddress = AroundAddress;
+    /// The fallback for a type without `#[mpi(validate)]`.
+    const HAS_RULE: bool = false;
+}
+
+/// Both derives give this to a type with `#[mpi(validate)]`. It has none of their bounds, so that
+/// `select_fields!` sees it in generic code too.
+pub trait HasRule {}
+
+impl<T: HasRule> Probe<T> {
+    /// Wins over the trait's.
+    pub const HAS_RULE: bool = true;
 }
 
 impl<T: ?Sized> Unrecognised for Probe<T> {}

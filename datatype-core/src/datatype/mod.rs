@@ -7,4 +7,4 @@ mod foreign;
 mod std_types;
 
 pub use contract::{EquivalenceField, MpiDatatype, MpiEquivalence};
-pub use fields::{MessageKind, Pointer, Probe, Unrecognised};
+pub use fields::{HasRule, MessageKind, Pointer, Probe, Unrecognised};

@@ -45,6 +45,7 @@ impl<T> ElementOf<T> {
                  give shapes to `build`",
             ));
         };
+        element_type.element.check_writable()?;
         Ok(Self(Arc::clone(element_type), PhantomData))
     }
 

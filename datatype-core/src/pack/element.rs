@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use super::kernel::Kernels;
 use super::mover::{FieldMover, Whole};
 use crate::datatype::MpiDatatype;
-use crate::error::{Error, Fault, Result, join_path};
+use crate::error::{ArgumentKind, Error, Fault, Result, join_path};
 use crate::layout::{Field, FieldTotals, Scalar, check_packed, short_name};
 use crate::memory::{Byte, Written};
 
@@ -24,6 +24,8 @@ pub(crate) struct Element {
     pub(crate) uniform: Option<Scalar>,
     pub(crate) has_invalid_values: bool,
     pub(crate) has_opaque: bool,
+    /// The members are fields of a type with `#[mpi(validate)]`, whose rule no check of them runs.
+    bypasses_rule: bool,
     pub(super) kernels: Kernels,
 }
 
@@ -40,6 +42,7 @@ impl<T: MpiDatatype> Constants<T> {
         uniform: T::LAYOUT.uniform,
         has_invalid_values: T::LAYOUT.has_invalid_values,
         has_opaque: T::LAYOUT.has_opaque,
+        bypasses_rule: false,
         kernels: Kernels::of::<Whole<T>>(),
     };
 }
@@ -49,8 +52,8 @@ impl Element {
         Constants::<T>::WHOLE
     }
 
-    /// The fields that `M` moves, under these names.
-    pub(crate) fn fields<T, M: FieldMover<T>>(names: &[&'static str]) -> Self {
+    /// The fields that `M` moves, under these names. `has_rule` says whether `T` itself has one.
+    pub(crate) fn fields<T, M: FieldMover<T>>(names: &[&'static str], has_rule: bool) -> Self {
         let members = M::fields(names);
         let FieldTotals { wire_size, dense, uniform, has_invalid_values, has_opaque, .. } =
             FieldTotals::of(&members, size_of::<T>());
@@ -63,6 +66,7 @@ impl Element {
             uniform,
             has_invalid_values,
             has_opaque,
+            bypasses_rule: has_rule,
             kernels: Kernels::of::<M>(),
         }
     }
@@ -96,6 +100,22 @@ impl Element {
         } else {
             format!("{} {{ {} }}", self.name(), fields.join(", "))
         }
+    }
+
+    /// Fails if writing the members could leave an element that breaks its own rule.
+    #[inline]
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        if self.bypasses_rule { Err(self.rule_error()) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn rule_error(&self) -> Error {
+        ArgumentKind::Type.error(format!(
+            "`{}` cannot be written, since the `validate` rule of `{}` needs the whole value; \
+             receive whole values, or move the rule to a field's own type",
+            self.description(),
+            self.name()
+        ))
     }
 
     /// Fails if a member hides its bytes. `action` completes "cannot be".

@@ -41,6 +41,9 @@ use crate::transfer::CompiledSelection;
 /// Write a generic struct with its arguments, as `Pair<f32> { left }`, and a tuple struct with
 /// numbers, as `Span { 0, 2 }`. A union, a repeated field and a field that is private here are
 /// compile errors.
+///
+/// A struct with `#[mpi(validate)]` can only be read this way: its rule needs the whole value, so
+/// writing views and plans of its fields are errors.
 #[macro_export]
 macro_rules! select_fields {
     ($type:path { $($field:tt),+ $(,)? }) => {{
@@ -48,7 +51,11 @@ macro_rules! select_fields {
         let _ = |value: &$type| {
             let $type { $($field: _,)+ .. } = *value;
         };
-        let fields = $crate::__private::FieldList::<$type, _>::new()
+        let has_rule = {
+            use $crate::__private::Unrecognised as _;
+            $crate::__private::Probe::<$type>::HAS_RULE
+        };
+        let fields = $crate::__private::FieldList::<$type, _>::new(has_rule)
             $(.and(
                 ::core::stringify!($field),
                 |value| &raw const value.$field,
@@ -63,6 +70,8 @@ macro_rules! select_fields {
 /// Fields of `T`, with the mover `M` that copies them.
 pub struct FieldList<T, M> {
     names: Vec<&'static str>,
+    /// `T` has `#[mpi(validate)]`.
+    has_rule: bool,
     element: PhantomData<fn(T) -> T>,
     mover: PhantomData<M>,
 }
@@ -75,9 +84,8 @@ pub struct AndField<Before, F, O>(PhantomData<(Before, F, O)>);
 
 impl<T> FieldList<T, NoFields<T>> {
     /// No fields yet.
-    #[expect(clippy::new_without_default, reason = "only `select_fields!` builds one")]
-    pub fn new() -> Self {
-        Self { names: Vec::new(), element: PhantomData, mover: PhantomData }
+    pub fn new(has_rule: bool) -> Self {
+        Self { names: Vec::new(), has_rule, element: PhantomData, mover: PhantomData }
     }
 }
 
@@ -90,14 +98,19 @@ impl<T, M: FieldMover<T>> FieldList<T, M> {
         _offset: O,
     ) -> FieldList<T, AndField<M, F, O>> {
         self.names.push(name);
-        FieldList { names: self.names, element: PhantomData, mover: PhantomData }
+        FieldList {
+            names: self.names,
+            has_rule: self.has_rule,
+            element: PhantomData,
+            mover: PhantomData,
+        }
     }
 
     /// # Safety
     /// `T` is a struct, and each offset is always that of a different field of it, which has the
     /// type given with it.
     pub unsafe fn select(self) -> Result<Selection<T>> {
-        let element = Element::fields::<T, M>(&self.names);
+        let element = Element::fields::<T, M>(&self.names, self.has_rule);
         let element_type = ElementType::fields(Permit::new::<T>()?, element)?;
         Ok(Selection::of(CompiledSelection::every(element_type)))
     }

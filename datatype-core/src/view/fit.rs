@@ -20,10 +20,11 @@ impl<T> Selection<T> {
         if fits && !is_finalized() { Ok(()) } else { Err(misfit::<T>(&self.compiled, len)) }
     }
 
-    /// Whether it also selects no element twice.
+    /// Whether it also selects no element twice, and bypasses no rule.
     #[inline]
     pub(super) fn check_writable(&self, len: usize) -> Result<()> {
         self.check_readable(len)?;
+        self.compiled.element_type.element.check_writable()?;
         match self.compiled.shaped.as_ref().map_or(Repeats::No, |shaped| shaped.repeats) {
             Repeats::No => Ok(()),
             repeats => Err(repeated::<T>(repeats, len)),

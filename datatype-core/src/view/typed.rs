@@ -61,7 +61,8 @@ impl<T> Selection<T> {
     /// allocates nor calls MPI.
     ///
     /// # Errors
-    /// As [`view`](Self::view), and if an element is selected more than once.
+    /// As [`view`](Self::view), if an element is selected more than once, and for fields of a struct
+    /// with `#[mpi(validate)]`.
     #[inline]
     pub fn view_mut<'a>(&'a self, slice: &'a mut [T]) -> Result<ViewMut<'a, T>> {
         self.check_writable(slice.len())?;
