@@ -207,6 +207,9 @@ pub enum ArgumentKind {
     NestedCollective,
     /// An environment variable holds a setting that is not understood.
     Setting,
+    /// Two threads of a rank were in collectives at once, on one communicator or under
+    /// `Threading::Serialized`. A target may have been written.
+    OverlappingCollectives,
 }
 
 /// What is wrong with a received message.

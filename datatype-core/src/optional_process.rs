@@ -5,7 +5,7 @@ use mpi::point_to_point::{Destination, Source};
 use mpi::topology::{AsCommunicator, Communicator};
 
 use crate::error::{ArgumentKind, Result};
-use crate::ffi::{is_our_receive, nobody};
+use crate::ffi::{MpiLock, is_our_receive, nobody};
 
 /// A rank, or nobody at an open boundary, so that all ranks can make the same call.
 ///
@@ -43,10 +43,11 @@ impl<'c, C: Communicator> OptionalProcess<'c, C> {
     /// # Errors
     /// For any other rank that `comm` does not have.
     pub fn new(comm: &'c C, rank: impl Into<Option<Rank>>) -> Result<Self> {
+        let ranks = || MpiLock::around(|| comm.target_size());
         match rank.into().filter(|&rank| rank != nobody()) {
-            Some(rank) if !(0..comm.target_size()).contains(&rank) => Err(ArgumentKind::Rank.error(format!(
+            Some(rank) if !(0..ranks()).contains(&rank) => Err(ArgumentKind::Rank.error(format!(
                 "the neighbour is rank {rank}, but the communicator has only ranks 0 to {}; pass `None` for nobody",
-                comm.target_size() - 1
+                ranks() - 1
             ))),
             rank => Ok(Self { comm, rank }),
         }

@@ -50,12 +50,14 @@ pub trait SliceCommunicator: Communicator {
         items: &[T],
         target: &mut Vec<T>,
     ) -> Result<Vec<usize>> {
-        Collective::begin::<T>(self)?.exchange_slices(
-            "all_gather_slices",
-            Flow::AllGather,
-            Ok((items, &[items.len()])),
-            target,
-        )
+        Collective::run::<T, _>(self, |collective| {
+            collective.exchange_slices(
+                "all_gather_slices",
+                Flow::AllGather,
+                Ok((items, &[items.len()])),
+                target,
+            )
+        })
     }
 
     /// Sends the first `counts[0]` items to rank 0, the next `counts[1]` to rank 1, and so on.
@@ -75,12 +77,14 @@ pub trait SliceCommunicator: Communicator {
         counts: &[usize],
         target: &mut Vec<T>,
     ) -> Result<Vec<usize>> {
-        Collective::begin::<T>(self)?.exchange_slices(
-            "all_to_all_slices",
-            Flow::AllToAll,
-            Ok((items, counts)),
-            target,
-        )
+        Collective::run::<T, _>(self, |collective| {
+            collective.exchange_slices(
+                "all_to_all_slices",
+                Flow::AllToAll,
+                Ok((items, counts)),
+                target,
+            )
+        })
     }
 }
 
@@ -115,16 +119,17 @@ pub trait SliceRoot: Root {
         items: &[T],
         target: &mut Vec<T>,
     ) -> Result<Option<Vec<usize>>> {
-        let (collective, root) =
-            (Collective::begin::<T>(self.as_communicator())?, self.root_rank());
-        let target = if collective.rank == root { target } else { &mut Vec::new() };
-        let counts = collective.exchange_slices(
-            "gather_slices",
-            Flow::Gather(root),
-            Ok((items, &[items.len()])),
-            target,
-        )?;
-        Ok((collective.rank == root).then_some(counts))
+        let root = self.root_rank();
+        Collective::run::<T, _>(self.as_communicator(), |collective| {
+            let target = if collective.rank == root { target } else { &mut Vec::new() };
+            let counts = collective.exchange_slices(
+                "gather_slices",
+                Flow::Gather(root),
+                Ok((items, &[items.len()])),
+                target,
+            )?;
+            Ok((collective.rank == root).then_some(counts))
+        })
     }
 
     /// Gives rank 0 the first `counts[0]` of the root's items, rank 1 the next `counts[1]`, and so
@@ -143,16 +148,19 @@ pub trait SliceRoot: Root {
         items_and_counts: Option<(&[T], &[usize])>,
         target: &mut Vec<T>,
     ) -> Result<()> {
-        let (collective, root) =
-            (Collective::begin::<T>(self.as_communicator())?, self.root_rank());
-        let sent = match items_and_counts {
+        let root = self.root_rank();
+        Collective::run::<T, _>(self.as_communicator(), |collective| {
+            let sent = match items_and_counts {
             _ if collective.rank != root => Ok((&[][..], &[][..])),
             Some(sent) => Ok(sent),
             None => Err(ArgumentKind::Length.error(format!(
                 "`scatter_slices` was given `None` on its root, rank {root}; pass `Some` of the values and a count for each rank"
             ))),
         };
-        collective.exchange_slices("scatter_slices", Flow::Scatter(root), sent, target).map(drop)
+            collective
+                .exchange_slices("scatter_slices", Flow::Scatter(root), sent, target)
+                .map(drop)
+        })
     }
 }
 

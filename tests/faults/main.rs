@@ -1,14 +1,17 @@
 //! Inputs from safe code that tempt MPI into a wrong byte or a silent hang.
 
 mod arrays;
+mod duplicates;
 mod ending;
 mod held;
 mod libraries;
 mod mismatch;
 mod nesting;
 mod outer_types;
+mod overlap;
 mod periods;
 mod scopes;
+mod serialized;
 mod sizes;
 mod threads;
 mod too_long;

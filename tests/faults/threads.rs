@@ -30,7 +30,9 @@ fn race(call: Call) {
                         assert!(words.iter().all(|word| *word == 7), "a word that nobody sent");
                     }),
                     Err(error) => {
-                        assert_eq!(error.argument_kind(), Some(ArgumentKind::RanksDiffer));
+                        let kinds =
+                            [ArgumentKind::OverlappingCollectives, ArgumentKind::RanksDiffer];
+                        assert!(kinds.map(Some).contains(&error.argument_kind()), "{error}");
                         assert!(error.to_string().contains("thread"), "{error}");
                     }
                 }

@@ -107,8 +107,8 @@ fn a_panic_aborts_the_job_with_its_message() {
 }
 
 #[test]
-fn a_closure_never_runs_on_another_thread() {
-    let job = Job::ranks(2).threading(Threading::Multiple).expect_abort("on another thread");
+fn a_closure_never_runs_on_a_hidden_thread_of_the_library() {
+    let job = Job::ranks(2).threading(Threading::Serialized).expect_abort("on another thread");
     let output = job.run(|world| {
         REDUCE_ON_ANOTHER_THREAD.set(true);
         _ = world.all_reduce_with(&7, |_: &i32, _| panic!("the closure ran"));

@@ -61,7 +61,7 @@ macro_rules! affine_maps {
             struct $name { $($field: $type),+ }
         )+
 
-        fn check_affine_maps(world: &SimpleCommunicator) {$(
+        pub fn check_affine_maps(world: &SimpleCommunicator) {$(
             let map = |(scale, shift)| $name { scale, shift };
             check_every_form(
                 world,

@@ -25,6 +25,7 @@ struct Particle {
 #[test]
 fn agreement_costs_one_small_reduction() {
     on_ranks(3, |world| {
+        world.verify::<Point>().unwrap();
         let calls = calls_in(|| world.verify::<Particle>().unwrap());
         assert!(matches!(calls[..], [Call::AllReduce { bytes: ..=128 }]), "{calls:?}");
     });
@@ -32,7 +33,7 @@ fn agreement_costs_one_small_reduction() {
 
 #[test]
 fn separately_built_programs_get_the_same_error() {
-    Job::ranks(2).beside(2, Program::example("verify_peer")).run(|world| {
+    Job::ranks(2).timeout_secs(15).beside(2, Program::example("verify_peer")).run(|world| {
         let outcomes = (world.verify::<Point>(), world.verify::<Particle>());
         let own = format!("{outcomes:?}");
         assert_eq!(world.all_gather_messages(&own).unwrap(), [own.as_str(); 4]);

@@ -2,15 +2,13 @@
 //!
 //! It is the same MPI call whatever the collective, so ranks in different ones still meet there.
 
-use std::time::Instant;
-
 use mpi::Rank;
 
+use super::ballot::{Objection, count_polling};
 use super::turn::Collective;
 use crate::error::{ArgumentKind, Error, Result};
-use crate::ffi::{abort, threads_may_overlap};
+use crate::ffi::{is_finalized, threads_may_overlap};
 use crate::layout::{Fingerprint, short_name_of};
-use crate::transfer::PATIENCE;
 use crate::tuning::{self, Threshold};
 
 /// What every rank must pass alike to a collective.
@@ -98,37 +96,50 @@ impl Collective<'_> {
         explain_types: &dyn Fn() -> Result<Error>,
     ) -> Result<(V, Extremes)> {
         let local = self.check_rank("root", terms.root).and(local);
-        // The maximum of a word and of its complement give the greatest and the least.
-        let all_terms = digest(terms.words());
-        // A ballot has no room for a fifth word, and sizes matter only if no rank objects.
-        let vote = if local.is_err() { self.vote(true) } else { !(sizes.smallest as i64) };
-        let ballot = [vote, sizes.largest as i64, all_terms, !all_terms];
-        let [vote, largest, most, least] =
-            if self.is_nested { self.count_in_time(terms, ballot) } else { self.max(ballot) }?;
-        if vote > 0 {
-            let reason = local.as_ref().err().map(Error::to_string).unwrap_or_default();
-            let (rank, reason) = self.hear(vote, &reason)?;
-            return Err(local.err().unwrap_or(Error::PeerFailed { rank, reason }));
+        let objection = match self.overlap() {
+            Some(overlap) => Some(Objection::Overlap(overlap)),
+            None => local.is_err().then_some(Objection::Failure),
+        };
+        // A ballot has no room for a fifth word. Sizes matter only if no rank objects, and the
+        // digest gives up its last bit.
+        let vote = objection.map_or(!(sizes.smallest as i64), |objection| objection.vote(**self));
+        let all_terms = digest(terms.words()) & !1;
+        let ballot =
+            [vote, sizes.largest as i64, all_terms | i64::from(self.may_be_shared), !all_terms];
+        self.needs_closing.set(false);
+        let [vote, largest, most, least] = match self.is_nested || self.levels.any_serialized {
+            true => count_polling(**self, ballot, self.is_nested),
+            false => self.max(ballot),
+        }?;
+        match Objection::elected(vote, **self) {
+            Some((Objection::Overlap(overlap), rank)) => return Err(overlap.error(rank)),
+            Some((Objection::Failure, rank)) => {
+                let reason = local.as_ref().err().map(Error::to_string).unwrap_or_default();
+                let reason = self.share_text(rank, &reason)?;
+                return Err(local.err().unwrap_or(Error::PeerFailed { rank, reason }));
+            }
+            None => {}
         }
-        if most != !least {
+        if most & !1 != !least {
             return Err(self.disagreement(terms, explain_types)?);
         }
+        self.needs_closing.set(most & 1 != 0);
         Ok((local?, Extremes { smallest: !vote as usize, largest: largest as usize }))
     }
 
+    /// Agrees once more, if threads may share the communicator on any rank. A rank votes before it
+    /// waits for the others, so only now can it tell of a thread that has come since.
+    #[inline]
+    pub(super) fn close(&self) -> Result<()> {
+        if self.needs_closing.get() { self.agree_to_close() } else { Ok(()) }
+    }
+
     #[cold]
-    fn count_in_time(&self, terms: Terms, ballot: [i64; 4]) -> Result<[i64; 4]> {
-        let deadline = Instant::now() + PATIENCE;
-        self.max_polling(ballot, || {
-            if Instant::now() > deadline {
-                abort(&format!(
-                    "a reduction's closure called `{}`, and the other ranks have not joined in \
-                     {PATIENCE:?}; MPI may not run their closures at all, so move the call out",
-                    terms.call
-                ));
-            }
-            Ok(())
-        })
+    fn agree_to_close(&self) -> Result<()> {
+        let terms = Terms { call: "the end of a collective", fingerprint: 0, root: 0, len: 0 };
+        let agreed = if is_finalized() { Ok(()) } else { self.agree::<(), _>(terms, Ok(())) };
+        self.needs_closing.set(false);
+        agreed
     }
 
     #[cold]
@@ -167,23 +178,13 @@ impl Collective<'_> {
     /// The `name`s of rank 0 and of the first rank whose `word` is another.
     pub(crate) fn two_sides(&self, word: i64, name: &str) -> Result<String> {
         let [first_word] = self.max([if self.rank == 0 { word } else { i64::MIN }])?;
-        let [vote] = self.max([self.vote(word != first_word)])?;
-        let (first, (rank, other)) = (self.share_text(0, name)?, self.hear(vote, name)?);
+        let own_rank = if word == first_word { Rank::MAX } else { self.rank };
+        let [rank] = self.max([!i64::from(own_rank)])?.map(|lowest| !lowest as Rank);
+        let (first, other) = (self.share_text(0, name)?, self.share_text(rank, name)?);
         Ok(format!("rank 0 has `{first}`, and rank {rank} has `{other}`"))
     }
 
-    /// A word whose maximum over the ranks names the lowest that objects, or is 0.
-    fn vote(&self, objects: bool) -> i64 {
-        if objects { self.size as i64 - i64::from(self.rank) } else { 0 }
-    }
-
-    /// The rank that has won a vote, and its `text`.
     #[cold]
-    fn hear(&self, vote: i64, text: &str) -> Result<(Rank, String)> {
-        let rank = (self.size as i64 - vote) as Rank;
-        Ok((rank, self.share_text(rank, text)?))
-    }
-
     fn share_text(&self, root: Rank, text: &str) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.share(root, text.as_bytes())?).into_owned())
     }
@@ -192,7 +193,7 @@ impl Collective<'_> {
 fn differ(terms: Terms, cause: &str) -> Error {
     let threads = match threads_may_overlap() {
         true => {
-            "; threads that share a communicator take turns in any order, so give each its own `duplicate`"
+            "; threads that share a communicator may come in any order, so give each its own `duplicate`"
         }
         false => "",
     };

@@ -36,8 +36,7 @@ impl Collective<'_> {
         let fingerprint = codec.as_ref().map_or(0, Codec::fingerprint);
         let terms = Terms { call, fingerprint, root: root.unwrap_or(0), len: 0 };
         let codec = self.agree::<M, _>(terms, codec)?;
-        let private = self.private()?;
-        let (comm, rank) = (private.comm(self.permit), self.rank as usize);
+        let (comm, rank) = (**self, self.rank as usize);
         let mut partial = Partial { value: Some(value), codec, error: None, panic: None };
         // After the step of each distance, this rank holds twice as many ranks from itself on.
         let distances = iter::successors(Some(1), |distance| Some(2 * distance));

@@ -2,15 +2,19 @@
 //! rounds that move the data. A front begins a [`Collective`] and calls one of those rounds.
 
 mod agreement;
+mod ballot;
 mod broadcast;
 mod dense;
 mod encode;
 mod merge;
 mod private;
+mod reduction;
 mod shares;
 mod slices;
 mod sparse;
+#[allow(unsafe_code)]
 mod turn;
 
 pub(crate) use agreement::{Extremes, Terms};
+pub(crate) use reduction::Reducer;
 pub(crate) use turn::Collective;

@@ -15,11 +15,12 @@ use super::datatype::{int_count, predefined};
 use super::environment::{call, output};
 use super::handle::{CommId, Handle, Owned, on_free};
 use super::permit::Permit;
-use super::point_to_point::Peer;
+use super::point_to_point::{Peer, nobody};
 use super::quirks::BALLOT_WORDS;
 use super::region::{Readable, Region, Writable};
 use super::request::Request;
-use crate::error::{ArgumentKind, Result};
+use super::serialized::MpiLock;
+use crate::error::{ArgumentKind, Error, Result};
 use crate::layout::Scalar;
 use crate::memory::{Byte, Written};
 
@@ -81,6 +82,7 @@ impl<'c> Comm<'c> {
     /// `T` is the type to name if MPI cannot be used.
     pub(crate) fn of<T: ?Sized>(comm: &'c (impl Communicator + ?Sized)) -> Result<Self> {
         let permit = Permit::new::<T>()?;
+        let _lock = MpiLock::take();
         if comm.test_inter() {
             return Err(ArgumentKind::Communicator.error(
                 "this collective needs an intracommunicator; `merge` the intercommunicator first",
@@ -100,12 +102,36 @@ impl<'c> Comm<'c> {
     /// Collective. `when_freed` hears when this communicator is freed.
     pub(crate) fn duplicate(self, when_freed: fn(CommId)) -> Result<PrivateComm> {
         let Self { permit, raw, rank, size, .. } = self;
-        // SAFETY: the communicator is live, and the first call writes a new one.
-        unsafe {
+        // SAFETY: the communicator is live, and each call writes its result. The duplicate gets the
+        // user's error handler, as it would have by itself.
+        let handle = unsafe {
+            // A library that has run out of communicators would abort, and not say whose they are.
+            let mut handler = output(|new| call!(MPI_Comm_get_errhandler(raw, new)))?;
+            call!(MPI_Comm_set_errhandler(raw, ffi::RSMPI_ERRORS_RETURN))?;
             let handle =
-                Owned::create(permit, Handle::Communicator, |new| call!(MPI_Comm_dup(raw, new)))?;
-            on_free(permit, raw, when_freed).map(|()| PrivateComm { handle, rank, size })
-        }
+                Owned::create(permit, Handle::Communicator, |new| call!(MPI_Comm_dup(raw, new)));
+            call!(MPI_Comm_set_errhandler(raw, handler))?;
+            if let Ok(handle) = &handle {
+                call!(MPI_Comm_set_errhandler(handle.raw, handler))?;
+            }
+            call!(MPI_Errhandler_free(&mut handler))?;
+            handle.map_err(no_duplicate)?
+        };
+        self.when_freed(when_freed).map(|()| PrivateComm { handle, rank, size })
+    }
+
+    /// Has MPI call `then` when this communicator is freed.
+    pub(crate) fn when_freed(self, then: fn(CommId)) -> Result<()> {
+        // SAFETY: the communicator is live.
+        unsafe { on_free(self.permit, self.raw, then) }
+    }
+
+    /// `private`, for as long as this communicator is borrowed.
+    ///
+    /// # Safety
+    /// `private` is kept until this communicator is freed.
+    pub(crate) unsafe fn by_way_of(self, private: &PrivateComm) -> Self {
+        Self::new(self.permit, private.handle.raw, private.rank, private.size)
     }
 
     /// No rank is any rank.
@@ -169,6 +195,39 @@ impl<'c> Comm<'c> {
             meanwhile()?;
         }
         Ok(most)
+    }
+
+    /// Sends `sent` to one rank while it fills `received` from another, whose message is exactly
+    /// that long. No rank is nobody, and its side is empty.
+    pub(crate) fn shift(
+        self,
+        tag: Tag,
+        destination: Option<Rank>,
+        sent: &[Byte],
+        source: Option<Rank>,
+        received: &mut [Byte],
+    ) -> Result<Written> {
+        assert!(source.is_some() || received.is_empty());
+        let from = Readable::bytes(self.permit, sent)?;
+        let to = Writable::bytes(self.permit, received)?;
+        // SAFETY: the regions borrow their memory, and the message fills its region.
+        unsafe {
+            call!(MPI_Sendrecv(
+                from.start,
+                from.count,
+                from.datatype,
+                destination.unwrap_or_else(nobody),
+                tag,
+                to.start,
+                to.count,
+                to.datatype,
+                source.unwrap_or_else(nobody),
+                tag,
+                self.raw,
+                ffi::RSMPI_STATUS_IGNORE
+            ))
+            .map(|()| Written::new())
+        }
     }
 
     /// The root's side of a broadcast. MPICH may store the same bytes back, so the region must not
@@ -334,4 +393,16 @@ impl<'c> Comm<'c> {
             .map(|()| Written::new())
         }
     }
+}
+
+#[cold]
+fn no_duplicate(error: Error) -> Error {
+    let Error::Mpi { message, .. } = error else { return error };
+    // MPICH lists the calls that led to the cause, which comes last.
+    let cause = message.lines().last().unwrap_or_default();
+    ArgumentKind::Communicator.error(format!(
+        "the first collective on a communicator makes a hidden duplicate of it, which MPI has \
+         refused ({cause}); a library has room for only so many communicators, MPICH for about \
+         2,000 with their duplicates, so drop those that are no longer needed"
+    ))
 }

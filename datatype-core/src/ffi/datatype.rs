@@ -14,6 +14,7 @@ use mpi::raw::{AsRaw, FromRaw};
 use super::environment::{call, output};
 use super::handle::{Handle, Owned};
 use super::permit::{Permit, hold_off_finalize};
+use super::serialized::MpiLock;
 use crate::error::{ArgumentKind, Result};
 use crate::layout::Scalar;
 
@@ -188,7 +189,8 @@ pub(crate) fn packed_datatype(permit: Permit) -> Option<DatatypeRef<'static>> {
         }
         DatatypeRef::from_raw(transmute_copy(&MPICH_PACKED))
     };
-    USABLE.get_or_init(|| packs_without_gaps(permit).unwrap_or(false)).then_some(packed)
+    let probe = || USABLE.get_or_init(|| packs_without_gaps(permit).unwrap_or(false));
+    USABLE.get().unwrap_or_else(|| MpiLock::around(probe)).then_some(packed)
 }
 
 fn packs_without_gaps(permit: Permit) -> Result<bool> {

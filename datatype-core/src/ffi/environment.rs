@@ -8,12 +8,27 @@ use std::{process, thread};
 
 use mpi::ffi;
 
+use super::serialized::MpiLock;
 use crate::error::{Error, Result};
 
 /// Calls an MPI function and checks its return code. Only `MPI_ERRORS_RETURN` lets a bad one be seen.
+///
+/// Under `Threading::Serialized` it takes the lock. The calls that wait for another rank's program
+/// have forms that let go of it meanwhile.
 macro_rules! call {
+    (MPI_Send $arguments:tt) => { $crate::ffi::environment::call!(@waiting MPI_Send send $arguments) };
+    (MPI_Wait $arguments:tt) => { $crate::ffi::environment::call!(@waiting MPI_Wait wait $arguments) };
+    (MPI_Mprobe $arguments:tt) => {
+        $crate::ffi::environment::call!(@waiting MPI_Mprobe matched_probe $arguments)
+    };
+    (@waiting $function:ident $form:ident $arguments:tt) => {
+        $crate::ffi::environment::check(stringify!($function), $crate::ffi::serialized::$form $arguments)
+    };
     ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::ffi::environment::check(stringify!($function), mpi::ffi::$function($($argument),*))
+        $crate::ffi::environment::check(stringify!($function), {
+            let _lock = $crate::ffi::serialized::MpiLock::take();
+            mpi::ffi::$function($($argument),*)
+        })
     };
 }
 pub(super) use call;
@@ -39,6 +54,7 @@ pub(super) unsafe fn output<T>(call: impl FnOnce(*mut T) -> Result<()>) -> Resul
 #[cold]
 fn failure(call: &'static str, code: c_int) -> Error {
     let mut text = [0u8; ffi::MPI_MAX_ERROR_STRING as usize + 1];
+    let _lock = MpiLock::take();
     // SAFETY: the buffer has the size that the standard asks for.
     unsafe { ffi::MPI_Error_string(code, text.as_mut_ptr().cast(), &mut 0) };
     let message =
@@ -46,11 +62,12 @@ fn failure(call: &'static str, code: c_int) -> Error {
     Error::Mpi { call, code, message }
 }
 
-/// One of the questions that any thread may ask, at any threading level.
+/// One of the questions that any thread may ask, at any threading level, and so without the lock.
 macro_rules! ask {
     ($function:ident) => {
         // SAFETY: the call only writes the flag.
-        unsafe { output(|flag| call!($function(flag))) }.is_ok_and(|flag| flag != 0)
+        unsafe { output(|flag| check(stringify!($function), ffi::$function(flag))) }
+            .is_ok_and(|flag| flag != 0)
     };
 }
 

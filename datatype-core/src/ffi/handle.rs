@@ -8,7 +8,8 @@ use std::{mem, ptr};
 use mpi::ffi::{self, MPI_Comm, MPI_Datatype, MPI_Op};
 
 use super::environment::{call, output};
-use super::permit::{Permit, State, hold_off_finalize};
+use super::permit::{Permit, State, hold_off_finalize, hold_off_finalize_in_drop};
+use super::serialized::MpiLock;
 use crate::error::Result;
 
 /// Tells live communicators apart.
@@ -39,6 +40,7 @@ unsafe impl Send for Handle {}
 /// # Safety
 /// Nothing will use the handles again.
 unsafe fn free(_: Permit, handles: impl IntoIterator<Item = Handle>) {
+    let _lock = MpiLock::take();
     for handle in handles {
         // SAFETY: the caller's promise. MPI keeps what a pending call still needs.
         unsafe {
@@ -113,7 +115,7 @@ impl<H> Drop for Owned<H> {
     fn drop(&mut self) {
         let Some(slot) = self.slot else { return };
         let permit = Permit::for_drop();
-        let Ok(_running) = hold_off_finalize() else { return };
+        let Ok(_running) = hold_off_finalize_in_drop() else { return };
         let mut table = table();
         let handle = table.slots[slot].take();
         table.vacant.push(slot);
@@ -132,6 +134,7 @@ pub(super) fn free_all_at_finalize(permit: Permit, before: fn(Permit)) -> Result
     static BEFORE: OnceLock<fn(Permit)> = OnceLock::new();
     BEFORE.get_or_init(|| before);
     let at_finalize = |_| {
+        let _lock = MpiLock::take();
         let permit = Permit(PhantomData);
         BEFORE.get().inspect(|before| before(permit));
         State::finalize();

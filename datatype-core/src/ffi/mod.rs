@@ -29,6 +29,8 @@ mod region;
 mod request;
 #[allow(unsafe_code)]
 mod self_test;
+#[allow(unsafe_code)]
+mod serialized;
 mod startup;
 #[allow(unsafe_code)]
 mod window;
@@ -43,11 +45,12 @@ pub(crate) use file::{Access, File};
 pub(crate) use handle::CommId;
 pub(crate) use large_counts::Member;
 pub(crate) use library::{Library, all_share_memory};
-pub(crate) use operation::{Operation, Reach};
+pub(crate) use operation::{Combine, Operation, Reach, combine_or_abort};
 pub(crate) use permit::{Permit, finalize_alone, is_finalized, threads_may_overlap};
 pub(crate) use point_to_point::{Claim, Peer, is_our_receive, nobody, tag_bound};
 pub(crate) use probe::Matched;
 pub(crate) use quirks::{Quirk, buffer_address};
 pub(crate) use region::{Items, Readable, Region, Writable};
 pub(crate) use request::{Arrival, Request};
+pub(crate) use serialized::{MpiLock, is_serialized};
 pub(crate) use window::{SEGMENT_ALIGNMENT, Window, free_shared_bytes};

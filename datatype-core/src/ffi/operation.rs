@@ -166,7 +166,8 @@ fn with_frame<R>(
 }
 
 /// The standard does not say which thread runs an operation. The closure need not be `Send`, so
-/// it is only ever looked for among this thread's own.
+/// it is only ever looked for among this thread's own. Where other threads may be inside MPI,
+/// `collective::reduction` makes no operation.
 unsafe extern "C" fn dispatch(
     left: *mut c_void,
     right: *mut c_void,
@@ -190,14 +191,20 @@ unsafe extern "C" fn dispatch(
     if count == 0 {
         return;
     }
-    let combine = AssertUnwindSafe(|| with_frame(|frame| frame.datatype == datatype, combine));
-    match panic::catch_unwind(combine) {
-        Ok(Some(Ok(()))) => {}
-        Ok(Some(Err(error))) => abort(&error.to_string()),
-        Ok(None) => abort(
-            "MPI ran a reduction's closure on another thread than its caller's; configure MPI not \
-             to run blocking collectives as non-blocking ones",
-        ),
+    let is_called = |frame: &Frame<'_>| frame.datatype == datatype;
+    if with_frame(is_called, |frame| combine_or_abort(|| combine(frame))).is_none() {
+        abort(
+            "MPI ran a reduction's closure on another thread than its caller's, although the \
+             threading level has no other thread inside MPI; ask for `Threading::Multiple`",
+        );
+    }
+}
+
+/// Runs a reduction's closure. The other ranks are waiting for its result, so a failure ends the job.
+pub(crate) fn combine_or_abort(combine: impl FnOnce() -> Result<()>) {
+    match panic::catch_unwind(AssertUnwindSafe(combine)) {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => abort(&error.to_string()),
         Err(panic) => abort(&format!("a reduction's closure panicked: {}", panic_message(&*panic))),
     }
 }

@@ -9,6 +9,7 @@ use mpi::Threading;
 use mpi::environment::Universe;
 
 use super::environment::mpi_calls_this_thread_main;
+use super::serialized::{MpiLock, serialize};
 use crate::error::{Error, Result};
 
 /// Shows that MPI is running and that this thread may call it. It is good for one call of this
@@ -18,7 +19,7 @@ pub(crate) struct Permit(pub(super) PhantomData<*const ()>);
 
 impl Permit {
     /// For a drop. Nobody thinks of that as an MPI call, so under `Serialized` another thread may be
-    /// inside MPI right now.
+    /// inside MPI right now, by a call of the user's own that takes no lock of ours.
     pub(crate) fn for_drop() -> Option<Self> {
         Some(State::current()).filter(|&state| state != State::Serialized)?.permit()
     }
@@ -46,14 +47,27 @@ thread_local! {
 /// Waits for other threads' calls on handles before `MPI_Finalize` starts. Its callback is too late
 /// on MPICH 4, which by then has stopped releasing its own lock.
 pub(crate) fn finalize_alone(universe: Universe) {
+    let _lock = MpiLock::take();
     let _calls = CALLS.write().unwrap_or_else(PoisonError::into_inner);
     IS_ALONE.set(true);
     drop(universe);
 }
 
+/// While it lives, this thread may call MPI on handles.
+pub(super) struct Running {
+    _calls: Option<RwLockReadGuard<'static, ()>>,
+    _lock: MpiLock,
+}
+
 /// Keeps finalize from overtaking a call on a handle. Such calls need no communicator, so nothing
 /// else ties the threads that make them to MPI's life.
-pub(super) fn hold_off_finalize() -> Result<Option<RwLockReadGuard<'static, ()>>> {
+pub(super) fn hold_off_finalize() -> Result<Running> {
+    let lock = MpiLock::take();
+    Ok(Running { _calls: hold_off_finalize_in_drop()?, _lock: lock })
+}
+
+/// As [`hold_off_finalize`], without waiting for another thread to leave MPI.
+pub(super) fn hold_off_finalize_in_drop() -> Result<Option<RwLockReadGuard<'static, ()>>> {
     let running = (!IS_ALONE.get()).then(|| CALLS.read().unwrap_or_else(PoisonError::into_inner));
     if is_finalized() {
         Err(Error::Finalized { type_name: "Datatype".into() })
@@ -75,6 +89,9 @@ impl State {
     }
 
     pub(super) fn publish(self) {
+        if self == Self::Serialized {
+            serialize();
+        }
         STATE.store(self as u8, Ordering::Release);
     }
 
@@ -94,8 +111,8 @@ impl State {
         }
     }
 
-    /// For a call that the user asked for. Under `Serialized` it is the user who keeps such calls
-    /// apart.
+    /// For a call that the user asked for. Under `Serialized`, the [`MpiLock`] keeps it apart from
+    /// our other calls, and the user from their own.
     #[inline(always)]
     pub(super) fn permit(self) -> Option<Permit> {
         let admits_this_thread = match self {

@@ -35,7 +35,9 @@ use crate::layout::short_name_of;
 pub trait MessageRoot: Root {
     /// Gives every rank the root's `value`, reusing the allocations of the one it had.
     fn broadcast_message<M: MpiMessage>(&self, value: &mut M) -> Result<()> {
-        Collective::begin::<M>(self.as_communicator())?.broadcast_message(self.root_rank(), value)
+        Collective::run::<M, _>(self.as_communicator(), |collective| {
+            collective.broadcast_message(self.root_rank(), value)
+        })
     }
 
     /// Gives the root every rank's `value`, in rank order. The other ranks get `None`.
@@ -55,8 +57,10 @@ pub trait MessageRoot: Root {
         value: &(impl SendsAs<M> + ?Sized),
         target: &mut Vec<M>,
     ) -> Result<()> {
-        let collective = Collective::begin::<M>(self.as_communicator())?;
-        collective.exchange("gather_messages", Flow::Gather(self.root_rank()), Ok([value]), target)
+        let flow = Flow::Gather(self.root_rank());
+        Collective::run::<M, _>(self.as_communicator(), |collective| {
+            collective.exchange("gather_messages", flow, Ok([value]), target)
+        })
     }
 
     /// Gives rank `r` the root's `parts[r]`. The other ranks' `parts` are ignored: pass `None`.
@@ -116,8 +120,9 @@ pub trait MessageCommunicator: Communicator {
         value: &(impl SendsAs<M> + ?Sized),
         target: &mut Vec<M>,
     ) -> Result<()> {
-        let collective = Collective::begin::<M>(self)?;
-        collective.exchange("all_gather_messages", Flow::AllGather, Ok([value]), target)
+        Collective::run::<M, _>(self, |collective| {
+            collective.exchange("all_gather_messages", Flow::AllGather, Ok([value]), target)
+        })
     }
 
     /// Sends `parts[r]` to rank `r`, and returns what each rank sent here, in rank order.
@@ -133,9 +138,10 @@ pub trait MessageCommunicator: Communicator {
         parts: &[impl SendsAs<M>],
         target: &mut Vec<M>,
     ) -> Result<()> {
-        let collective = Collective::begin::<M>(self)?;
-        let parts = one_per_rank(&collective, "all_to_all_messages", parts);
-        collective.exchange("all_to_all_messages", Flow::AllToAll, parts, target)
+        Collective::run::<M, _>(self, |collective| {
+            let parts = one_per_rank(collective, "all_to_all_messages", parts);
+            collective.exchange("all_to_all_messages", Flow::AllToAll, parts, target)
+        })
     }
 
     /// Sends each message to its rank, and returns those sent here, with their senders.
@@ -145,7 +151,9 @@ pub trait MessageCommunicator: Communicator {
     /// reductions. The first call on a communicator duplicates it, so that this traffic can match
     /// no other receive.
     fn exchange_messages<M: MpiMessage>(&self, messages: &[(Rank, M)]) -> Result<Vec<(Rank, M)>> {
-        Collective::begin::<M>(self)?.exchange_sparsely("exchange_messages", messages)
+        Collective::run::<M, _>(self, |collective| {
+            collective.exchange_sparsely("exchange_messages", messages)
+        })
     }
 
     /// As [`exchange_messages`](Self::exchange_messages), reusing the allocations of `target` and
@@ -155,7 +163,9 @@ pub trait MessageCommunicator: Communicator {
         messages: &[(Rank, M)],
         target: &mut Vec<(Rank, M)>,
     ) -> Result<()> {
-        Collective::begin::<M>(self)?.exchange_sparsely_into("exchange_messages", messages, target)
+        Collective::run::<M, _>(self, |collective| {
+            collective.exchange_sparsely_into("exchange_messages", messages, target)
+        })
     }
 }
 
@@ -166,18 +176,21 @@ fn scatter<M: MpiMessage>(
     parts: Option<&[M]>,
     own: &mut impl Targets<M>,
 ) -> Result<()> {
-    let (collective, root) = (Collective::begin::<M>(root.as_communicator())?, root.root_rank());
-    let parts = match parts {
-        _ if collective.rank != root => Ok(&[][..]),
-        Some(parts) => one_per_rank(&collective, "scatter_messages", parts),
-        None => Err(ArgumentKind::Length.error(format!(
-            "`scatter_messages` was given `None` on its root, rank {root}; pass `Some` of one \
+    let comm = root.as_communicator();
+    let root = root.root_rank();
+    Collective::run::<M, _>(comm, |collective| {
+        let parts = match parts {
+            _ if collective.rank != root => Ok(&[][..]),
+            Some(parts) => one_per_rank(collective, "scatter_messages", parts),
+            None => Err(ArgumentKind::Length.error(format!(
+                "`scatter_messages` was given `None` on its root, rank {root}; pass `Some` of one \
              `{}` for each of the {} ranks",
-            short_name_of::<M>(),
-            collective.size
-        ))),
-    };
-    collective.exchange_into("scatter_messages", Flow::Scatter(root), parts, own)
+                short_name_of::<M>(),
+                collective.size
+            ))),
+        };
+        collective.exchange_into("scatter_messages", Flow::Scatter(root), parts, own)
+    })
 }
 
 fn one_per_rank<'a, M>(collective: &Collective<'_>, call: &str, parts: &'a [M]) -> Result<&'a [M]> {

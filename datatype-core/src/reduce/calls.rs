@@ -15,8 +15,8 @@ const REACHED: &str = "every rank gets a result";
 /// Reductions and scans over a communicator, with a closure as the operation.
 ///
 /// The closure must be associative and the same on every rank. Its first argument stands for
-/// lower ranks than its second, unless the method says `commutative`. It runs as an MPI user
-/// operation on the calling thread, as often as MPI's algorithm needs: on some ranks, never.
+/// lower ranks than its second, unless the method says `commutative`. It runs on the calling
+/// thread, as often as the algorithm needs: on some ranks, never.
 ///
 /// ```
 /// use mpi_datatype::mpi::traits::*;
@@ -26,9 +26,15 @@ const REACHED: &str = "every rank gets a result";
 /// #[repr(C)]
 /// struct Event { t: f64, rank: i32 }
 ///
+/// fn earlier(a: &Event, b: &Event) -> Event {
+///     // A NaN comes last, and the lower rank wins a tie.
+///     let by_time = a.t.partial_cmp(&b.t).unwrap_or(a.t.is_nan().cmp(&b.t.is_nan()));
+///     if by_time.then(a.rank.cmp(&b.rank)).is_le() { *a } else { *b }
+/// }
+///
 /// mpi_datatype::run(|world| {
 ///     let mine = Event { t: 0.25, rank: world.rank() };
-///     let first = world.all_reduce_with(&mine, |a, b| if a.t <= b.t { *a } else { *b })?;
+///     let first = world.all_reduce_with(&mine, earlier)?;
 ///
 ///     let counts = vec![3u128, 0, 7];
 ///     let totals: Vec<u128> = world.all_reduce_commutative_with(&counts, |a, b| a + b)?;
@@ -58,6 +64,9 @@ pub trait ReduceCommunicator: Communicator {
 
     /// As [`all_reduce_with`](Self::all_reduce_with), but in any order, which lets MPI choose
     /// among more algorithms.
+    ///
+    /// `combine(a, b)` must equal `combine(b, a)`. A closure that chooses one of the two must break
+    /// ties, as by rank, or each rank may end with another winner.
     fn all_reduce_commutative_with<V: Reducible + ?Sized>(
         &self,
         operand: &V,
@@ -115,12 +124,9 @@ pub trait ReduceCommunicator: Communicator {
         value: M,
         combine: impl FnMut(M, M) -> M,
     ) -> Result<M> {
-        let all = Collective::begin::<M>(self)?.merge_messages(
-            "all_reduce_messages",
-            None,
-            value,
-            combine,
-        )?;
+        let all = Collective::run::<M, _>(self, |collective| {
+            collective.merge_messages("all_reduce_messages", None, value, combine)
+        })?;
         Ok(all.expect(REACHED))
     }
 }
@@ -173,12 +179,9 @@ pub trait ReduceRoot: Root {
         value: M,
         combine: impl FnMut(M, M) -> M,
     ) -> Result<Option<M>> {
-        Collective::begin::<M>(self.as_communicator())?.merge_messages(
-            "reduce_messages",
-            Some(self.root_rank()),
-            value,
-            combine,
-        )
+        Collective::run::<M, _>(self.as_communicator(), |collective| {
+            collective.merge_messages("reduce_messages", Some(self.root_rank()), value, combine)
+        })
     }
 }
 

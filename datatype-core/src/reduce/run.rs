@@ -3,10 +3,10 @@
 use mpi::topology::Communicator;
 
 use super::operand::Reducible;
-use crate::collective::{Collective, Terms};
+use crate::collective::{Collective, Reducer, Terms};
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Error, Fault, Result};
-use crate::ffi::{Operation, Reach};
+use crate::ffi::Reach;
 use crate::memory::{Byte, Written};
 use crate::pack::{accept, aligned_copies, move_into, room_for, written_bytes};
 
@@ -32,8 +32,9 @@ impl Reduction {
         operand: &V,
         combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
     ) -> Result<Option<V::Output>> {
-        let collective = Collective::begin::<V::Element>(comm)?;
-        Ok(self.run_on_slice(&collective, operand.elements(), combine)?.map(V::output))
+        Collective::run::<V::Element, _>(comm, |collective| {
+            Ok(self.run_on_slice(collective, operand.elements(), combine)?.map(V::output))
+        })
     }
 
     fn run_on_slice<T: MpiDatatype>(
@@ -52,7 +53,7 @@ impl Reduction {
                 let (bytes, written) = written_bytes(values);
                 T::LAYOUT.check_all(bytes, len, written).map_err(|it| invalid::<T>("operand", it))
             })
-            .and_then(|()| Operation::new(**collective, size_of::<T>(), commutative));
+            .and_then(|()| Reducer::new(collective, size_of::<T>(), commutative));
         let operation = collective.agree::<T, _>(terms, local)?;
 
         let off_root = matches!(reach, Reach::Root(root) if root != collective.rank);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ptr;
 
 use crate::error::{ArgumentKind, Result};
-use crate::ffi::{Datatype, Member, Permit, TypeRef, predefined, true_bounds, type_size};
+use crate::ffi::{Datatype, Member, MpiLock, Permit, TypeRef, predefined, true_bounds, type_size};
 use crate::layout::{Field, Kind, Layout, Segment, SegmentItem};
 
 /// Where a datatype puts the segments of a signature.
@@ -81,7 +81,8 @@ impl<'f> Builder<'f> {
             return self.structure(&layout.segments(), layout.size);
         };
         let mut built = None;
-        lend(&mut |datatype| built = Some(self.opaque(layout, datatype)));
+        // The user's `Equivalence` impl may make a datatype, and free it after the loan.
+        MpiLock::around(|| lend(&mut |datatype| built = Some(self.opaque(layout, datatype))));
         built.expect("the datatype is always lent")
     }
 

@@ -8,7 +8,7 @@ use mpi::datatype::DatatypeRef;
 use super::builder::{Builder, Placement};
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
-use crate::ffi::{Committed, Permit, is_finalized, predefined, type_size};
+use crate::ffi::{Committed, MpiLock, Permit, is_finalized, predefined, type_size};
 use crate::layout::{Field, Kind, Layout, Scalar};
 use crate::type_map::TypeMap;
 
@@ -88,9 +88,11 @@ fn register_as(
     if let Some(scalar) = layout.plain_number().or(bare_bool.then_some(Scalar::Bool)) {
         return Ok(ENTRIES.insert_at(id, Committed::permanent(predefined(scalar))).get());
     }
+    let _lock = MpiLock::take();
     let whole = [Field::new("", 0, layout)];
     let build = || Builder::new(permit, Placement::InMemory, &whole).element(layout.size);
-    // An opaque field's `Equivalence` impl may take locks and call back in, so it runs outside ours.
+    // An opaque field's `Equivalence` impl may take locks and call back in, so it runs outside
+    // the list's.
     let early = layout.has_opaque.then(build).transpose()?;
     // One thread at a time, so that each type is committed once.
     let mut listed = listed();

@@ -8,7 +8,7 @@ use mpi::request::{Request, Scope};
 use super::owning::OwningRequest;
 use crate::codec::{Codec, Fresh, MpiMessage};
 use crate::error::Result;
-use crate::ffi::{Claim, Peer};
+use crate::ffi::{Claim, MpiLock, Peer};
 use crate::message::MessageRequest;
 use crate::transfer::receive_message;
 use crate::view::ViewRequest;
@@ -79,7 +79,7 @@ impl<'a, S: Scope<'a>, D: ?Sized> AnyRequest for Request<'a, D, S> {
     type Output = (&'a D, Status);
 
     fn poll(self) -> Result<Result<(&'a D, Status), Self>> {
-        Ok(self.test_with_data().map(|(status, data)| (data, status)))
+        Ok(MpiLock::around(|| self.test_with_data()).map(|(status, data)| (data, status)))
     }
 }
 

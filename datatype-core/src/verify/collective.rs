@@ -40,10 +40,11 @@ pub trait VerifyCommunicator: Communicator {
     fn verify<T: MpiDatatype>(&self) -> Result<()> {
         let terms = Terms { call: "verify", fingerprint: T::LAYOUT.fingerprint, root: 0, len: 0 };
         let local = T::LAYOUT.refuse_opaque("verified");
-        let collective = Collective::begin::<T>(self)?;
-        collective
-            .agree_or_explain(terms, local, Extremes::NONE, &|| explain(&collective, T::LAYOUT))
-            .map(drop)
+        Collective::run::<T, _>(self, |collective| {
+            collective
+                .agree_or_explain(terms, local, Extremes::NONE, &|| explain(collective, T::LAYOUT))
+                .map(drop)
+        })
     }
 }
 

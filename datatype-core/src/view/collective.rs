@@ -38,9 +38,11 @@ pub trait ViewCommunicator: Communicator {
         view: &V,
         target: &mut W,
     ) -> Result<()> {
-        Collective::begin::<V>(self)?.all_to_all_views(
-            view.lend_tiled().and_then(|from| Ok((from, target.lend_tiled_mut()?))),
-        )
+        Collective::run::<V, _>(self, |collective| {
+            collective.all_to_all_views(
+                view.lend_tiled().and_then(|from| Ok((from, target.lend_tiled_mut()?))),
+            )
+        })
     }
 }
 
