@@ -5,6 +5,7 @@
 
 mod build_time;
 mod checkpoints;
+mod clearing;
 mod harness;
 mod lookup;
 mod messages;
@@ -22,6 +23,7 @@ const GROUPS: &[Group] = &[
     Group::on_two_ranks("structs", structs::run),
     Group::on_two_ranks("lookup", lookup::run),
     Group::on_two_ranks("padded", padded::run),
+    Group::on_two_ranks("clearing", clearing::run),
     Group::on_two_ranks("patterns", patterns::run),
     Group::on_two_ranks("routes", routes::run),
     Group::on_two_ranks("plans", plans::run),

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::layout::short_name_of;
 use crate::memory::Written;
 
-/// The bytes that `send_message` would send, with zeros for padding. MPI need not be running.
+/// The bytes that `send_message` would send, with zeros for all padding. MPI need not be running.
 ///
 /// # Errors
 /// If the value cannot be encoded.

@@ -1,7 +1,7 @@
 //! Writes a value as a buffer of small parts, with its large blocks left where they are.
 
 use std::cell::Cell;
-use std::{alloc, iter, mem, slice};
+use std::{iter, mem, slice};
 
 use super::copy::copy_bytes;
 use super::decoder::LEADING;
@@ -30,6 +30,8 @@ pub(crate) struct Encoded<'a> {
     body: Scratch,
     inserts: Vec<Insert<'a>>,
     has_shared_block: bool,
+    /// Some block that it borrows has padding, which must not be sent as it is.
+    lends_padding: bool,
 }
 
 impl<'a> Encoded<'a> {
@@ -54,13 +56,10 @@ impl<'a> Encoded<'a> {
     /// Its blocks go by themselves, unless the message is shorter than `joined_bytes`.
     pub(crate) fn into_parcel(mut self, joined_bytes: usize) -> Parcel<'a> {
         if self.whole().is_none() && self.len() < joined_bytes {
-            return Parcel::new(Scratch::joining(self.pieces()), iter::empty(), self.written());
+            return Parcel::new(self.joined(), iter::empty(), self.written());
         }
         let lead = self.lead_element.map(|element| (0, self.lead, element));
-        let blocks = lead.iter().chain(&self.inserts).map(|&(position, block, element)| {
-            let element = alloc::Layout::from_size_align(element.size, element.align);
-            (position, block, element.expect("it is a type's"))
-        });
+        let blocks = lead.iter().chain(&self.inserts).copied();
         let mut parcel = Parcel::new(mem::take(&mut self.body), blocks, self.written());
         parcel.has_shared_block = self.has_shared_block;
         parcel
@@ -73,13 +72,82 @@ impl<'a> Encoded<'a> {
     }
 
     /// The pieces in order. Some may be empty.
+    ///
+    /// # Panics
+    /// If it was encoded for a parcel, and has blocks with padding.
     pub(crate) fn pieces(&self) -> impl Iterator<Item = &[Byte]> + Clone {
+        assert!(!self.lends_padding);
+        self.pieces_with_elements().map(|(piece, _)| piece)
+    }
+
+    /// Only a block has an element.
+    fn pieces_with_elements(
+        &self,
+    ) -> impl Iterator<Item = (&[Byte], Option<&'static Layout>)> + Clone {
         let mut start = 0;
-        let middle = self.inserts.iter().flat_map(move |&(position, block, _)| {
-            [&self.body[mem::replace(&mut start, position)..position], block]
+        let middle = self.inserts.iter().flat_map(move |&(position, block, element)| {
+            [
+                (&self.body[mem::replace(&mut start, position)..position], None),
+                (block, Some(element)),
+            ]
         });
         let rest = self.inserts.last().map_or(0, |&(position, ..)| position);
-        iter::once(self.lead).chain(middle).chain(iter::once(&self.body[rest..]))
+        iter::once((self.lead, self.lead_element)).chain(middle).chain([(&self.body[rest..], None)])
+    }
+
+    /// Appends the whole message, with zeros for padding.
+    pub(crate) fn append_to(&self, to: &mut Vec<Byte>) {
+        for (piece, element) in self.pieces_with_elements() {
+            match element.filter(|element| element.needs_clearing) {
+                Some(element) => element.append_zero_padded(piece, self.written(), to),
+                None => to.extend_from_slice(piece),
+            }
+        }
+    }
+
+    fn joined(&self) -> Scratch {
+        let mut joined = Scratch::new(self.len());
+        joined.clear();
+        self.append_to(&mut joined);
+        joined
+    }
+
+    /// Makes it fit to be sent as its [`pieces`](Self::pieces).
+    #[inline(always)]
+    pub(super) fn clear_padding(&mut self) -> &mut Self {
+        if self.lends_padding {
+            self.copy_padded_blocks();
+        }
+        self
+    }
+
+    /// Takes cleared copies of the blocks with padding into the body. The others stay where they are.
+    #[inline(never)]
+    fn copy_padded_blocks(&mut self) {
+        let written = self.written();
+        let lead = self.lead_element.take_if(|element| element.needs_clearing);
+        let lead = lead.map(|element| (0, mem::take(&mut self.lead), element));
+        let padded =
+            lead.iter().chain(&self.inserts).filter(|(.., element)| element.needs_clearing);
+        let added: usize = padded.map(|(_, block, _)| block.len()).sum();
+
+        let mut body = Scratch::new(self.body.len() + added);
+        body.clear();
+        if let Some((_, block, element)) = lead {
+            element.append_zero_padded(block, written, &mut body);
+        }
+        let mut copied = 0;
+        self.inserts.retain_mut(|(position, block, element)| {
+            body.extend_from_slice(&self.body[copied..*position]);
+            copied = mem::replace(position, body.len());
+            if element.needs_clearing {
+                element.append_zero_padded(block, written, &mut body);
+            }
+            !element.needs_clearing
+        });
+        body.extend_from_slice(&self.body[copied..]);
+        self.body = body;
+        self.lends_padding = false;
     }
 }
 
@@ -108,8 +176,8 @@ pub struct Encoder<'a> {
     borrowed_bytes: usize,
     /// The threshold, read once rather than for each block.
     leading_bytes: usize,
-    /// Padding is written as zeros. That of the leading block is left to `into_bytes`.
-    zeroes_padding: bool,
+    /// Even a `send_padding` type gets zeros. Those of the leading block are left to `into_bytes`.
+    zeroes_all_padding: bool,
 }
 
 impl<'a> Encoder<'a> {
@@ -121,6 +189,7 @@ impl<'a> Encoder<'a> {
             body: Scratch::new(0),
             inserts: Vec::new(),
             has_shared_block: false,
+            lends_padding: false,
         };
         let nesting = Nesting::default();
         let borrowed_bytes = Threshold::BorrowedBytes.get().max(1);
@@ -131,7 +200,7 @@ impl<'a> Encoder<'a> {
             copies: false,
             borrowed_bytes,
             leading_bytes,
-            zeroes_padding: false,
+            zeroes_all_padding: false,
         }
     }
 
@@ -147,14 +216,16 @@ impl<'a> Encoder<'a> {
         fingerprint: u64,
         write: impl FnOnce(&mut Self) -> Step<()>,
     ) -> Step<Vec<u8>> {
-        self.zeroes_padding = true;
+        self.zeroes_all_padding = true;
         write(&mut self)?;
         self.seal(fingerprint);
         let mut bytes: Vec<Byte> = Vec::with_capacity(self.output.len());
         if let Some(element) = self.output.lead_element {
             element.append_zero_padded(self.output.lead, self.output.written(), &mut bytes);
         }
-        self.output.pieces().skip(1).for_each(|piece| bytes.extend_from_slice(piece));
+        for (piece, _) in self.output.pieces_with_elements().skip(1) {
+            bytes.extend_from_slice(piece);
+        }
         let mut bytes = mem::ManuallyDrop::new(bytes);
         // SAFETY: only padding could have been uninitialised.
         Ok(unsafe { Vec::from_raw_parts(bytes.as_mut_ptr().cast(), bytes.len(), bytes.capacity()) })
@@ -215,9 +286,10 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     pub(super) fn image<T: ?Sized>(&mut self, image: Image<T>, value: &'a T) {
         let (bytes, layout) = (image.bytes(value), image.layout());
-        if layout.has_padding && self.zeroes_padding {
+        let is_copied = bytes.len() < self.borrowed_bytes || self.copies;
+        if (layout.needs_clearing && is_copied) || (layout.has_padding && self.zeroes_all_padding) {
             layout.append_zero_padded(bytes, self.output.written(), &mut self.output.body);
-        } else if bytes.len() < self.borrowed_bytes || self.copies {
+        } else if is_copied {
             let body = &mut *self.output.body;
             body.reserve(bytes.len());
             // SAFETY: the room has just been reserved, and a `Byte` needs no initialising.
@@ -236,7 +308,8 @@ impl<'a> Encoder<'a> {
 
     #[inline(never)]
     fn insert(&mut self, bytes: &'a [Byte], element: &'static Layout) {
-        let Encoded { lead, body, inserts, .. } = &mut self.output;
+        let Encoded { lead, body, inserts, lends_padding, .. } = &mut self.output;
+        *lends_padding |= element.needs_clearing;
         if inserts.capacity() == 0 {
             *inserts = SPARE_INSERTS.try_with(Cell::take).unwrap_or_default();
         }
@@ -255,6 +328,7 @@ impl<'a> Encoder<'a> {
             self.copy(&(elements.len() as u64 | LEADING).to_le_bytes());
             self.output.lead = image.of_slice().bytes(elements);
             self.output.lead_element = Some(image.layout());
+            self.output.lends_padding |= image.layout().needs_clearing;
         } else {
             self.length(elements.len());
             self.image(image.of_slice(), elements);

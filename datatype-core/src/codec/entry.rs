@@ -71,10 +71,12 @@ impl<T: Sendable + ?Sized> Codec<T> {
 
     #[inline]
     pub(crate) fn encode<'a>(&self, value: &'a T) -> Result<Encoded<'a>> {
-        self.encode_by(Encoder::new(), value)
+        let mut encoded = self.encode_by(Encoder::new(), value)?;
+        encoded.clear_padding();
+        Ok(encoded)
     }
 
-    /// As [`encode`](Self::encode), for a collective.
+    /// As [`encode`](Self::encode), for a collective, which clears large blocks as it sends them.
     #[inline]
     pub(crate) fn encode_for_parcel<'a>(&self, value: &'a T) -> Result<Encoded<'a>> {
         self.encode_by(Encoder::for_parcel(), value)
@@ -97,7 +99,7 @@ impl<T: Sendable + ?Sized> Codec<T> {
     ) -> Result<()> {
         let mut encoder = Encoder::new();
         value.encode(&mut encoder).map_err(|fault| Self::refusal(*fault))?;
-        then(encoder.seal(self.summary.fingerprint))
+        then(encoder.seal(self.summary.fingerprint).clear_padding())
     }
 
     #[cold]

@@ -5,7 +5,7 @@ use std::alloc;
 use super::allocation::Allocation;
 use super::blocks::{LargeBlock, LargeBlocks};
 use super::landing::{self, Landing};
-use super::parcel::{ENTRY, WORD, entries};
+use super::parcel::{ENTRY, Entry, WORD, entries};
 use super::value::MpiMessage;
 use crate::memory::{Byte, Scratch, Written};
 
@@ -22,11 +22,12 @@ impl Outlined {
         written: Written,
         target: Option<&mut T>,
     ) -> Self {
-        let block_bytes: usize = entries(&outline, written).map(|[_, len, ..]| len).sum();
+        let block_bytes: usize = entries(&outline, written).map(|entry| entry.len).sum();
         let mut reusable = landing::reusable(target.filter(|_| block_bytes > 0), block_bytes);
         let (mut reusable, mut blocks) = (reusable.iter_mut(), LargeBlocks::default());
-        for [position, len, size, align] in entries(&outline, written) {
-            let element = alloc::Layout::from_size_align(size, align).expect("it is a type's");
+        for Entry { position, len, element_size, element_align, .. } in entries(&outline, written) {
+            let element = alloc::Layout::from_size_align(element_size, element_align)
+                .expect("it is a type's");
             let reused = reusable.next().and_then(|block| block.memory.take());
             let reused =
                 reused.filter(|reused| reused.element() == element && reused.capacity() >= len);
@@ -52,6 +53,13 @@ impl Outlined {
             let len = block.len;
             &mut block.room()[..len]
         })
+    }
+
+    /// The blocks in the parts that a broadcast sends. `written` goes with the outline.
+    pub(crate) fn parts_mut(&mut self, written: Written) -> impl Iterator<Item = &mut [Byte]> {
+        let Landing { blocks, small_parts, .. } = &mut self.landing;
+        let blocks = blocks.iter_mut().zip(entries(small_parts, written));
+        blocks.flat_map(|(block, entry)| block.room()[..entry.len].chunks_mut(entry.part_len))
     }
 
     /// The message, once its blocks are filled.

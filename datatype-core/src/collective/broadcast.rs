@@ -31,16 +31,14 @@ impl Collective<'_> {
             self.agree_to_send(("broadcast_message", root), sent, wrap)?;
         if let Some(parcel) = outgoing.first() {
             self.send_piece(parcel.outline(), false)?;
-            parcel
-                .blocks()
-                .try_for_each(|block| self.send_piece(block, parcel.has_shared_block))?;
+            parcel.each_part(|part, is_shared| self.send_piece(part, is_shared))?;
             return self.end_broadcasts();
         }
         drop(outgoing);
         let mut outline = Scratch::new(len);
         let written = self.receive_piece(root, &mut outline)?;
         let mut message = Outlined::new(outline, written, Some(value));
-        message.blocks_mut().try_for_each(|block| self.receive_piece(root, block).map(drop))?;
+        message.parts_mut(written).try_for_each(|part| self.receive_piece(root, part).map(drop))?;
         self.end_broadcasts()?;
         let decoded = codec.decode_landed(&mut message.into_landing(), written, value);
         decoded.map_err(|fault| fault.blame(short_name_of::<M>(), root, None))

@@ -6,6 +6,7 @@ use mpi::Rank;
 
 use super::agreement::Extremes;
 use super::encode::Agreed;
+use super::totals::MOST_UNEVEN_BYTES;
 use super::turn::Collective;
 use crate::codec::{Encoded, MpiMessage, Outlined, Parcel, SendsAs, Step, Target, Targets};
 use crate::error::Result;
@@ -46,9 +47,10 @@ impl Collective<'_> {
         })?;
         let Extremes { smallest, largest } = agreed.sizes;
         let for_all = (largest + SIZE_BYTES).saturating_mul(self.size);
-        if largest >= Threshold::DenseBytes.get() || for_all > i32::MAX as usize {
+        let padding = for_all - smallest.min(largest).saturating_mul(self.size);
+        if largest >= Threshold::DenseBytes.get() {
             self.in_parcels(flow, agreed, received)
-        } else if for_all - smallest.min(largest) * self.size > Threshold::PaddedBytes.get() {
+        } else if padding > Threshold::PaddedBytes.get() || for_all > MOST_UNEVEN_BYTES {
             self.side_by_side(flow, agreed, received)
         } else {
             self.padded(flow, &agreed, received)
@@ -88,7 +90,7 @@ impl Collective<'_> {
         from.clear();
         for (nth, encoded) in agreed.outgoing.iter().enumerate() {
             from.extend(encoded.len().to_ne_bytes().map(Byte::new));
-            encoded.pieces().for_each(|piece| from.extend_from_slice(piece));
+            encoded.append_to(&mut from);
             from.resize((nth + 1) * share, Byte::new(0));
         }
         let from = Readable::in_shares(self.permit, &from, sends)?;
@@ -105,11 +107,11 @@ impl Collective<'_> {
         })
     }
 
-    /// The messages are copied into one buffer, for MPI's `v` collectives.
+    /// The messages are copied into one buffer, for MPI's `v` collectives, if they fit those.
     fn side_by_side<M: MpiMessage>(
         &self,
         flow: Flow,
-        Agreed { codec, mut outgoing, .. }: Agreed<M, Encoded<'_>>,
+        agreed: Agreed<M, Encoded<'_>>,
         received: &mut impl Targets<M>,
     ) -> Result<()> {
         // In an all-to-all, a rank's share for itself need not go through MPI.
@@ -117,11 +119,21 @@ impl Collective<'_> {
         let size_of = |(index, encoded): (usize, &Encoded<'_>)| {
             if Some(index) == own { 0 } else { encoded.len() }
         };
-        let from_sizes = Vec::from_iter(outgoing.iter().enumerate().map(size_of));
+        let from_sizes = Vec::from_iter(agreed.outgoing.iter().enumerate().map(size_of));
         let sizes = self.exchange_sizes(flow, from_sizes.iter().copied())?;
-        let sent = outgoing.iter().zip(&from_sizes).filter(|(_, size)| **size > 0);
-        let from = Scratch::joining(sent.flat_map(|(encoded, _)| encoded.pieces()));
-        let mut to = Scratch::new(sizes.iter().sum());
+        let sent_bytes: usize = from_sizes.iter().sum();
+        let received_bytes: usize = sizes.iter().sum();
+        let bound = agreed.sizes.largest.saturating_mul(self.size);
+        if !self.all_fit(bound, sent_bytes.max(received_bytes))? {
+            return self.in_parcels(flow, agreed, received);
+        }
+        let Agreed { codec, mut outgoing, .. } = agreed;
+        let mut from = Scratch::new(sent_bytes);
+        from.clear();
+        for (encoded, _) in outgoing.iter().zip(&from_sizes).filter(|(_, size)| **size > 0) {
+            encoded.append_to(&mut from);
+        }
+        let mut to = Scratch::new(received_bytes);
         let written = self.move_uneven(flow, (&from, &from_sizes), (&mut to, &sizes))?;
         let mut rest = &to[..];
         sizes.into_iter().enumerate().try_for_each(|(index, size)| {

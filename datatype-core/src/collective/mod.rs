@@ -12,6 +12,7 @@ mod reduction;
 mod shares;
 mod slices;
 mod sparse;
+mod totals;
 #[allow(unsafe_code)]
 mod turn;
 

@@ -162,6 +162,7 @@ pub(super) struct Packer {
 
 impl Packer {
     pub(super) fn new(permit: Permit, element_type: Arc<ElementType>) -> Result<Self> {
+        element_type.element.check_clearable()?;
         let wire_size = match element_type.element.has_opaque {
             true => type_size(permit, element_type.in_memory().into())?,
             false => element_type.element.wire_size,

@@ -61,6 +61,10 @@ impl LinkShapes {
         if self.arrays > 1 || element.has_opaque || receives && element.has_invalid_values {
             return InPlace::No;
         }
+        // Only packing zeroes what an enum leaves unused.
+        if element.needs_clearing {
+            return InPlace::No;
+        }
         if let [shape] = &self.shapes[..]
             && let Some(run) = shape.as_run().filter(|_| element.dense)
         {

@@ -45,6 +45,9 @@ pub struct Flexible<H, T> {
     len: usize,
     /// Committed at first use, since a value may be made before MPI starts, or never sent.
     datatype: OnceLock<Arc<Committed>>,
+    /// What a send reads if an enum leaves bytes unused: a copy of `room` with zeros there, which
+    /// lasts until the value may change.
+    cleared: OnceLock<Vec<Unit<H, T>>>,
 }
 
 /// As many bytes as header and items must be aligned to.
@@ -59,7 +62,8 @@ impl<H, T> Flexible<H, T> {
         let items = items.into_iter();
         let mut room = Self::room_for(items.size_hint().0);
         move_into(&mut Self::bytes(&mut room)[..size_of::<H>()], header);
-        let mut flexible = Self { room, len: 0, datatype: OnceLock::new() };
+        let mut flexible =
+            Self { room, len: 0, datatype: OnceLock::new(), cleared: OnceLock::new() };
         items.for_each(|item| flexible.push(item));
         flexible
     }
@@ -113,6 +117,7 @@ impl<H, T> Flexible<H, T> {
 
     /// The header and the items, to change together.
     pub fn parts_mut(&mut self) -> (&mut H, &mut [T]) {
+        self.cleared.take();
         let start = self.room.as_mut_ptr();
         // SAFETY: the room holds both, apart, and `self` is borrowed exclusively.
         unsafe {
@@ -125,6 +130,49 @@ impl<H, T> Flexible<H, T> {
 }
 
 impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
+    const NEEDS_CLEARING: bool =
+        H::LAYOUT.needs_clearing_on_wire || T::LAYOUT.needs_clearing_on_wire;
+
+    /// Zeroes the padding in `room`.
+    ///
+    /// # Safety
+    /// It holds a header and `len` items, or a bitwise copy of them.
+    unsafe fn clear_padding(room: &mut [Unit<H, T>], len: usize) {
+        // SAFETY: only the padding of those values is uninitialised.
+        let written = unsafe { Written::new() };
+        let (header, items) = Self::bytes(room).split_at_mut(Self::ITEMS_OFFSET);
+        H::LAYOUT.clear_padding(&mut header[..size_of::<H>()], written);
+        T::LAYOUT.clear_padding(&mut items[..len * size_of::<T>()], written);
+    }
+
+    /// The memory for a call that only reads. Others may read the value too, so it cannot be
+    /// cleared in place.
+    fn readable(&self) -> &[Unit<H, T>] {
+        if !Self::NEEDS_CLEARING {
+            return &self.room;
+        }
+        self.cleared.get_or_init(|| {
+            let mut copy = Self::room_for(self.len);
+            let len = copy.len();
+            // SAFETY: the value's own room is at least as long, and the copy then holds its values.
+            unsafe {
+                copy.as_mut_ptr().copy_from_nonoverlapping(self.room.as_ptr(), len);
+                Self::clear_padding(&mut copy, self.len);
+            }
+            copy
+        })
+    }
+
+    /// The memory for a call that may write. The root of a broadcast sends from it.
+    fn writable(&mut self) -> &mut [Unit<H, T>] {
+        if Self::NEEDS_CLEARING {
+            self.cleared.take();
+            // SAFETY: it is the value's own room.
+            unsafe { Self::clear_padding(&mut self.room, self.len) };
+        }
+        &mut self.room
+    }
+
     /// Has `fill` write the memory of a header and `len` items, and checks those values.
     pub(super) fn filled(
         len: usize,
@@ -140,7 +188,7 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
                 .check_all(&bytes[Self::ITEMS_OFFSET..], len, written)
                 .map_err(|fault| fault.in_field("items"))
         });
-        Ok(valid.map(|()| Self { room, len, datatype: OnceLock::new() }))
+        Ok(valid.map(|()| Self { room, len, datatype: OnceLock::new(), cleared: OnceLock::new() }))
     }
 
     fn committed(&self) -> Result<Arc<Committed>> {
@@ -162,13 +210,14 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
     }
 }
 
-// SAFETY: the datatype describes the header and the items, whose number never changes.
+// SAFETY: the datatype describes the header and the items, whose number never changes. A
+// cleared copy has them at the same offsets, and is dropped only under an exclusive borrow.
 impl_buffer! {
     unsafe impl[H: MpiDatatype, T: MpiDatatype] Flexible<H, T>, |flexible|
     datatype: SharedDatatype = SharedDatatype(flexible.committed().unwrap_or_else(|error| panic!("{error}")));
     count = 1;
-    pointer = flexible.room.as_ptr();
-    pointer_mut = flexible.room.as_mut_ptr();
+    pointer = flexible.readable().as_ptr();
+    pointer_mut = flexible.writable().as_mut_ptr();
 }
 
 impl<H, T> Drop for Flexible<H, T> {

@@ -18,6 +18,7 @@ mod validity;
 pub use enums::{payload_start, place_fields};
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use name::{short_name, short_name_of};
+pub(crate) use padding::clear_packed;
 pub use reading::LayoutKind;
 pub(crate) use rule::obeying;
 pub use rule::verdict;

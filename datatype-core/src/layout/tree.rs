@@ -36,6 +36,10 @@ pub struct Layout {
     pub(crate) rule: Option<Rule>,
     /// Some value has a byte that belongs to no field.
     pub(crate) has_padding: bool,
+    /// Such a byte lies outside any `send_padding` type, so it must be zeroed to leave the process.
+    pub(crate) needs_clearing: bool,
+    /// The wire format has such a byte too, in the payload of an enum.
+    pub(crate) needs_clearing_on_wire: bool,
     /// Holds an `#[mpi(equivalence)]` field at some depth.
     pub(crate) has_opaque: bool,
 }
@@ -114,6 +118,8 @@ pub(crate) struct FieldTotals {
     pub(crate) uniform: Option<Scalar>,
     pub(crate) has_invalid_values: bool,
     has_padding: bool,
+    needs_clearing: bool,
+    pub(crate) needs_clearing_on_wire: bool,
     pub(crate) has_opaque: bool,
 }
 
@@ -127,6 +133,8 @@ impl FieldTotals {
             uniform: None,
             has_invalid_values: false,
             has_padding: false,
+            needs_clearing: false,
+            needs_clearing_on_wire: false,
             has_opaque: false,
         };
         while let [field, rest @ ..] = fields {
@@ -144,6 +152,8 @@ impl FieldTotals {
             totals.wire_size += layout.wire_size;
             totals.has_invalid_values |= layout.has_invalid_values;
             totals.has_padding |= layout.has_padding;
+            totals.needs_clearing |= layout.needs_clearing;
+            totals.needs_clearing_on_wire |= layout.needs_clearing_on_wire;
             totals.has_opaque |= layout.has_opaque;
             fields = rest;
         }
@@ -219,6 +229,8 @@ impl Layout {
     #[doc(hidden)]
     pub const fn sending_padding(mut self) -> Self {
         self.send_padding = true;
+        self.needs_clearing = false;
+        self.needs_clearing_on_wire = false;
         self.wire_size = self.size;
         self.dense = !self.has_opaque;
         self.uniform = if self.dense { Some(Scalar::U8) } else { None };
@@ -241,6 +253,8 @@ impl Layout {
             has_invalid_values: false,
             rule: None,
             has_padding: false,
+            needs_clearing: false,
+            needs_clearing_on_wire: false,
             has_opaque: false,
         }
         .summarised()
@@ -263,12 +277,15 @@ impl Layout {
                 self.uniform = element.uniform;
                 self.has_invalid_values = element.has_invalid_values && len > 0;
                 self.has_padding = element.has_padding && len > 0;
+                self.needs_clearing = element.needs_clearing && len > 0;
+                self.needs_clearing_on_wire = element.needs_clearing_on_wire && len > 0;
                 self.has_opaque = element.has_opaque;
             }
             Kind::Struct { fields, .. } => {
                 let totals = FieldTotals::of(fields, self.size);
                 self.absorb(0, &totals);
                 self.wire_size = totals.wire_size;
+                self.needs_clearing_on_wire = totals.needs_clearing_on_wire;
                 self.dense = totals.dense;
                 self.uniform = totals.uniform;
             }
@@ -281,7 +298,11 @@ impl Layout {
                 self.has_invalid_values = true;
                 let mut index = 0;
                 while index < variants.len() {
-                    self.absorb(tag.size(), &FieldTotals::of(variants[index].fields, self.size));
+                    let totals = FieldTotals::of(variants[index].fields, self.size);
+                    self.absorb(tag.size(), &totals);
+                    // A payload travels as it lies in memory.
+                    self.needs_clearing_on_wire |=
+                        totals.needs_clearing || totals.size != payload.len;
                     index += 1;
                 }
             }
@@ -298,7 +319,9 @@ impl Layout {
     /// Takes on what its fields, or those of one variant after a tag of `tag_size`, may hold.
     const fn absorb(&mut self, tag_size: usize, fields: &FieldTotals) {
         self.has_invalid_values |= fields.has_invalid_values;
-        self.has_padding |= fields.has_padding || tag_size + fields.size != self.size;
+        let has_gap = tag_size + fields.size != self.size;
+        self.has_padding |= fields.has_padding || has_gap;
+        self.needs_clearing |= fields.needs_clearing || has_gap;
         self.has_opaque |= fields.has_opaque;
     }
 

@@ -11,6 +11,10 @@ use crate::error::{ArgumentKind, Error, Fault, Result, join_path};
 use crate::layout::{Field, FieldTotals, Scalar, check_packed, short_name};
 use crate::memory::{Byte, Written};
 
+/// Completes "cannot be".
+const CLEARING: &str =
+    "sent with zeros for the unused bytes of an enum that lacks `#[mpi(send_padding)]`";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Element {
     type_name: fn() -> &'static str,
@@ -18,8 +22,11 @@ pub(crate) struct Element {
     pub(crate) members: Cow<'static, [Field]>,
     pub(crate) size: usize,
     pub(crate) wire_size: usize,
-    /// The bytes on the wire are the bytes in memory.
+    /// The bytes on the wire are the bytes in memory, and need no clearing.
     pub(crate) dense: bool,
+    /// An enum may leave bytes on the wire unused. Packing zeroes them, so MPI must not read such
+    /// an element where it lies.
+    pub(crate) needs_clearing: bool,
     /// Set when the wire format is a run of this one scalar.
     pub(crate) uniform: Option<Scalar>,
     pub(crate) has_invalid_values: bool,
@@ -38,7 +45,8 @@ impl<T: MpiDatatype> Constants<T> {
         members: Cow::Borrowed(Self::ITSELF),
         size: size_of::<T>(),
         wire_size: T::LAYOUT.wire_size,
-        dense: T::LAYOUT.dense,
+        dense: T::LAYOUT.dense && !T::LAYOUT.needs_clearing_on_wire,
+        needs_clearing: T::LAYOUT.needs_clearing_on_wire,
         uniform: T::LAYOUT.uniform,
         has_invalid_values: T::LAYOUT.has_invalid_values,
         has_opaque: T::LAYOUT.has_opaque,
@@ -55,14 +63,22 @@ impl Element {
     /// The fields that `M` moves, under these names. `has_rule` says whether `T` itself has one.
     pub(crate) fn fields<T, M: FieldMover<T>>(names: &[&'static str], has_rule: bool) -> Self {
         let members = M::fields(names);
-        let FieldTotals { wire_size, dense, uniform, has_invalid_values, has_opaque, .. } =
-            FieldTotals::of(&members, size_of::<T>());
+        let FieldTotals {
+            wire_size,
+            dense,
+            uniform,
+            has_invalid_values,
+            has_opaque,
+            needs_clearing_on_wire,
+            ..
+        } = FieldTotals::of(&members, size_of::<T>());
         Self {
             type_name: type_name::<T>,
             members: members.into(),
             size: size_of::<T>(),
             wire_size,
-            dense,
+            dense: dense && !needs_clearing_on_wire,
+            needs_clearing: needs_clearing_on_wire,
             uniform,
             has_invalid_values,
             has_opaque,
@@ -122,6 +138,12 @@ impl Element {
     #[inline]
     pub(crate) fn refuse_opaque(&self, action: &'static str) -> Result<()> {
         if self.has_opaque { Err(self.opaque_error(action)) } else { Ok(()) }
+    }
+
+    /// Fails if it has bytes to clear, but cannot be packed to clear them.
+    #[inline]
+    pub(crate) fn check_clearable(&self) -> Result<()> {
+        if self.needs_clearing { self.refuse_opaque(CLEARING) } else { Ok(()) }
     }
 
     #[cold]

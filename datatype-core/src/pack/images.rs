@@ -4,7 +4,7 @@ use std::slice;
 
 use crate::datatype::MpiDatatype;
 use crate::error::Fault;
-use crate::memory::{Byte, Written, will_fill};
+use crate::memory::{Byte, Scratch, Written, will_fill};
 
 /// # Panics
 /// If the type is opaque, and so might change behind a shared reference.
@@ -19,6 +19,18 @@ pub(crate) fn bytes_of<T: MpiDatatype>(values: &[T]) -> &[Byte] {
 pub(crate) fn written_bytes<T: MpiDatatype>(values: &[T]) -> (&[Byte], Written) {
     // SAFETY: only the padding of a value is uninitialised.
     (bytes_of(values), unsafe { Written::new() })
+}
+
+/// A copy of `parts` side by side, with zeros for padding. The type is not opaque.
+pub(crate) fn cleared_copy<'a, T: MpiDatatype + 'a>(
+    parts: impl Iterator<Item = &'a [T]> + Clone,
+) -> Scratch {
+    let mut copy = Scratch::new(parts.clone().map(size_of_val).sum());
+    copy.clear();
+    for (bytes, written) in parts.map(written_bytes) {
+        T::LAYOUT.append_zero_padded(bytes, written, &mut copy);
+    }
+    copy
 }
 
 /// Leaves `value` in `place`, which has its size, without dropping it.

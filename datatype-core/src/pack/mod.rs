@@ -18,6 +18,8 @@ mod walk;
 pub(crate) use element::Element;
 #[cfg(feature = "npy")]
 pub(crate) use images::spare_bytes;
-pub(crate) use images::{accept, aligned_copies, bytes_of, move_into, room_for, written_bytes};
+pub(crate) use images::{
+    accept, aligned_copies, bytes_of, cleared_copy, move_into, room_for, written_bytes,
+};
 pub(crate) use kernel::{Direction, copy_item};
 pub(crate) use mover::{FieldMover, Mover, Sizes, Whole};

@@ -1,12 +1,13 @@
 //! Runs an element's kernels over a shape.
 
-use std::ptr;
+use std::{ptr, slice};
 
 use super::element::Element;
 use super::kernel::{Direction, Kernel, Kernels, Plane};
 use super::mover::Sizes;
 use crate::geometry::{Axis, Leaf, Run, Shape};
-use crate::memory::Byte;
+use crate::layout::clear_packed;
+use crate::memory::{Byte, Written};
 
 const CACHE_LINE: usize = 64;
 
@@ -19,13 +20,62 @@ const PATCH_COLUMNS: usize = 8;
 const ONCE: Axis = Axis { count: 1, stride: 0 };
 
 impl Element {
-    /// Copies the elements that `shape` selects.
+    /// Copies the elements that `shape` selects. Packing zeroes what their enums leave unused.
     ///
     /// # Safety
     /// `slice` is the address of index 0. The members of each selected element, and
     /// `shape.len * self.wire_size` bytes at `wire`, are disjoint; the source is readable and the
     /// target writable. The element has no opaque member.
+    #[inline]
     pub(crate) unsafe fn copy(
+        &self,
+        direction: Direction,
+        shape: &Shape,
+        slice: *mut u8,
+        wire: *mut u8,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.copy_members(direction, shape, slice, wire);
+            self.clear_if_packed(direction, shape.len, wire);
+        }
+    }
+
+    /// Copies `len` consecutive elements.
+    ///
+    /// # Safety
+    /// As [`copy`](Self::copy).
+    #[inline]
+    pub(crate) unsafe fn copy_run(
+        &self,
+        direction: Direction,
+        len: usize,
+        first: *mut u8,
+        wire: *mut u8,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.copy_members_of_run(direction, len, first, wire);
+            self.clear_if_packed(direction, len, wire);
+        }
+    }
+
+    /// # Safety
+    /// `len` elements have just been copied in `direction`, with `wire` as one side.
+    #[inline(always)]
+    unsafe fn clear_if_packed(&self, direction: Direction, len: usize, wire: *mut u8) {
+        if self.needs_clearing && direction == Direction::Pack && len > 0 {
+            // SAFETY: the bytes are the copy's target, in which only padding is uninitialised.
+            let (wire, written) = unsafe {
+                (slice::from_raw_parts_mut(wire.cast(), len * self.wire_size), Written::new())
+            };
+            clear_packed(&self.members, wire, written);
+        }
+    }
+
+    /// # Safety
+    /// As [`copy`](Self::copy).
+    unsafe fn copy_members(
         &self,
         direction: Direction,
         shape: &Shape,
@@ -75,19 +125,17 @@ impl Element {
                 shape.find_run(|Run { start, len }| {
                     let first = slice.wrapping_add(start * self.size);
                     // SAFETY: these are the next selected elements.
-                    unsafe { self.copy_run(direction, len, first, advance(len)) };
+                    unsafe { self.copy_members_of_run(direction, len, first, advance(len)) };
                     None::<()>
                 });
             }
         }
     }
 
-    /// Copies `len` consecutive elements.
-    ///
     /// # Safety
     /// As [`copy`](Self::copy).
     #[inline]
-    pub(crate) unsafe fn copy_run(
+    unsafe fn copy_members_of_run(
         &self,
         direction: Direction,
         len: usize,

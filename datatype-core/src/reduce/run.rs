@@ -1,5 +1,7 @@
 //! One reduction: the ranks agree, MPI combines, and the result is checked.
 
+use std::iter;
+
 use mpi::topology::Communicator;
 
 use super::operand::Reducible;
@@ -8,7 +10,9 @@ use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Error, Fault, Result};
 use crate::ffi::Reach;
 use crate::memory::{Byte, Written};
-use crate::pack::{accept, aligned_copies, move_into, room_for, written_bytes};
+use crate::pack::{
+    accept, aligned_copies, bytes_of, cleared_copy, move_into, room_for, written_bytes,
+};
 
 /// Longer operands are reduced in rounds. That bounds MPI's temporary buffers, and keeps its
 /// counts and byte sizes within an `int`.
@@ -63,11 +67,15 @@ impl Reduction {
             combine_all(left, right, written, &mut copies, &mut combine)
                 .map_err(|fault| invalid::<T>("partial result", fault))
         };
-        let (from, written) = written_bytes(values);
+        let (_, written) = written_bytes(values);
         let to = room_for(&mut result, if off_root { 0 } else { len });
-        let round = ROUND_BYTES.next_multiple_of(size_of::<T>().max(1));
-        let (mut rooms, mut written) = (to.chunks_mut(round), Some(written));
-        for operands in from.chunks(round) {
+        let round_bytes = ROUND_BYTES.next_multiple_of(size_of::<T>().max(1));
+        let (mut rooms, mut written) = (to.chunks_mut(round_bytes), Some(written));
+        // Values of no size leave nothing to combine.
+        let moved = if size_of::<T>() == 0 { &[] } else { values };
+        for operands in moved.chunks(round_bytes / size_of::<T>().max(1)) {
+            let cleared = T::LAYOUT.needs_clearing.then(|| cleared_copy(iter::once(operands)));
+            let operands = cleared.as_ref().map_or(bytes_of(operands), |cleared| cleared);
             written =
                 operation.run(reach, operands, rooms.next().unwrap_or_default(), &mut combine)?;
         }
@@ -97,6 +105,10 @@ fn combine_all<T: MpiDatatype>(
         let places = right.chunks_exact_mut(size_of::<T>());
         for ((left, right), place) in lefts.iter().zip(rights).zip(places) {
             move_into(place, combine(left, right));
+        }
+        // A partial result travels on, and moving a value brings its padding along.
+        if T::LAYOUT.needs_clearing {
+            T::LAYOUT.clear_padding(right, written);
         }
     }
     Ok(())

@@ -44,11 +44,14 @@ impl<'a> Outgoing<'a> {
     /// Chooses the route for views, but packs nothing yet.
     #[inline]
     pub(crate) fn unpacked(views: Views<'a>) -> Result<Self> {
-        if views.route == Route::Packed {
+        views.list().iter().try_for_each(|view| view.element().check_clearable())?;
+        let needs_clearing = views.list().iter().any(|view| view.element().needs_clearing);
+        let route = if needs_clearing { Route::Packed } else { views.route };
+        if route == Route::Packed {
             views.refuse_opaque("packed")?;
         }
         let is_opaque = views.list().iter().any(|view| view.element().has_opaque);
-        let route = if is_opaque { Route::Datatype } else { views.route };
+        let route = if is_opaque { Route::Datatype } else { route };
         let handover = Handover::choose(route, views.list(), views.wire_bytes())?;
         let may_split_a_number = views.wire_bytes() > ONE_FRAGMENT
             && views.mixes_numbers()

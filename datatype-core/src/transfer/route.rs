@@ -19,7 +19,7 @@ pub enum Route {
     #[default]
     Auto,
     /// MPI reads or writes the elements where they lie. A buffer is still used where values must
-    /// be checked first, or where the library would go wrong without one.
+    /// be checked first or an enum's unused bytes zeroed, or where the library would go wrong without one.
     Datatype,
     /// Compiled loops copy the elements through a reused buffer.
     Packed,

@@ -53,6 +53,13 @@ pub const KINDS: &[(&str, &[Comparison])] = &[
         line("padded by `send_view`, of the `mpi` crate's derive", "padded", "", "send_view / mpi derive"),
         line("padded by `send_view`, of a hand loop", "padded", "", "send_view / hand loop"),
     ]),
+    ("padding", &[
+        line("a message, of the same with `send_padding`", "clearing", "message", "zeros / send_padding"),
+        line("a broadcast message, of the same", "clearing", "broadcast", "zeros / send_padding"),
+        line("an all-to-all of slices, of the same", "clearing", "slices", "zeros / send_padding"),
+        line("a reduction, of the same", "clearing", "reduction", "zeros / send_padding"),
+        line("a view of enums, of the same", "clearing", "view", "zeros / send_padding"),
+    ]),
     ("views", &[
         line("patterns, of a datatype", "patterns", "", "views / datatype"),
         line("patterns, of a hand loop", "patterns", "", "views / hand loop"),

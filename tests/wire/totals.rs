@@ -1,0 +1,83 @@
+//! An uneven collective leaves MPI's `v` calls only when some rank's real total is too large.
+
+use launcher::Job;
+use mpi::traits::*;
+use mpi_datatype::prelude::*;
+
+use crate::spy::calls_in;
+
+const RANKS: usize = 16;
+/// So many bytes from every rank would be past the 2 GiB of those calls.
+const LONG: usize = 129 << 20;
+/// The rank that has or gets them.
+const BUSY: usize = 3;
+
+fn share_of(rank: usize) -> usize {
+    if rank == BUSY { LONG } else { 2 }
+}
+
+#[track_caller]
+fn assert_calls(calls: &[&str], reductions: usize, mover: &str) {
+    assert_eq!(calls, [vec!["MPI_Allreduce"; reductions], vec![mover]].concat());
+}
+
+#[test]
+fn one_long_share_keeps_the_ordinary_route() {
+    Job::ranks(RANKS).untuned().run(|world| {
+        let rank = world.rank() as usize;
+        let root = world.process_at_rank(0);
+        let mine = vec![rank as u8; share_of(rank)];
+        let shares = Vec::from_iter((0..RANKS).map(share_of));
+
+        let (gathered, calls) = calls_in(|| root.gather_slices(&mine).unwrap());
+        assert_calls(&calls, 2, "MPI_Gatherv");
+        assert!(gathered.as_ref().is_none_or(|(_, counts)| *counts == shares));
+
+        let all = gathered.as_ref().map(|(all, counts)| (&all[..], &counts[..]));
+        let (own, calls) = calls_in(|| root.scatter_slices(all).unwrap());
+        assert_calls(&calls, 1, "MPI_Scatterv");
+        assert!(own == mine);
+        drop((own, gathered));
+
+        let mut counts = [0; RANKS];
+        counts[(rank + 1) % RANKS] = mine.len();
+        let ((got, _), calls) = calls_in(|| world.all_to_all_slices(&mine, &counts).unwrap());
+        assert_calls(&calls, 2, "MPI_Alltoallv");
+        let previous = (rank + RANKS - 1) % RANKS;
+        assert!(got == vec![previous as u8; share_of(previous)]);
+        drop(got);
+
+        let counts = [mine.len() / RANKS; RANKS];
+        let spread = &mine[..counts.iter().sum()];
+        let ((got, _), calls) = calls_in(|| world.all_to_all_slices(spread, &counts).unwrap());
+        assert_calls(&calls, 1, "MPI_Alltoallv");
+        assert!(got == vec![BUSY as u8; LONG / RANKS]);
+    });
+}
+
+#[test]
+fn ordinary_sizes_take_no_further_round() {
+    Job::ranks(4).untuned().run(|world| {
+        let mine = vec![0.5; 4 * (1 + world.rank() as usize)];
+        let root = world.process_at_rank(0);
+        assert_calls(&calls_in(|| root.gather_slices(&mine).unwrap()).1, 1, "MPI_Gatherv");
+        assert_calls(&calls_in(|| world.all_gather_slices(&mine).unwrap()).1, 1, "MPI_Allgatherv");
+        let counts = [mine.len() / 4; 4];
+        let (_, calls) = calls_in(|| world.all_to_all_slices(&mine, &counts).unwrap());
+        assert_calls(&calls, 1, "MPI_Alltoallv");
+    });
+}
+
+/// The setting stands in for the 65,536 ranks at which short messages would come to this.
+#[test]
+fn one_long_message_keeps_the_ordinary_route() {
+    Job::ranks(RANKS).tuned("dense_bytes=max").run(|world| {
+        let mine = vec![world.rank() as u8; share_of(world.rank() as usize)];
+        let root = world.process_at_rank(0);
+        let (all, calls) = calls_in(|| root.gather_messages::<Vec<u8>>(&mine).unwrap());
+        assert_calls(&calls, 2, "MPI_Gatherv");
+        for (rank, got) in all.into_iter().flatten().enumerate() {
+            assert!(got == vec![rank as u8; share_of(rank)]);
+        }
+    });
+}
