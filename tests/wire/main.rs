@@ -1,5 +1,6 @@
-//! What the library hands to MPI: which calls it makes, and what lies between the fields it sends.
+//! What the library hands to MPI: which calls it makes, which numbers, and what lies between them.
 
+mod numbers;
 mod padding;
 mod spy;
 mod totals;

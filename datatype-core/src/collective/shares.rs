@@ -2,10 +2,11 @@
 
 use mpi::Rank;
 
-use super::agreement::Terms;
+use super::agreement::{Extremes, Terms};
 use super::turn::Collective;
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::{Flow, Quirk};
+use crate::layout::{Census, Scalar};
 use crate::transfer::{Incoming, Outgoing, Route, Views, ViewsMut};
 use crate::tuning::Threshold;
 
@@ -17,7 +18,20 @@ impl Collective<'_> {
         let is_large = share >= Threshold::OwnShareBytes.get();
         let terms = Terms { call: "all_to_all_view", fingerprint: 0, root: 0, len: share };
         let sides = sides.and_then(|(from, to)| self.prepare(from, to, is_large));
-        let (mut from, mut to, is_alike) = self.agree::<(), _>(terms, sides)?;
+        let censuses = sides.as_ref().map_or(Extremes::NONE, |(from, to, _)| {
+            let typed = [from.views(), &to.views].into_iter().filter_map(census_unless_bytes);
+            typed.fold(Extremes::NONE, Extremes::with)
+        });
+        let ((mut from, mut to, is_alike), censuses) =
+            self.agree_on_sizes::<(), _>(terms, sides, censuses)?;
+        if censuses.smallest < censuses.largest {
+            return Err(ArgumentKind::Type.error(format!(
+                "`all_to_all_view` was called off: its sides hold different kinds of numbers, on \
+                 this rank or another; here `{}` goes into `{}`; select the same types on all",
+                from.views().name(),
+                to.views.name()
+            )));
+        }
         if share == 0 {
             return Ok(());
         }
@@ -103,4 +117,12 @@ impl Collective<'_> {
             _ => format!("the joined view `{}` cannot be divided among ranks; all-to-all needs one tiled view", views.name()),
         }))
     }
+}
+
+/// The numbers in a single view, as a size for the agreement. Plain bytes go with any.
+fn census_unless_bytes(views: &Views<'_>) -> Option<usize> {
+    let view = views.list()[0];
+    let element = view.element();
+    let census = Census::of_fields(&element.members).times(view.len());
+    (element.uniform != Some(Scalar::U8)).then_some(census.0 as usize >> 1)
 }

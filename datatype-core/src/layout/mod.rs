@@ -1,5 +1,6 @@
 //! The const description of a fixed-size type, and what can be read from it without MPI.
 
+mod census;
 mod enums;
 mod fingerprint;
 mod name;
@@ -15,6 +16,7 @@ mod tree;
 #[allow(unsafe_code)]
 mod validity;
 
+pub(crate) use census::Census;
 pub use enums::{payload_start, place_fields};
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use name::{short_name, short_name_of};

@@ -31,7 +31,7 @@ pub trait ViewCommunicator: Communicator {
     ///
     /// # Errors
     /// On every rank, with nothing moved, if on any rank the tiles do not divide evenly, the shares
-    /// differ in size, or either side has an `#[mpi(equivalence)]` field. On the rank that gets it,
+    /// differ in size or in the kinds of their numbers, or either side has an `#[mpi(equivalence)]` field. On the rank that gets it,
     /// with `target` unchanged, for an invalid value.
     fn all_to_all_view<V: AnyView + ?Sized, W: AnyViewMut + ?Sized>(
         &self,
