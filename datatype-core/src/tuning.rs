@@ -81,6 +81,10 @@ thresholds! {
     BypassBytes, "bypass_bytes": [2 << 10; 4];
     /// How often a plan looks at shared memory in vain before it yields its core.
     Spins, "spins": [100; 4];
+    /// A rank reads or writes this much of a checkpoint at a time, rounded up to whole blocks of the
+    /// file system. It stays in cache while it is gathered.
+    #[cfg_attr(not(feature = "npy"), allow(dead_code))]
+    StripeBytes, "stripe_bytes": [1 << 20; 4];
 }
 
 impl Threshold {

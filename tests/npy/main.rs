@@ -1,6 +1,8 @@
 //! Checkpoints, against real ranks, real files and NumPy itself.
 
+mod access;
 mod blocks;
+mod drafts;
 mod evolution;
 mod faults;
 mod grid;

@@ -8,12 +8,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
+use std::time::SystemTime;
 
-use launcher::scratch_dir;
+use launcher::{on_ranks, scratch_dir};
+use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::npy;
 
-use crate::blocks::on_each_io;
 use crate::grid::{check_list, write_list};
 use crate::samples::number;
 use crate::{assert_file_error, names_in};
@@ -21,7 +22,7 @@ use crate::{assert_file_error, names_in};
 #[test]
 #[cfg(target_os = "linux")]
 fn odd_paths_links_and_permissions() {
-    on_each_io(2, |world| {
+    on_ranks(2, |world| {
         let directory = scratch_dir().join("out");
         let once = |action: &dyn Fn()| {
             world.barrier();
@@ -36,7 +37,7 @@ fn odd_paths_links_and_permissions() {
             write_list(world, path, len, number);
             check_list(world, path, len, number);
         };
-        let long = format!("{0}/{0}/{0}.npy", "long".repeat(40));
+        let long = format!("{0}/{0}/{0}.npy", "long".repeat(60));
         let names = ["f", "12:30:00.npy", "ufs:x.npy", "run:1/a b%s.npy", "größe.npy", &long];
         for name in names.map(OsStr::new).into_iter().chain([OsStr::from_bytes(b"\xff/\xfe.npy")]) {
             let path = Path::new(name);
@@ -83,5 +84,35 @@ fn odd_paths_links_and_permissions() {
         assert!(directory.join("relative.npy").is_file());
         env::set_current_dir(scratch_dir()).unwrap();
         once(&|| fs::remove_dir_all(&directory).unwrap());
+    });
+}
+
+/// As on a `/tmp` that each host has to itself.
+#[test]
+#[cfg(target_os = "linux")]
+fn ranks_that_find_different_files_under_one_name_get_an_error() {
+    on_ranks(3, |world| {
+        let own = scratch_dir().join(if world.rank() == 2 { "there" } else { "here" });
+        fs::create_dir_all(&own).unwrap();
+        env::set_current_dir(&own).unwrap();
+        let path = Path::new("/proc/self/cwd/state.npy");
+        let save_alone = |rank| {
+            if world.rank() == rank {
+                npy::write_list(&SimpleCommunicator::self_comm(), path, &[rank; 6]).unwrap();
+                fs::File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+            }
+            world.barrier();
+        };
+        // It is not `NotFound`, on which a program would start afresh.
+        let (kind, text) = (ErrorKind::InvalidInput, "all ranks must see the same directory");
+        for rank in [0, 2] {
+            save_alone(rank);
+            assert_file_error(npy::read_list::<i32>(world, path), kind, text);
+            assert_file_error(npy::read_header(world, path), kind, "on rank 2");
+        }
+        let before = fs::read(path).unwrap();
+        assert_file_error(npy::write_list(world, path, &[7]), kind, text);
+        assert_eq!(names_in(&own), ["state.npy"]);
+        assert_eq!(fs::read(path).unwrap(), before);
     });
 }

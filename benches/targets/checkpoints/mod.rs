@@ -32,11 +32,13 @@ pub fn run(bench: &mut Bench) {
     ];
     routes.extend(hdf5.map(|peer| ("HDF5", Some(peer))));
 
-    // The middle axis is divided, so that the ranks' parts alternate in the file.
-    let grids = SIZES.map(|(_, side, _)| {
-        Block::split(&[side; 3], &[1, 2, 1], rank).unwrap().with_ghosts(&[1; 3]).unwrap()
-    });
-    measure(bench, "grid", &routes, grids, |n| n as f64);
+    // The ranks' parts alternate in the file: in half planes, or in half rows of 1 or 2 kB.
+    for (subject, grid) in [("grid", [1, 2, 1]), ("half rows", [1, 1, 2])] {
+        let blocks = SIZES.map(|(_, side, _)| {
+            Block::split(&[side; 3], &grid, rank).unwrap().with_ghosts(&[1; 3]).unwrap()
+        });
+        measure(bench, subject, &routes, blocks, |n| n as f64);
+    }
 
     routes.extend(hdf5.map(|peer| ("HDF5 packed", Some(peer.packed()))));
     let lists = SIZES.map(|(_, _, len)| Block::split(&[len], &[2], rank).unwrap());

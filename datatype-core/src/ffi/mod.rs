@@ -6,9 +6,6 @@ mod communicator;
 mod datatype;
 #[allow(unsafe_code)]
 mod environment;
-#[cfg(feature = "npy")]
-#[allow(unsafe_code)]
-mod file;
 #[allow(unsafe_code)]
 mod handle;
 mod large_counts;
@@ -40,8 +37,6 @@ pub use datatype::SharedDatatype;
 pub(crate) use datatype::{Committed, Datatype, TypeRef, packed_datatype, predefined};
 pub(crate) use datatype::{true_bounds, type_size};
 pub(crate) use environment::abort;
-#[cfg(feature = "npy")]
-pub(crate) use file::{Access, File};
 pub(crate) use handle::CommId;
 pub(crate) use large_counts::Member;
 pub(crate) use library::{Library, all_share_memory};

@@ -44,18 +44,6 @@ pub(crate) enum Quirk {
     /// Intel MPI commits a struct by listing every block in it, and an axis of 2^31 blocks or more
     /// takes a struct. That list would exhaust memory. Tested in `faults`.
     ListsEveryBlock,
-    /// When a collective write of Open MPI's own MPI-IO fails, it hangs or reports success. An
-    /// independent one reports success too, but with a true count. Tested in `npy::faults`.
-    #[cfg(feature = "npy")]
-    MishandlesFailedWrites,
-    /// A collective read of Open MPI's own MPI-IO delivers wrong bytes if the ranks' parts of the
-    /// file overlap. Tested in `npy::blocks`.
-    #[cfg(feature = "npy")]
-    MixesUpOverlappingReads,
-    /// Open MPI's `MPI_File_open` copies the path into a buffer of 256 bytes, and aborts if it does
-    /// not fit. Tested in `npy::paths`.
-    #[cfg(feature = "npy")]
-    OverflowsOnLongPaths,
 }
 
 static HAS_BROKEN_MATCHED_RECEIVES: AtomicBool = AtomicBool::new(false);
@@ -87,10 +75,6 @@ impl Quirk {
             Self::MixesUpAllToAllDatatypes => (is_open_mpi || is_intel) && may_be_version_4,
             Self::NeedsWholeNumbers => is_mpich && may_be_version_4,
             Self::ReductionSpoilsBroadcast | Self::ListsEveryBlock => is_intel,
-            #[cfg(feature = "npy")]
-            Self::MishandlesFailedWrites
-            | Self::MixesUpOverlappingReads
-            | Self::OverflowsOnLongPaths => is_open_mpi,
         }
     }
 }

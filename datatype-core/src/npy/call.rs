@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use mpi::Rank;
 use mpi::topology::Communicator;
 
+use super::cells::Cells;
 use super::dtype::Dtype;
 use super::form::dtype_of;
 use crate::codec::MpiMessage;
@@ -13,7 +14,7 @@ use crate::collective::{Collective, Terms};
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Error, Result};
 use crate::ffi::Flow;
-use crate::geometry::{Block, Decomposition};
+use crate::geometry::{Block, Decomposition, Order};
 use crate::layout::Fingerprint;
 
 /// The kinds of error that keep their name on the way to other ranks.
@@ -132,6 +133,14 @@ impl<'a> Call<'a> {
         let mut all = Vec::new();
         self.collective.exchange(self.name, Flow::AllGather, Ok([own]), &mut all)?;
         Ok(all)
+    }
+
+    /// Where the block of each rank lies in a file of `order`, which can hold their array.
+    pub(super) fn holders(&self, block: &Block, order: Order) -> Result<Vec<Cells>> {
+        let boxes = self.all_gather(&(block.start().to_vec(), block.shape().to_vec()))?;
+        let cells =
+            boxes.iter().map(|(start, shape)| Cells::new(block.global(), start, shape, order));
+        Ok(cells.collect())
     }
 
     /// Describes a cell that lies in two ranks' blocks, if there is one.

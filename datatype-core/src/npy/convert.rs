@@ -1,20 +1,23 @@
-//! Turns a rank's values into the bytes of a file and back, one round at a time.
+//! Turns a rank's values into the bytes of a file and back.
+//!
+//! The values of a block are numbered in the order of the file, and each call takes some that have
+//! consecutive numbers.
 
-use std::alloc;
+use std::io::{self, IoSliceMut};
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::ptr::NonNull;
-use std::{io, slice};
+use std::{alloc, slice};
 
 use super::batch::{BadRow, Batch, Copier};
 use super::call::invalid_data;
+use super::cells::{Cells, unravel};
 use super::dtype::{Dtype, LARGEST_ELEMENT};
 use super::form::has_payload;
 use super::header::Header;
 use super::literal;
 use super::mapping::{self, At, Conversion};
-use super::open::FilePosition;
-use super::planes::Planes;
-use super::slab::{FileRanges, Rounds, Slab};
+use super::slab::Slab;
 use crate::datatype::MpiDatatype;
 use crate::error::{Fault, join_path};
 use crate::geometry::{Block, Order};
@@ -24,22 +27,21 @@ use crate::pack::{Direction, Element, spare_bytes, written_bytes};
 
 /// Values are converted and checked in batches that stay in cache between fields.
 const BATCH_BYTES: usize = 16 << 10;
-
-/// The most that a rank moves in one round. MPI keeps a table with an entry for each range.
-const ROUND_BYTES: usize = 4 << 20;
-const ROUND_RANGES: usize = 32 << 10;
+/// The kernel fills rows of this many bytes sooner than we would from a buffer.
+const SHORTEST_ROW: usize = 512;
 
 /// Converts between a block's slice of `T` and its part of a file.
 pub(super) struct Converter<'a, T> {
     block: &'a Block,
     order: Order,
-    rounds: Rounds,
+    slab: Slab,
     /// The bytes of one value in the file.
     stored_size: usize,
     conversions: Vec<Conversion>,
     /// The compiled packer, if its format is the file's.
     packer: Option<&'static Element>,
-    planes: Option<Planes>,
+    /// Where the values lie in the slice, if that has them just as the file does, in its order.
+    verbatim: Option<Cells>,
     values: PhantomData<fn(T) -> T>,
 }
 
@@ -62,109 +64,66 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
         }
         let packs =
             cfg!(target_endian = "little") && packs_fields_in_order(T::LAYOUT) && *own == stored;
-        let planes = Planes::of(header, global.len());
-        let ranges = ROUND_RANGES / planes.as_ref().map_or(1, Planes::count);
-        let whole = Slab::of(block, size_of::<T>(), order);
-        let rounds = Rounds::new(whole, ROUND_BYTES / stored_size.max(1), ranges);
-        let packer = packs.then(Element::whole::<T>);
+        let size = size_of::<T>();
+        let is_verbatim = matches!(conversions[..], [Conversion::Copy { len, .. }] if len == size)
+            && size == stored_size
+            && (block.order() == order || global.len() < 2);
+        let in_slice = || Cells::new(&block.local_shape(), block.ghosts(), block.shape(), order);
         Ok(Self {
             block,
             order,
-            rounds,
+            slab: Slab::of(block, size, order),
             stored_size,
             conversions,
-            packer,
-            planes,
+            packer: packs.then(Element::whole::<T>),
+            verbatim: is_verbatim.then(in_slice),
             values: PhantomData,
         })
     }
 
-    pub(super) fn rounds(&self) -> usize {
-        self.rounds.count()
-    }
-
-    /// Where the bytes of one round lie in the file.
-    pub(super) fn ranges(&self, round: usize) -> FileRanges {
-        let slab = self.rounds.slab(round);
-        match &self.planes {
-            Some(planes) if slab.len() > 0 => planes.ranges(&slab),
-            _ => slab.in_file(self.stored_size),
-        }
-    }
-
-    /// Whether the slice has the slab's bytes just as the file does, without padding.
-    fn is_verbatim(&self, slab: &Slab) -> bool {
-        let size = size_of::<T>();
-        matches!(self.conversions[..], [Conversion::Copy { len, .. }] if len == size)
-            && size == self.stored_size
-            && self.planes.is_none()
-            && slab.is_dense(size)
-    }
-
-    /// The file's bytes for one round: part of `data` itself if possible, or else of `buffer`.
-    pub(super) fn store<'b>(
+    /// The file's bytes for `numbers`: part of `data` itself if possible, or else of `buffer`.
+    pub(super) fn stored_bytes<'b>(
         &self,
-        round: usize,
+        numbers: Range<usize>,
         data: &'b [T],
-        buffer: &'b mut Vec<Byte>,
-    ) -> &'b [Byte] {
-        assert!(data.len() == self.block.len() && self.planes.is_none());
-        let (slab, (from, written)) = (self.rounds.slab(round), written_bytes(data));
-        let len = slab.len() * self.stored_size;
-        if self.is_verbatim(&slab) {
-            return &from[slab.memory..][..len];
+        buffer: &'b mut Vec<u8>,
+    ) -> &'b [u8] {
+        let first_run = self.verbatim.as_ref().and_then(|cells| cells.runs(numbers.clone()).next());
+        if let Some(run) = first_run.filter(|run| run.len == numbers.len()) {
+            let (bytes, written) = written_bytes(data);
+            return written.plain(&bytes[run.bytes_from(0, self.stored_size)]);
         }
-        let mut copier = Copier::<true> { from, written, to: first_bytes(buffer, len) };
+        let bytes = first_bytes(buffer, numbers.len() * self.stored_size);
+        self.store(numbers, data, bytes);
+        bytes
+    }
+
+    /// Fills `bytes` with the values of `numbers`.
+    pub(super) fn store(&self, numbers: Range<usize>, data: &[T], bytes: &mut [u8]) {
+        assert!(data.len() == self.block.len() && bytes.len() == numbers.len() * self.stored_size);
+        let (from, written) = written_bytes(data);
+        // SAFETY: conversions and the packer copy only fields, so the bytes stay initialised.
+        let to = unsafe { slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) };
+        let mut copier = Copier::<true> { from, written, to };
         let has_unused_bytes = self.conversions.iter().any(has_variants);
-        let stored = self.each_batch(&slab, |batch| {
+        let stored = self.each_batch(numbers, |batch| {
             if has_unused_bytes {
                 copier.to[batch.at.file..][..batch.count * batch.stride.file].fill(Byte::new(0));
             }
             self.convert(&mut copier, batch)
         });
         stored.expect("a value's tag names one of its variants");
-        copier.to
-    }
-
-    /// Reads one round into `data`, which holds only valid values whatever happens.
-    pub(super) fn load(
-        &self,
-        round: usize,
-        data: &mut [T],
-        buffer: &mut Vec<Byte>,
-        position: FilePosition<'_>,
-    ) -> io::Result<()> {
-        assert_eq!(data.len(), self.block.len());
-        // SAFETY: the values are borrowed exclusively, and `load_bytes` leaves them valid.
-        let bytes =
-            unsafe { slice::from_raw_parts_mut(data.as_mut_ptr().cast(), size_of_val(data)) };
-        self.load_bytes(round, bytes, buffer, position)
     }
 
     /// Writes the slice only where any bits are valid, or else with whole values that are checked.
-    fn load_bytes(
-        &self,
-        round: usize,
-        slice: &mut [Byte],
-        buffer: &mut Vec<Byte>,
-        position: FilePosition<'_>,
-    ) -> io::Result<()> {
-        let (slab, size) = (self.rounds.slab(round), size_of::<T>());
-        let (len, checked) = (slab.len() * self.stored_size, T::LAYOUT.has_invalid_values);
-        if !checked && self.is_verbatim(&slab) {
-            return position.read(&mut slice[slab.memory..][..len]);
-        }
-        let buffer = first_bytes(buffer, if self.planes.is_some() { 2 * len } else { len });
-        let (from, apart) = buffer.split_at_mut(len);
-        match &self.planes {
-            Some(planes) => position.read(apart).map(|()| planes.interleave(apart, from)),
-            None => position.read(from),
-        }?;
-        // SAFETY: the buffer was zeroed before it was read into, and converting from it fills every
-        // field of a staged value.
-        let written = unsafe { Written::new() };
+    fn load(&self, numbers: Range<usize>, bytes: &[u8], slice: &mut [Byte]) -> io::Result<()> {
+        assert_eq!(bytes.len(), numbers.len() * self.stored_size);
+        let size = size_of::<T>();
+        let checked = T::LAYOUT.has_invalid_values;
+        // Converting from these fills every field of a staged value, so the token holds for it too.
+        let (from, written) = Written::initialised(bytes);
         let mut staged = Scratch::new(if checked { BATCH_BYTES.max(size) } else { 0 });
-        let loaded = self.each_batch(&slab, |batch @ Batch { at, stride, count }| {
+        let loaded = self.each_batch(numbers, |batch @ Batch { at, stride, count }| {
             if !checked {
                 return self.convert(&mut Copier::<false> { from, written, to: slice }, batch);
             }
@@ -177,7 +136,7 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
             Copier::<false> { from: &staged, written, to: slice }.copy(onward, size);
             Ok(())
         });
-        loaded.map_err(|(number, fault)| invalid_data(self.explain(&slab, number, &fault)))
+        loaded.map_err(|(number, fault)| invalid_data(self.explain(number, &fault)))
     }
 
     #[inline]
@@ -195,16 +154,17 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
         Ok(())
     }
 
-    /// A batch is one value, or else at most `BATCH_BYTES`. A bad row is numbered within the slab.
+    /// A batch is one value, or else at most `BATCH_BYTES`. A bad row is told by its number.
     fn each_batch(
         &self,
-        slab: &Slab,
+        numbers: Range<usize>,
         mut visit: impl FnMut(Batch) -> Result<(), BadRow>,
     ) -> Result<(), BadRow> {
         let most = (BATCH_BYTES / size_of::<T>().max(self.stored_size)).max(1);
-        slab.each_strip(|strip| {
+        self.slab.each_strip(numbers.clone(), |strip| {
+            let file = (strip.number - numbers.start) * self.stored_size;
             let all = Batch {
-                at: At { memory: strip.memory, file: strip.number * self.stored_size },
+                at: At { memory: strip.memory, file },
                 stride: At { memory: strip.stride, file: self.stored_size },
                 count: strip.count,
             };
@@ -219,26 +179,101 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
     }
 
     #[cold]
-    fn explain(&self, slab: &Slab, number: usize, fault: &Fault) -> String {
+    fn explain(&self, number: usize, fault: &Fault) -> String {
         let Fault::InvalidValue { path, reason } = fault else { return fault.to_string() };
-        let index = format!("{:?}", slab.index(number, self.block.global(), self.order));
-        format!("at `{}`, {reason}", join_path(&index, path))
+        let Self { block, order, .. } = *self;
+        let index =
+            Cells::new(block.global(), block.start(), block.shape(), order).index_of(number);
+        let position = format!("{:?}", unravel(index, block.global(), order));
+        format!("at `{}`, {reason}", join_path(&position, path))
     }
 }
 
-/// A `Vec` that is being read, round by round.
+/// A block's slice that is being read. Only valid values are put there, whatever happens.
+pub(super) struct Destination<'a, T> {
+    converter: &'a Converter<'a, T>,
+    /// Values, or zeros.
+    slice: &'a mut [Byte],
+    /// The numbers of the values that have been put there.
+    filled: Vec<Range<usize>>,
+}
+
+impl<'a, T: MpiDatatype> Destination<'a, T> {
+    pub(super) fn new(converter: &'a Converter<'a, T>, data: &'a mut [T]) -> Self {
+        assert_eq!(data.len(), converter.block.len());
+        // SAFETY: the values are borrowed exclusively, and both ways to write them leave them valid.
+        let slice =
+            unsafe { slice::from_raw_parts_mut(data.as_mut_ptr().cast(), size_of_val(data)) };
+        Self { converter, slice, filled: Vec::new() }
+    }
+
+    /// Converts and checks the file's `bytes` for the values of `numbers`.
+    pub(super) fn load(&mut self, numbers: Range<usize>, bytes: &[u8]) -> io::Result<()> {
+        self.converter.load(numbers.clone(), bytes, self.slice)?;
+        self.note_filled(numbers);
+        Ok(())
+    }
+
+    /// Whether the file's bytes need neither converting nor checking, and go to long rows.
+    pub(super) fn can_be_read_into(&self) -> bool {
+        let has_long_rows = |cells: &Cells| cells.run_len() * size_of::<T>() >= SHORTEST_ROW;
+        !T::LAYOUT.has_invalid_values && self.converter.verbatim.as_ref().is_some_and(has_long_rows)
+    }
+
+    /// Has `read` fill the places of the values of `numbers`.
+    ///
+    /// # Panics
+    /// Unless it [can be read into](Self::can_be_read_into).
+    pub(super) fn read_into(
+        &mut self,
+        numbers: Range<usize>,
+        read: impl FnOnce(&mut [IoSliceMut<'_>]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        assert!(self.can_be_read_into());
+        let cells = self.converter.verbatim.as_ref().expect("it can be read into");
+        // SAFETY: a verbatim type has no padding, so all bytes are initialised, and any are valid.
+        let mut rest: &mut [u8] =
+            unsafe { slice::from_raw_parts_mut(self.slice.as_mut_ptr().cast(), self.slice.len()) };
+        let mut rest_index = 0;
+        let mut rows = Vec::new();
+        for run in cells.runs(numbers.clone()) {
+            let place = run.bytes_from(rest_index, size_of::<T>());
+            let (passed, after) = rest.split_at_mut(place.end);
+            rows.push(IoSliceMut::new(&mut passed[place.start..]));
+            rest = after;
+            rest_index = run.index + run.len as u64;
+        }
+        read(&mut rows)?;
+        self.note_filled(numbers);
+        Ok(())
+    }
+
+    fn note_filled(&mut self, numbers: Range<usize>) {
+        match self.filled.last_mut() {
+            Some(last) if last.end == numbers.start => last.end = numbers.end,
+            _ => self.filled.push(numbers),
+        }
+    }
+
+    fn is_full(&mut self) -> bool {
+        self.filled.sort_unstable_by_key(|numbers| numbers.start);
+        let follow = |end, numbers: &Range<usize>| (numbers.start == end).then_some(numbers.end);
+        self.filled.iter().try_fold(0, follow) == Some(self.converter.slab.len())
+    }
+}
+
+/// A `Vec` that is about to be read.
 pub(super) struct Filling<'a, T> {
     converter: &'a Converter<'a, T>,
-    /// Still empty. Its room is zeroed, since MPI may claim to have read more than it has.
+    /// Still empty. Its room is zeroed, so that a file can be read into it.
     values: Vec<T>,
-    rounds_done: usize,
 }
 
 impl<'a, T: MpiDatatype> Filling<'a, T> {
     /// `None` if there is not enough memory. The converter's block has no ghosts.
     pub(super) fn new(converter: &'a Converter<'a, T>) -> Option<Self> {
         let len = converter.block.len();
-        assert_eq!(converter.rounds.whole.len(), len);
+        assert_eq!(converter.slab.len(), len);
         let layout = alloc::Layout::array::<T>(len).ok()?;
         let mut values = Vec::new();
         if layout.size() > 0 {
@@ -252,32 +287,30 @@ impl<'a, T: MpiDatatype> Filling<'a, T> {
             };
         }
         will_fill(values.spare_capacity_mut());
-        Some(Self { converter, values, rounds_done: 0 })
+        Some(Self { converter, values })
     }
 
-    /// As [`Converter::load`], for the next round.
-    pub(super) fn load(
-        &mut self,
-        buffer: &mut Vec<Byte>,
-        position: FilePosition<'_>,
-    ) -> io::Result<()> {
-        let room = spare_bytes(&mut self.values, self.converter.block.len());
-        self.converter.load_bytes(self.rounds_done, room, buffer, position)?;
-        self.rounds_done += 1;
-        Ok(())
-    }
-
-    pub(super) fn finish(mut self) -> Vec<T> {
-        assert!(self.rounds_done >= self.converter.rounds());
-        // SAFETY: the rounds have stored a valid value in every place.
-        unsafe { self.values.set_len(self.converter.block.len()) };
-        self.values
+    /// # Panics
+    /// If `load` succeeds and has left a value out.
+    pub(super) fn fill<E>(
+        mut self,
+        load: impl FnOnce(&mut Destination<'_, T>) -> Result<(), E>,
+    ) -> Result<Vec<T>, E> {
+        let len = self.converter.block.len();
+        let slice = spare_bytes(&mut self.values, len);
+        let mut destination = Destination { converter: self.converter, slice, filled: Vec::new() };
+        load(&mut destination)?;
+        assert!(destination.is_full());
+        // SAFETY: a valid value has been put in every place.
+        unsafe { self.values.set_len(len) };
+        Ok(self.values)
     }
 }
 
-fn first_bytes(buffer: &mut Vec<Byte>, len: usize) -> &mut [Byte] {
+/// The start of a buffer that only grows. What it held may be lost.
+pub(super) fn first_bytes(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
     if buffer.len() < len {
-        *buffer = vec![Byte::new(0); len];
+        *buffer = vec![0; len];
     }
     &mut buffer[..len]
 }

@@ -2,13 +2,16 @@
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
-use rustix::fs::{Access, access};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 use tempfile::NamedTempFile;
+
+use super::access::Access;
+use super::sweep;
+use super::system::reserve;
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -19,37 +22,41 @@ const CHARACTERS_KEPT: usize = 32;
 pub(super) struct Draft {
     file: NamedTempFile,
     target: PathBuf,
-    previous: Option<Metadata>,
-    /// The file system has set aside all the space, so no write can find it full.
-    pub(super) is_reserved: bool,
+    /// That of the file which is there now.
+    access: Option<Access>,
 }
 
 impl Draft {
-    /// An empty file beside `path`, which will grow to `len` bytes.
+    /// A new file beside `path`, which will grow to `len` bytes.
     pub(super) fn create(path: &Path, len: u64) -> io::Result<Self> {
         let (target, previous) = follow_links(path)?;
         if let Some(previous) = &previous {
             // A rename would heed neither: it replaces devices, and files that are read-only.
             require_regular_file(previous)?;
-            access(&target, Access::WRITE_OK)?;
+            rustix::fs::access(&target, rustix::fs::Access::WRITE_OK)?;
         }
         let (Some(directory), Some(name)) = (target.parent(), target.file_name()) else {
             return Err(Errno::NOENT.into());
         };
-        let name = name.to_string_lossy().replace(':', "-");
-        let prefix = format!(".{}.", name.chars().take(CHARACTERS_KEPT).collect::<String>());
+        let name: String = name.to_string_lossy().chars().take(CHARACTERS_KEPT).collect();
+        let prefix = format!(".{name}{}", sweep::INFIX);
         let mode = if previous.is_some() { 0o600 } else { 0o666 };
         let file = tempfile::Builder::new()
             .prefix(&prefix)
-            .suffix(".partial")
+            .rand_bytes(sweep::RANDOM_CHARACTERS)
+            .suffix(sweep::SUFFIX)
             .permissions(Permissions::from_mode(mode))
             .tempfile_in(directory)
             .map_err(|error| {
                 let kind = error.kind();
                 io::Error::new(kind, format!("no file can be made in {directory:?}: {kind}"))
             })?;
-        let is_reserved = reserve(file.as_file(), len)?;
-        Ok(Self { file, target, previous, is_reserved })
+        sweep::claim(file.as_file())?;
+        // An abandoned draft may have the very space that this one needs.
+        sweep::sweep(directory, &file.as_file().metadata()?);
+        reserve(file.as_file(), len)?;
+        let access = previous.map(|previous| Access::of(&target, &previous));
+        Ok(Self { file, target, access })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -64,15 +71,13 @@ impl Draft {
         file.write_all_at(header, 0)?;
         let (found, len) = (file.metadata()?.len(), header.len() as u64 + data_len);
         if found != len {
-            return Err(lost_bytes(&format!("the file has {found} of {len} bytes")));
+            let reason = format!(
+                "the file has {found} of {len} bytes; the disk may be full, or a quota used up"
+            );
+            return Err(io::Error::new(ErrorKind::WriteZero, reason));
         }
-        if let Some(previous) = &self.previous {
-            // Only root may keep the owner, only a member the group, and some file systems neither.
-            _ = fchown(&file, Some(previous.uid()), None);
-            _ = fchown(&file, None, Some(previous.gid()));
-            if file.metadata()?.permissions() != previous.permissions() {
-                file.set_permissions(previous.permissions())?;
-            }
+        if let Some(access) = &self.access {
+            access.grant(&file)?;
         }
         file.sync_all()?;
         self.file.persist(&self.target).map_err(|failure| failure.error)?;
@@ -113,27 +118,4 @@ pub(super) fn check_size_limit(len: u64) -> io::Result<()> {
         )),
         _ => Ok(()),
     }
-}
-
-/// For a write that failed although MPI reported no error.
-pub(super) fn lost_bytes(evidence: &str) -> io::Error {
-    let reason = format!("{evidence}; the disk may be full, or a quota used up");
-    io::Error::new(ErrorKind::WriteZero, reason)
-}
-
-/// The file keeps its length, so that a write that is lost at its end shows.
-#[cfg(target_os = "linux")]
-fn reserve(file: &File, len: u64) -> io::Result<bool> {
-    const BLOCK_BYTES: u64 = 512;
-    match rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, len) {
-        // Some file systems agree, and set nothing aside.
-        Ok(()) => Ok(file.metadata()?.blocks() >= len / BLOCK_BYTES),
-        Err(error @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) => Err(error.into()),
-        Err(_) => Ok(false),
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn reserve(_: &File, _: u64) -> io::Result<bool> {
-    Ok(false)
 }

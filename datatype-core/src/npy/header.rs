@@ -6,6 +6,7 @@ use super::call::invalid_data;
 use super::dtype::{Dtype, Field, parse_shape};
 use super::form::MOST_AXES;
 use super::literal;
+use super::stripes::Extent;
 use crate::error::{ArgumentKind, Result};
 use crate::geometry::Order;
 
@@ -73,6 +74,13 @@ impl Header {
     /// The bytes that the elements take.
     pub(super) fn data_len(&self) -> u64 {
         self.checked_data_len().expect("a header's size is checked when it is made")
+    }
+
+    /// The array, if it begins at `start`, as values that have all its axes after the first `axes`.
+    pub(super) fn extent(&self, axes: usize, start: u64) -> Extent {
+        let (global, own) = self.shape.split_at(axes);
+        let values = global.iter().map(|&len| len as u64).product();
+        Extent { start, values, value_size: own.iter().product::<usize>() * self.dtype.base_size }
     }
 
     /// An empty axis excuses no other, so that every stride fits too.

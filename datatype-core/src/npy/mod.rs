@@ -39,8 +39,10 @@
 //! | field of no size | nothing |
 //! | `#[mpi(equivalence)]` field | refused |
 
+mod access;
 mod batch;
 mod call;
+mod cells;
 #[allow(unsafe_code)]
 mod convert;
 mod draft;
@@ -48,11 +50,18 @@ mod dtype;
 mod form;
 mod header;
 mod literal;
+mod loading;
 mod mapping;
 mod open;
-mod planes;
 mod reading;
+mod shuffle;
 mod slab;
+mod source;
+mod storing;
+mod stripes;
+mod sweep;
+#[allow(unsafe_code)]
+mod system;
 mod writing;
 
 pub use dtype::{Dtype, Field};

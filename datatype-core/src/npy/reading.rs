@@ -1,22 +1,21 @@
-//! Reads a header on rank 0, and then every rank's share with MPI-IO.
+//! Reads a header on rank 0, and then every rank's share.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path};
 
 use mpi::topology::Communicator;
 
 use super::call::{Call, invalid_data};
-use super::convert::{Converter, Filling};
+use super::convert::{Converter, Destination, Filling};
 use super::draft::require_regular_file;
 use super::dtype::Dtype;
 use super::header::Header;
-use super::open::{FilePosition, Open, changed};
+use super::loading::load;
+use super::open::{Identity, changed, open_to_read};
+use super::source::Source;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
-use crate::ffi::{Access, Quirk};
 use crate::geometry::Block;
 
 /// Reads this rank's block of the array in a file. Collective.
@@ -39,10 +38,8 @@ pub fn read<T: MpiDatatype>(
     let (call, dtype) =
         Call::begin::<T>(comm, "npy::read", path.as_ref(), Some((block, data.len())))?;
     let checkpoint = Checkpoint::find(&call)?;
-    let (converter, mut buffer) = (checkpoint.converter(&dtype, block)?, Vec::new());
-    checkpoint.each_round(&converter, Some(block), |round, position| {
-        converter.load(round, data, &mut buffer, position)
-    })
+    let converter = checkpoint.converter(&dtype, block)?;
+    checkpoint.load(block, &mut Destination::new(&converter, data))
 }
 
 /// Reads this rank's share of the list in a file. Collective.
@@ -56,13 +53,12 @@ pub fn read_list<T: MpiDatatype>(
     let checkpoint = Checkpoint::find(&call)?;
     let len = checkpoint.header.shape().first().copied().unwrap_or(1);
     let block = Block::split(&[len], &[call.collective.size], call.collective.rank)?;
-    let (converter, mut buffer) = (checkpoint.converter(&dtype, &block)?, Vec::new());
-    let mut list = call.settle(Filling::new(&converter).ok_or_else(|| {
+    let converter = checkpoint.converter(&dtype, &block)?;
+    let list = call.settle(Filling::new(&converter).ok_or_else(|| {
         let reason = format!("there is no memory for {} values; use more ranks", block.len());
         io::Error::new(ErrorKind::OutOfMemory, reason)
     }))?;
-    checkpoint.each_round(&converter, None, |_, position| list.load(&mut buffer, position))?;
-    Ok(list.finish())
+    list.fill(|destination| checkpoint.load(&block, destination))
 }
 
 /// Tells a file's shape and fields, without reading its elements. Collective.
@@ -85,14 +81,14 @@ pub fn read_header(comm: &(impl Communicator + ?Sized), path: impl AsRef<Path>) 
     Ok(Checkpoint::find(&call)?.header)
 }
 
-/// A file whose header all ranks know.
+/// A file that all ranks have open, and whose header they know.
 struct Checkpoint<'a> {
     call: &'a Call<'a>,
+    file: File,
+    /// As rank 0 saw it before it read the header.
+    identity: Identity,
     header: Header,
-    path: Vec<u8>,
     data_start: u64,
-    /// What rank 0 read the header from.
-    file: Option<fs::File>,
 }
 
 impl<'a> Checkpoint<'a> {
@@ -100,17 +96,18 @@ impl<'a> Checkpoint<'a> {
         let found = call.on_first_rank(|| {
             // Opening a pipe would wait for a writer.
             require_regular_file(&fs::metadata(call.path)?)?;
-            let file = fs::File::open(call.path)?;
-            let len = file.metadata()?.len();
-            let (text, data_start) = Header::read_text(&file, len)?;
-            let path = path::absolute(call.path)?.into_os_string().into_vec();
-            Ok((file, (path, text, data_start, len - data_start)))
+            let file = File::open(call.path)?;
+            let identity = Identity::of(&file)?;
+            let (text, data_start) = Header::read_text(&file, identity.len())?;
+            Ok((file, (path::absolute(call.path)?, identity, text, data_start)))
         })?;
-        let (file, about) = found.unzip();
-        let (path, text, data_start, available) = call.broadcast(about)?;
-        let header =
-            Header::parse(&text, available).map_err(|it| call.error(ErrorKind::InvalidData, it))?;
-        Ok(Self { call, header, path, data_start, file })
+        // While it is held open, no other file can take its inode.
+        let (_held, about) = found.unzip();
+        let (path, identity, text, data_start) = call.broadcast(about)?;
+        let header = Header::parse(&text, identity.len() - data_start)
+            .map_err(|reason| call.error(ErrorKind::InvalidData, reason))?;
+        let file = open_to_read(call, &path, &identity)?;
+        Ok(Self { call, file, identity, header, data_start })
     }
 
     fn converter<'b, T: MpiDatatype>(
@@ -121,35 +118,19 @@ impl<'a> Checkpoint<'a> {
         self.call.settle(Converter::new(own, &self.header, block).map_err(invalid_data))
     }
 
-    /// `block` is given if it may overlap those of other ranks.
-    fn each_round<T: MpiDatatype>(
+    /// `destination` is that of a converter for `block`.
+    fn load<T: MpiDatatype>(
         &self,
-        converter: &Converter<'_, T>,
-        block: Option<&Block>,
-        step: impl FnMut(usize, FilePosition<'_>) -> io::Result<()>,
+        block: &Block,
+        destination: &mut Destination<'_, T>,
     ) -> Result<()> {
-        Open::during(self.call, (&self.path, self.data_start), Access::Read, |open| {
-            // Another job may have renamed its checkpoint over the one that the header is from.
-            self.require_unchanged(|held| {
-                let named = fs::metadata(self.call.path)?;
-                Ok((named.dev(), named.ino()) == (held.dev(), held.ino()))
-            })?;
-            let together = match block {
-                Some(block) if open.has(Quirk::MixesUpOverlappingReads)? => {
-                    self.call.find_overlap(block)?.is_none()
-                }
-                _ => true,
-            };
-            open.each_round(converter.rounds(), |round| converter.ranges(round), together, step)?;
-            // A collective read may pass the end of a file without saying so.
-            self.require_unchanged(
-                |held| Ok(held.len() >= self.data_start + self.header.data_len()),
-            )
-        })
-    }
-
-    fn require_unchanged(&self, test: impl FnOnce(fs::Metadata) -> io::Result<bool>) -> Result<()> {
-        let check = |file: &fs::File| if test(file.metadata()?)? { Ok(()) } else { Err(changed()) };
-        self.call.settle(self.file.as_ref().map_or(Ok(()), check))
+        let holders = self.call.holders(block, self.header.order())?;
+        let axes = block.global().len();
+        let mut source = Source::new(&self.file, &self.header, axes, self.data_start);
+        load(self.call, &mut source, &holders, destination)?;
+        // A rename over the file does no harm, but `numpy.save` and `cp` write into it.
+        let is_unchanged = || Ok::<_, io::Error>(Identity::of(&self.file)? == self.identity);
+        self.call.on_first_rank(|| if is_unchanged()? { Ok(()) } else { Err(changed()) })?;
+        Ok(())
     }
 }

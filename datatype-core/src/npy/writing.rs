@@ -1,19 +1,19 @@
-//! Writes a draft with MPI-IO, and puts it in the target's place.
+//! Writes a draft, and puts it in the target's place.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use mpi::topology::Communicator;
 
 use super::call::Call;
+use super::cells::Cells;
 use super::convert::Converter;
 use super::draft::{Draft, check_size_limit};
 use super::dtype::Dtype;
 use super::header::Header;
-use super::open::Open;
+use super::open::open_to_write;
+use super::storing::store;
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Result};
-use crate::ffi::{Access, Quirk};
 use crate::geometry::{Block, Order};
 
 /// Writes the global array that the ranks' blocks make up, without their ghosts. Collective.
@@ -36,8 +36,9 @@ pub fn write<T: MpiDatatype>(
     let [any_row_major] = call.collective.max([(block.order() == Order::RowMajor).into()])?;
     let order = if any_row_major == 0 { Order::ColumnMajor } else { Order::RowMajor };
     let header = Header::new(&dtype, block.global(), order)?;
-    require_one_owner(&call, block)?;
-    replace(&call, &dtype, &header, block, data)
+    let holders = call.holders(block, header.order())?;
+    require_one_owner(&call, block, &holders)?;
+    replace(&call, &dtype, &header, &holders, block, data)
 }
 
 /// Writes the ranks' slices as one list, in rank order. Collective.
@@ -53,17 +54,19 @@ pub fn write_list<T: MpiDatatype>(
     let sum = |lens: &[usize]| lens.iter().copied().fold(0, usize::saturating_add);
     let (len, start) = (sum(&lens), sum(&lens[..call.collective.rank as usize]));
     let block = Block::new(&[len], &[start], &[items.len()])?;
-    replace(&call, &dtype, &Header::new(&dtype, &[len], Order::RowMajor)?, &block, items)
+    let header = Header::new(&dtype, &[len], Order::RowMajor)?;
+    let holders = call.holders(&block, header.order())?;
+    replace(&call, &dtype, &header, &holders, &block, items)
 }
 
 /// The array fits in a file, so no count of its cells overflows.
-fn require_one_owner(call: &Call<'_>, block: &Block) -> Result<()> {
+fn require_one_owner(call: &Call<'_>, block: &Block, holders: &[Cells]) -> Result<()> {
     if let Some(reason) = call.find_overlap(block)? {
         return Err(ArgumentKind::Overlap.error(reason));
     }
-    let (global, cells) =
-        (block.global(), call.all_gather(&block.shape().iter().product::<usize>())?);
-    let (owned, all): (usize, usize) = (cells.iter().sum(), global.iter().product());
+    let global = block.global();
+    let owned: usize = holders.iter().map(Cells::len).sum();
+    let all: usize = global.iter().product();
     if owned == all {
         return Ok(());
     }
@@ -77,6 +80,7 @@ fn replace<T: MpiDatatype>(
     call: &Call<'_>,
     dtype: &Dtype,
     header: &Header,
+    holders: &[Cells],
     block: &Block,
     data: &[T],
 ) -> Result<()> {
@@ -85,20 +89,9 @@ fn replace<T: MpiDatatype>(
     let len = start.len() as u64 + header.data_len();
     call.settle(check_size_limit(len))?;
     let draft = call.on_first_rank(|| Draft::create(call.path, len))?;
-    let about =
-        draft.as_ref().map(|it| (it.path().as_os_str().as_bytes().to_vec(), it.is_reserved));
-    let (path, is_reserved) = call.broadcast(about)?;
-
-    let access = if is_reserved { Access::Write } else { Access::WriteUnreserved };
-    let outcome = Open::during(call, (&path, start.len() as u64), access, |open| {
-        let together = is_reserved || !open.has(Quirk::MishandlesFailedWrites)?;
-        let mut buffer = Vec::new();
-        let ranges = |round| converter.ranges(round);
-        open.each_round(converter.rounds(), ranges, together, |round, position| {
-            position.write(converter.store(round, data, &mut buffer))
-        })?;
-        open.sync()
-    });
+    let extent = header.extent(block.global().len(), start.len() as u64);
+    let outcome = open_to_write(call, draft.as_ref().map(Draft::path))
+        .and_then(|file| store(call, &file, extent, holders, &converter, data));
     // No rank returns before the draft is renamed or removed.
     let committed = match draft.filter(|_| outcome.is_ok()) {
         Some(draft) => draft.commit(&start, header.data_len()),
