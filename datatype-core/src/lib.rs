@@ -92,6 +92,12 @@ mod view;
 #[path = "macro_support.rs"]
 pub mod __private;
 
+/// How the derives reach this crate under `#[mpi(crate = ..)]`. A wrong path has this name in its error.
+#[doc(hidden)]
+pub mod __give_the_path_of_mpi_datatype_not_of_mpi {
+    pub use crate::{__private, Field, Layout, MpiDatatype, MpiMessage, Sendable};
+}
+
 pub use mpi;
 pub use mpi_datatype_derive::{MpiDatatype, MpiMessage};
 

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
+use proc_macro2::Span;
 use quote::ToTokens;
 use syn::parse::{Parse, Parser};
 use syn::punctuated::Punctuated;
-use syn::{Attribute, ExprPath, LitStr, Meta, Path, Token, WherePredicate, parse_quote};
+use syn::{Attribute, ExprPath, Ident, LitStr, Meta, Path, Token, WherePredicate, parse_quote};
 
 use crate::problems::Problems;
 
@@ -17,12 +18,23 @@ pub(crate) struct TypeOptions {
     pub(crate) send_padding: Option<Path>,
     pub(crate) rust_layout: Option<Path>,
     pub(crate) validate: Option<ExprPath>,
+    /// How the impls name the library.
     pub(crate) library: Path,
-    /// No `crate` was given.
-    pub(crate) library_is_assumed: bool,
+    pub(crate) crate_option: CrateOption,
     /// Replaces the bounds that the derive would infer.
     pub(crate) bound: Option<Punctuated<WherePredicate, Token![,]>>,
 }
+
+/// What `#[mpi(crate = ..)]` says.
+pub(crate) enum CrateOption {
+    Absent,
+    /// The impls then name the library by [`LIBRARY_ALIAS`].
+    Given(Path),
+    /// It has been reported.
+    Malformed,
+}
+
+const LIBRARY_ALIAS: &str = "__mpi_datatype";
 
 /// How a field travels.
 pub(crate) enum Route {
@@ -69,9 +81,16 @@ impl TypeOptions {
                 problems.report(&option, format!("`{name}` is given twice; remove one"));
             }
         }
-        let library_is_assumed = !seen.contains("crate");
-        let library = library.unwrap_or_else(|| parse_quote!(::mpi_datatype));
-        Self { send_padding, rust_layout, validate, library, library_is_assumed, bound }
+        let crate_option = match library {
+            Some(path) => CrateOption::Given(path),
+            None if seen.contains("crate") => CrateOption::Malformed,
+            None => CrateOption::Absent,
+        };
+        let library = match crate_option {
+            CrateOption::Given(_) => Ident::new(LIBRARY_ALIAS, Span::call_site()).into(),
+            CrateOption::Absent | CrateOption::Malformed => parse_quote!(::mpi_datatype),
+        };
+        Self { send_padding, rust_layout, validate, library, crate_option, bound }
     }
 }
 

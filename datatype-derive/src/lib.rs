@@ -12,9 +12,11 @@ mod rules;
 mod snapshots;
 
 use proc_macro::TokenStream;
-use quote::{ToTokens, quote};
-use syn::{DeriveInput, Ident, parse_macro_input};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{DeriveInput, Ident, Path, parse_macro_input};
 
+use crate::attributes::CrateOption;
 use crate::bounds::mentions;
 use crate::input::Input;
 use crate::problems::Problems;
@@ -42,12 +44,15 @@ fn derive(
     let input = Input::parse(item, &mut problems);
     check(&input, &mut problems);
     let mut output = problems.into_errors();
-    if input.options.library_is_assumed {
+    if matches!(input.options.crate_option, CrateOption::Absent) {
         output.extend(hint_if_library_is_missing(&input));
     }
     if input.is_sized() {
         let mut impls = expand(&input);
         impls.extend(mark_rule(&input));
+        if let CrateOption::Given(path) = &input.options.crate_option {
+            impls = with_library_imported(&input, path, &impls);
+        }
         // The impls name the type and its parts, and its own `allow` does not reach them.
         output.extend(if mentions(item.to_token_stream(), &|ident| ident == "deprecated") {
             quote!(#[allow(deprecated)] const _: () = { #impls };)
@@ -68,6 +73,20 @@ fn mark_rule(input: &Input<'_>) -> Option<proc_macro2::TokenStream> {
             impl #impl_generics #library::__private::HasRule for #name #type_generics #where_clause {}
         }
     })
+}
+
+/// The `mpi` crate's derive reads the same attribute, and wants the path of `mpi` there. With that
+/// path the import fails, which silences every use of it. The compiler's error cannot be reworded,
+/// so the name that it fails to find tells the fix.
+fn with_library_imported(
+    input: &Input<'_>,
+    path: &Path,
+    impls: &proc_macro2::TokenStream,
+) -> proc_macro2::TokenStream {
+    let alias = &input.options.library;
+    let library = Ident::new("__give_the_path_of_mpi_datatype_not_of_mpi", path.span());
+    let import = quote_spanned!(path.span()=> use #path::#library as #alias;);
+    quote!(const _: () = { #import #impls };)
 }
 
 /// The compiler's error for a missing crate cannot be reworded, but a warning can follow it. The

@@ -45,7 +45,8 @@ fn no_unsized_field(input: &Input<'_>, problems: &mut Problems) {
 fn layout_is_defined(input: &Input<'_>, problems: &mut Problems) {
     let name = input.ident;
     match (&input.body, &input.repr.order, &input.options.rust_layout) {
-        (Body::Struct(_), Order::Rust, None) => problems.report(
+        // One field has no order to get wrong.
+        (Body::Struct(fields), Order::Rust, None) if fields.len() > 1 => problems.report(
             name,
             format!(
                 "`{name}` needs `#[repr(C)]`: without it the compiler may reorder the fields, and \

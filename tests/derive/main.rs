@@ -6,6 +6,7 @@ mod enums;
 mod golden;
 mod hygiene;
 mod inspect;
+mod one_field;
 mod opaque;
 mod reading;
 mod registry;
