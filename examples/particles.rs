@@ -43,7 +43,9 @@ fn main() {
             world.process_at_rank(1).send(&particles[..]);
             world.process_at_rank(1).send(&fast[..]);
         } else {
-            let (received, _) = world.process_at_rank(0).receive_vec::<Particle>();
+            // Over libfabric, Open MPI leaves a padded struct unwritten in `receive_vec`.
+            let mut received = vec![particle(0); particles.len()];
+            world.process_at_rank(0).receive_into(&mut received[..]);
             assert_eq!(received, particles);
             let (received, _) = world.process_at_rank(0).receive_vec::<FastParticle>();
             assert_eq!(received, fast);

@@ -28,7 +28,7 @@ where
     if world.rank() == 0 {
         world.process_at_rank(1).send(&tagged[..]);
     } else {
-        assert_eq!(root.receive_vec::<Tagged<T>>().0, tagged);
+        assert_eq!(launcher::receive_vec::<Tagged<T>>(&root), tagged);
         bare.reverse();
         assert_ne!(bare, items);
     }

@@ -18,6 +18,6 @@ fn a_padded_struct_crosses_both_ways() {
             (0..100).map(|id| Sample { value: scale * f64::from(id), id: id + shift }).collect()
         };
         world.process_at_rank(1).send(&samples(0.5, 0)[..]);
-        assert_eq!(world.process_at_rank(1).receive_vec::<Sample>().0, samples(-3.0, 1000));
+        assert_eq!(launcher::receive_vec::<Sample>(&world.process_at_rank(1)), samples(-3.0, 1000));
     });
 }

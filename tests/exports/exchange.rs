@@ -140,7 +140,7 @@ where
     let (size_and_extent, _) = peer.receive_vec::<i64>();
     assert_eq!(size_and_extent, [T::LAYOUT.wire_size() as i64, size_of::<T>() as i64]);
     peer.send(&[0, 1, 2].map(|i| item(i, 0))[..]);
-    assert_eq!(peer.receive_vec::<T>().0, [0, 1, 2].map(|i| item(i, 1)));
+    assert_eq!(launcher::receive_vec::<T>(&peer), [0, 1, 2].map(|i| item(i, 1)));
 }
 
 fn exchange_with(file: &str, with_packed: bool) {
@@ -203,7 +203,7 @@ fn one_type_headers_combine_and_carry_128_bit_integers() {
         .with_file("padded.h", export::c::<Padded>().unwrap())
         .with_file("huge.h", export::c::<Huge>().unwrap());
     Job::ranks(1).beside(1, peer.build()).run(|world| {
-        let (received, _) = world.process_at_rank(1).receive_vec::<Huge>();
+        let received = launcher::receive_vec::<Huge>(&world.process_at_rank(1));
         assert_eq!(received, [Huge::Low, Huge::Id((3 << 100) + 4)]);
     });
 }

@@ -70,6 +70,8 @@ fn a_scope_that_succeeds_completes_what_was_dropped() {
 #[test]
 fn a_failure_with_a_send_that_nobody_takes_ends_the_job() {
     job(2).expect_abort("no luck").run(|world| {
+        // libfabric would wait to connect before it even starts the send.
+        world.barrier();
         if world.rank() == 0 {
             let large = vec![7_u8; 64 << 20];
             let _: Outcome = mpi_datatype::scope(|scope| {

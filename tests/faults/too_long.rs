@@ -1,6 +1,6 @@
 //! A posted receive whose peer sends too much.
 
-use launcher::mpi_family;
+use launcher::{mpi_family, transports};
 use mpi::ffi;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
@@ -65,10 +65,14 @@ fn overfill<T: MpiDatatype + Equivalence + Copy + PartialEq>(
     }
 }
 
+fn let_errors_return(world: &SimpleCommunicator) {
+    // SAFETY: both handles are predefined.
+    unsafe { ffi::MPI_Comm_set_errhandler(world.as_raw(), ffi::RSMPI_ERRORS_RETURN) };
+}
+
 fn overfill_every_kind(world: &SimpleCommunicator) {
     if mpi_family() != "openmpi" {
-        // SAFETY: both handles are predefined.
-        unsafe { ffi::MPI_Comm_set_errhandler(world.as_raw(), ffi::RSMPI_ERRORS_RETURN) };
+        let_errors_return(world);
     }
     overfill(world, -1.0, 7.0);
     overfill(world, 0_u8, 7);
@@ -85,10 +89,32 @@ fn overfill_every_kind(world: &SimpleCommunicator) {
 
 #[test]
 fn nothing_outside_the_view_is_written() {
-    job(2).run(overfill_every_kind);
+    for transport in transports().iter().filter(|&&transport| transport != "ofi") {
+        job(2).over(transport).run(overfill_every_kind);
+    }
 }
 
+/// libfabric may drop the connection afterwards, so each case is a job of its own.
 #[test]
-fn nor_over_tcp() {
-    job(2).over_tcp().run(overfill_every_kind);
+fn where_mpi_cannot_go_on_it_aborts_unless_its_errors_return() {
+    let transport = if mpi_family() == "openmpi" { "ofi" } else { "shm" };
+    let overfill = |world: &SimpleCommunicator, stride| {
+        if world.rank() == 0 {
+            world.barrier();
+            world.process_at_rank(1).send(&[7.0; 600][..]);
+            return;
+        }
+        let mut memory = [-1.0; 1000];
+        let selection = Selection::<f64>::strided(0, &[(30, stride)]).unwrap();
+        refuse(world, &mut selection.view_mut(&mut memory).unwrap().with_route(Route::Datatype));
+        (0..30).for_each(|nth| memory[nth * stride as usize] = -1.0);
+        assert_eq!(memory, [-1.0; 1000]);
+    };
+    job(2).over(transport).expect_abort("truncated").run(|world| overfill(world, 1));
+    for stride in [1, 2] {
+        job(2).over(transport).run(|world| {
+            let_errors_return(world);
+            overfill(world, stride);
+        });
+    }
 }

@@ -35,6 +35,8 @@ fn excused_kib() -> usize {
 
 #[track_caller]
 fn assert_flat(steps: usize, mut step: impl FnMut(usize)) {
+    // A step over libfabric's sockets takes ten times as long. These still show the least leak.
+    let steps = if launcher::transport() == "ofi" { steps.min(MILLION / 4) } else { steps };
     // These fill the caches and pools.
     (0..10_000).for_each(&mut step);
     let (objects, before) = (ledger::live(), resident_kib());
@@ -62,7 +64,7 @@ fn a_million_sends_of_two_generic_instances_commit_twice() {
                 assert_eq!((other.receive().0, other.receive().0), (single, double));
             }
             // MPI itself would queue without bound for a receiver that falls behind.
-            if step.is_multiple_of(500) {
+            if step.is_multiple_of(50) {
                 world.barrier();
             }
         });

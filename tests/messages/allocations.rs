@@ -60,7 +60,7 @@ fn a_steady_loop_allocates_nothing() {
 
 #[test]
 fn one_block_is_neither_copied_nor_staged() {
-    Job::ranks(2).untuned().run(|world| {
+    Job::ranks(2).untuned().in_place().run(|world| {
         let (other, value) = (world.process_at_rank(1 - world.rank()), Some(tile(1, 1 << 20)));
         let slack = 64 << 10;
         let (_, bytes) =

@@ -66,7 +66,7 @@ const SLACK: usize = 32 << 10;
 #[test]
 fn a_target_of_the_same_lengths_is_filled_in_place() {
     // No buffer is kept, so any staging shows as an allocation.
-    Job::ranks(1).tuned("kept_bytes=0").run(|world| {
+    Job::ranks(1).tuned("kept_bytes=0").in_place().run(|world| {
         fn check<T: MpiMessage + PartialEq>(world: &SimpleCommunicator, make: impl Fn(u8) -> T) {
             let bytes = receive_into(world, &make(1), &mut make(2));
             assert!(bytes < SLACK, "{} allocated {bytes}", std::any::type_name::<T>());
@@ -211,7 +211,7 @@ fn a_very_deep_target_is_not_walked_to_its_end() {
 
 #[test]
 fn a_tuned_host_joins_a_header_and_its_vector() {
-    Job::ranks(2).tuned("single_copy_bytes=100000,kept_bytes=0").run(|world| {
+    Job::ranks(2).tuned("single_copy_bytes=100000,kept_bytes=0").in_place().run(|world| {
         assert_arrive(world, &LENGTHS.map(|len| tile(1, len)));
         let (small, large) = (tile(1, 20_000), tile(1, 30_000));
         assert!(receive_into(world, &small, &mut small.clone()) < SLACK);

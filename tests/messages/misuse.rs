@@ -137,7 +137,7 @@ fn errors_that_mpi_returns_are_passed_on() {
         unsafe { ffi::MPI_Comm_set_errhandler(world.as_raw(), ffi::RSMPI_ERRORS_RETURN) };
         let (stranger, large) = (Unchecked(world, 5), tile(1, 100_000));
         assert_fails(stranger.send_message(&large), "MPI_Send failed: ");
-        assert_fails(stranger.receive_message::<Tile>(), "MPI_Mprobe failed: ");
+        assert_fails(stranger.receive_message::<Tile>(), "probe failed: ");
         scope(|scope| {
             assert_fails(stranger.immediate_send_message(scope, &large), "MPI_Isend failed: ")
         });

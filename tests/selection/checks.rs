@@ -118,7 +118,7 @@ fn slices_of_padded_structs_pair_with_plain_calls() {
                 other.receive_view(&mut back).unwrap();
                 assert_eq!(back, all);
             } else {
-                let (got, _) = other.receive_vec::<Padded>();
+                let got = launcher::receive_vec::<Padded>(&other);
                 other.send(&got);
             }
         }

@@ -27,9 +27,14 @@ pub(crate) enum Quirk {
     /// it. A datatype with a gap stops that. Tested in `faults`.
     OverrunsPostedReceives,
     /// Over libfabric, Open MPI's `MPI_Mrecv` reports success without filling a datatype that has
-    /// gaps, and Open MPI 4's never acknowledges a synchronous send. The library's name does not
-    /// tell its transport, so `self_test` tries this at the start. Tested in `faults::transports`.
+    /// gaps, and Open MPI 4's never acknowledges a synchronous send. Tested in `faults::transports`.
     MishandlesMatchedReceives,
+    /// Over libfabric, the status of a truncated receive has a stale count and no error, and the
+    /// connection may be lost. Only a wait tells. Tested in `faults::too_long`.
+    HidesTruncation,
+    /// Over libfabric, Open MPI 4 never frees a datatype that `MPI_Isend` was given. It packs such a
+    /// message into a new buffer anyway, so packing it ourselves costs nothing. Tested in `memory`.
+    LeaksSentDatatypes,
     /// Open MPI 4's `MPI_Alltoall` lays small shares out by the sender's datatype, from 16 ranks.
     /// That is harmless only if neither side has gaps. Tested in `selection::tiles` and `faults`.
     MixesUpAllToAllDatatypes,
@@ -46,18 +51,24 @@ pub(crate) enum Quirk {
     ListsEveryBlock,
 }
 
-static HAS_BROKEN_MATCHED_RECEIVES: AtomicBool = AtomicBool::new(false);
+/// Open MPI's name does not tell its transport, but the first of libfabric's quirks does, which
+/// `self_test` tries at the start.
+static IS_OVER_LIBFABRIC: AtomicBool = AtomicBool::new(false);
 
 /// Only before any thread has a `Permit`.
-pub(super) fn note_broken_matched_receives() {
-    HAS_BROKEN_MATCHED_RECEIVES.store(true, Relaxed);
+pub(super) fn note_libfabric() {
+    IS_OVER_LIBFABRIC.store(true, Relaxed);
 }
 
 impl Quirk {
     #[inline(always)]
     pub(crate) fn applies(self) -> bool {
         match self {
-            Self::MishandlesMatchedReceives => HAS_BROKEN_MATCHED_RECEIVES.load(Relaxed),
+            Self::MishandlesMatchedReceives | Self::HidesTruncation | Self::LeaksSentDatatypes => {
+                IS_OVER_LIBFABRIC.load(Relaxed)
+            }
+            // libfabric is given the length of the buffer, and keeps to it.
+            Self::OverrunsPostedReceives if IS_OVER_LIBFABRIC.load(Relaxed) => false,
             _ => self.applies_to(Library::current()),
         }
     }
@@ -69,7 +80,9 @@ impl Quirk {
         let is_intel = matches!(family, Family::Intel | Family::Unknown);
         let may_be_version_4 = release != Some(5);
         match self {
-            Self::MishandlesMatchedReceives => false,
+            Self::MishandlesMatchedReceives | Self::HidesTruncation | Self::LeaksSentDatatypes => {
+                false
+            }
             // A wrong guess would write out of bounds, so only a tested MPICH goes without.
             Self::OverrunsPostedReceives => is_open_mpi || release.is_none(),
             Self::MixesUpAllToAllDatatypes => (is_open_mpi || is_intel) && may_be_version_4,

@@ -12,6 +12,7 @@ use super::datatype::predefined;
 use super::environment::{call, output};
 use super::library::Library;
 use super::permit::Permit;
+use super::quirks::Quirk;
 use crate::error::{Error, Result};
 use crate::layout::Scalar;
 use crate::memory::Written;
@@ -84,7 +85,7 @@ impl Request {
         expected: usize,
     ) -> Result<Option<(Status, Arrival)>> {
         let mut status = blank_status();
-        if !Library::current().is_mpich() {
+        if !Library::current().is_mpich() && !Quirk::HidesTruncation.applies() {
             // Unlike a wait, looking at a request and freeing it do not have Open MPI abort on a
             // truncation.
             while !self.look(&mut status)? {

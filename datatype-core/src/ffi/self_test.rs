@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::layout::Scalar;
 
 /// Whether `MPI_Mrecv` fills a datatype that has a gap. It makes only raw calls, since the crate is
-/// still starting.
+/// still starting, and by their profiling names, since this is no traffic of the program's.
 pub(super) fn matched_receives_work(_: Permit) -> Result<bool> {
     static SENT: [u8; 2] = [1, 2];
     let byte = predefined(Scalar::U8).as_raw();
@@ -22,15 +22,15 @@ pub(super) fn matched_receives_work(_: Permit) -> Result<bool> {
     unsafe {
         // Unlike a duplicate, this runs none of the user's callbacks for attributes.
         let mut alone: MPI_Comm =
-            output(|new| call!(MPI_Comm_split(ffi::RSMPI_COMM_SELF, 0, 0, new)))?;
-        let mut with_gap = output(|new| call!(MPI_Type_vector(2, 1, 2, byte, new)))?;
-        call!(MPI_Type_commit(&mut with_gap))?;
-        let mut send = output(|new| call!(MPI_Isend(from, 2, byte, 0, 0, alone, new)))?;
-        let mut message = output(|new| call!(MPI_Mprobe(0, 0, alone, new, &mut blank_status())))?;
-        call!(MPI_Mrecv(to, 1, with_gap, &mut message, &mut blank_status()))?;
-        call!(MPI_Wait(&mut send, &mut blank_status()))?;
-        call!(MPI_Type_free(&mut with_gap))?;
-        call!(MPI_Comm_free(&mut alone))?;
+            output(|new| call!(PMPI_Comm_split(ffi::RSMPI_COMM_SELF, 0, 0, new)))?;
+        let mut with_gap = output(|new| call!(PMPI_Type_create_hvector(2, 1, 2, byte, new)))?;
+        call!(PMPI_Type_commit(&mut with_gap))?;
+        let mut send = output(|new| call!(PMPI_Isend(from, 2, byte, 0, 0, alone, new)))?;
+        let mut message = output(|new| call!(PMPI_Mprobe(0, 0, alone, new, &mut blank_status())))?;
+        call!(PMPI_Mrecv(to, 1, with_gap, &mut message, &mut blank_status()))?;
+        call!(PMPI_Wait(&mut send, &mut blank_status()))?;
+        call!(PMPI_Type_free(&mut with_gap))?;
+        call!(PMPI_Comm_free(&mut alone))?;
     }
     Ok(received == [1, 0, 2])
 }

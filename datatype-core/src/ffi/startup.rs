@@ -8,7 +8,7 @@ use super::handle::free_all_at_finalize;
 use super::library::Library;
 use super::operation::is_reducing;
 use super::permit::{Permit, State};
-use super::quirks::note_broken_matched_receives;
+use super::quirks::note_libfabric;
 use super::self_test::matched_receives_work;
 use crate::error::{Error, Result};
 use crate::layout::short_name;
@@ -44,7 +44,7 @@ impl Permit {
             let library = Library::current();
             tuning::load(library.is_mpich(), library.release)?;
             if !library.is_mpich() && !matched_receives_work(permit)? {
-                note_broken_matched_receives();
+                note_libfabric();
             }
             free_all_at_finalize(permit, before_finalize)?;
             state.publish();

@@ -119,6 +119,7 @@ impl<'a> Outgoing<'a> {
         if bytes <= Threshold::EagerBytes.get()
             || bytes > Threshold::FragmentedBytes.get()
             || !all_share_memory()
+            || Quirk::LeaksSentDatatypes.applies()
         {
             return;
         }
@@ -136,6 +137,7 @@ impl<'a> Outgoing<'a> {
 fn joining_pays(encoded: &Encoded<'_>) -> bool {
     let len = encoded.len();
     len < Threshold::JoinedBytes.get()
+        || Quirk::LeaksSentDatatypes.applies()
         || (len >= Threshold::SingleCopyBytes.get() && encoded.is_one_block())
 }
 

@@ -2,7 +2,7 @@
 
 use super::raw_view::RawView;
 use crate::error::Result;
-use crate::ffi::Library;
+use crate::ffi::{Library, Quirk};
 use crate::geometry::{Leaf, Shape};
 use crate::memory::Scratch;
 use crate::registry::WORD;
@@ -65,6 +65,9 @@ impl Handover {
 /// It pays for that with more work for each block.
 #[inline]
 fn packing_pays(views: &[RawView<'_>], bytes: usize) -> bool {
+    if Quirk::LeaksSentDatatypes.applies() {
+        return true;
+    }
     if bytes >= Threshold::UnpackedBytes.get() {
         return false;
     }

@@ -13,7 +13,7 @@ use mpi::traits::Communicator;
 use crate::process::{self, Output};
 use crate::program::Program;
 use crate::rank;
-use crate::workspace::{JOB_VARIABLE, is_open_mpi, scratch_dir, script, test_binary, test_name};
+use crate::workspace::{JOB_VARIABLE, is_open_mpi, scratch_dir, script, test_binary, test_name, transport};
 
 thread_local!(static JOBS_STARTED: Cell<usize> = const { Cell::new(0) });
 
@@ -90,6 +90,12 @@ impl Job {
     /// Uses one of the library's [`transports`](crate::transports), whatever the tests are run with.
     pub fn over(self, transport: &str) -> Self {
         self.env("MPI_TRANSPORT", transport)
+    }
+
+    /// For a test that data move where they lie. libfabric cannot do that for a message in pieces,
+    /// so shared memory stands in for it.
+    pub fn in_place(self) -> Self {
+        if transport() == "ofi" { self.over("shm") } else { self }
     }
 
     /// Runs `body` between `MPI_Init_thread` and `MPI_Finalize`.

@@ -35,7 +35,7 @@ use mpi::topology::SimpleCommunicator;
 pub use job::Job;
 pub use process::Output;
 pub use program::{Peer, Program};
-pub use rank::panic_message;
+pub use rank::{panic_message, receive_vec};
 pub use workspace::{is_rank, mpi_family, scratch_dir, script, transport, transports};
 
 /// Runs `body` on `ranks` ranks, with the defaults of [`Job`].

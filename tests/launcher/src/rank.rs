@@ -8,6 +8,8 @@ use std::path::Path;
 use std::{env, process};
 
 use mpi::environment::{is_finalized, is_initialized};
+use mpi::ffi;
+use mpi::traits::{AsRaw, Equivalence, Source};
 
 use crate::workspace::is_open_mpi;
 
@@ -56,4 +58,26 @@ pub fn panic_message<T>(body: impl FnOnce() -> T) -> String {
     let Err(payload) = result else { panic!("expected a panic, but the closure returned") };
     let literal = payload.downcast_ref::<&str>().map(|text| text.to_string());
     literal.or_else(|| payload.downcast_ref().cloned()).expect("the panic has a message")
+}
+
+/// The `mpi` crate's `receive_vec`, without the matched receive that leaves a type with gaps
+/// unwritten over libfabric.
+pub fn receive_vec<T: Equivalence>(source: &impl Source) -> Vec<T> {
+    let (status, datatype) = (source.probe(), T::equivalent_datatype());
+    let count = status.count(&datatype);
+    let mut values = Vec::<T>::with_capacity(count as usize);
+    // SAFETY: there is room for the message, whose sender the test trusts to send values of `T`.
+    unsafe {
+        ffi::MPI_Recv(
+            values.as_mut_ptr().cast(),
+            count,
+            datatype.as_raw(),
+            status.source_rank(),
+            status.tag(),
+            source.as_communicator().as_raw(),
+            ffi::RSMPI_STATUS_IGNORE,
+        );
+        values.set_len(count as usize);
+    }
+    values
 }
