@@ -3,6 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+/// `rest` starts with the target of an inline link.
+fn links_to_a_page(rest: &str) -> bool {
+    rest.split(')').next().is_some_and(|target| target.contains(".md"))
+}
+
 #[test]
 fn every_page_is_published_tested_and_linked() {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
@@ -23,7 +28,7 @@ fn every_page_is_published_tested_and_linked() {
             "{name} is not in the README"
         );
         assert!(
-            !text.contains(".md)") && !text.contains("](../"),
+            !text.split("](").skip(1).any(links_to_a_page) && !text.contains("](../"),
             "{name} has a link that rustdoc cannot follow"
         );
         assert!(!text.contains(",ignore"), "{name} has a block that is not compiled");

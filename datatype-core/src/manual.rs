@@ -26,6 +26,7 @@ pages! {
     reductions: "Reducing with a closure, and checking that programs agree.";
     checkpoints: "Files that NumPy opens.";
     exports: "C, Fortran and Python source.";
+    clusters: "Building and running there, and what is tested.";
     migration: "Moving an existing program, and versions.";
     performance: "Measurements and tuning." + "structs" + "views" + "messages" + "collectives" + "plans" + "checkpoints";
     formats: "What other programs and later releases can rely on.";

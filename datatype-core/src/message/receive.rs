@@ -14,8 +14,8 @@ use crate::transfer::{poll_for, receive_message};
 
 /// Receives of variable-length values, for every [`Source`].
 ///
-/// The receiver needs no length in advance. Forms without `_with_tag` accept any tag. Each uses a
-/// matched probe, so several threads can receive from one source.
+/// The receiver needs no length in advance. Forms without `_with_tag` accept any tag. Several threads
+/// can receive from one source.
 ///
 /// # Errors
 /// [`Error::Receive`](crate::Error::Receive) if the message is not a valid value of the type. That

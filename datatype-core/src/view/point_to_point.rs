@@ -131,8 +131,8 @@ pub trait ViewSource: Source {
     /// Starts to fill `view` from the next message with any tag.
     ///
     /// [`ViewRequest::wait`] reports a message of another size, and invalid values. Nothing outside
-    /// the view is written. MPICH and its derivatives abort on a long message instead, unless this
-    /// communicator and the world have `MPI_ERRORS_RETURN`.
+    /// the view is written. MPICH, its derivatives and libfabric abort on a long message instead,
+    /// unless this communicator and the world have `MPI_ERRORS_RETURN`.
     fn immediate_receive_view<'a, S: Scope<'a>, V: AnyViewMut + ?Sized>(
         &self,
         scope: S,

@@ -13,7 +13,9 @@ use mpi::traits::Communicator;
 use crate::process::{self, Output};
 use crate::program::Program;
 use crate::rank;
-use crate::workspace::{JOB_VARIABLE, is_open_mpi, scratch_dir, script, test_binary, test_name, transport};
+use crate::workspace::{
+    JOB_VARIABLE, is_open_mpi, scratch_dir, script, test_binary, test_name, transport,
+};
 
 thread_local!(static JOBS_STARTED: Cell<usize> = const { Cell::new(0) });
 
