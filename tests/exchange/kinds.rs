@@ -8,7 +8,7 @@ use mpi_datatype::prelude::*;
 use mpi_datatype::{ArgumentKind, Block, Error, Exchange, Stencil, Transport};
 use ndarray::{Array2, ShapeBuilder};
 
-use crate::{Ring, WAYS, Way};
+use crate::{Ring, WAYS, Way, on_one_host};
 
 #[derive(MpiDatatype, Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
@@ -180,7 +180,7 @@ fn ndarray_arrays_must_lie_as_their_block_says() {
 
 #[test]
 fn the_route_is_measured_unless_it_is_fixed() {
-    launcher::on_ranks(2, |world| {
+    on_one_host(2).run(|world| {
         let block = Block::split(&[500, 8], &[1, 2], world.rank()).unwrap();
         let block = block.with_ghosts(&[0, 1]).unwrap();
         for (way, first, last) in [

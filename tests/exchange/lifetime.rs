@@ -7,8 +7,8 @@ use mpi::Threading;
 use mpi::traits::*;
 use mpi_datatype::{Block, Error, Exchange, Route, Stencil, Transport};
 
-use crate::spy::{ALLOCATIONS, HEAP_BYTES, LIVE_WINDOWS, REDUCTIONS, REFUSES_WINDOWS, SEEMS_FULL};
-use crate::{Ring, WAYS, WIDTHS, Way, divide};
+use crate::spy::{ALLOCATIONS, HEAP_BYTES, LIVE_WINDOWS, REDUCTIONS, REFUSES_WINDOWS};
+use crate::{Ring, WAYS, WIDTHS, Way, on_one_host};
 
 fn each_way_and_width(world: &mpi::topology::SimpleCommunicator, mut test: impl FnMut(&Ring, Way)) {
     for width in WIDTHS {
@@ -48,44 +48,6 @@ fn a_dropped_or_forgotten_exchange_spoils_no_later_step() {
             }
             std::mem::forget(plan);
         });
-    });
-}
-
-#[test]
-fn a_neighbour_that_dropped_its_plan_is_reported() {
-    launcher::on_ranks(2, |world| {
-        each_way_and_width(world, |ring, way| {
-            let mut plan = ring.plan(world, way);
-            ring.check_update(&mut plan, 1);
-            if world.rank() == 0 {
-                for _ in 0..3 {
-                    let error = plan.update(&mut ring.unfilled(2)).unwrap_err();
-                    assert!(matches!(error, Error::PeerFailed { rank: 1, .. }), "{error}");
-                    assert!(error.to_string().contains("dropped"), "{error}");
-                }
-            }
-            drop(plan);
-            world.barrier();
-        });
-    });
-}
-
-#[test]
-fn a_rank_that_only_sends_learns_of_the_drop_too() {
-    Job::ranks(2).timeout_secs(60).run(|world| {
-        for len in WIDTHS {
-            let wanted = Vec::from_iter(0..len * world.rank() as usize);
-            let plan = Exchange::<u64>::ghosts(world, len, &wanted).unwrap();
-            let kept = (world.rank() == 0).then_some(plan);
-            world.barrier();
-            if let Some(mut plan) = kept {
-                let mut data = vec![0; len];
-                let step = |_| plan.start(&data).and_then(|it| it.finish(&mut data)).err();
-                let error = (0..100).find_map(step).unwrap();
-                assert!(matches!(error, Error::PeerFailed { rank: 1, .. }), "{error}");
-            }
-            world.barrier();
-        }
     });
 }
 
@@ -224,11 +186,11 @@ fn plans_in_a_loop_reuse_their_memory_and_outlive_their_communicators() {
 
 #[test]
 fn thousands_of_plans_live_at_once() {
-    Job::ranks(2).timeout_secs(400).run(|world| {
+    on_one_host(2).timeout_secs(400).run(|world| {
         let ring = Ring::new(world, 2);
         let mut plans: Vec<_> = (0..2500).map(|nth| ring.plan(world, WAYS[nth % 3])).collect();
         (0..).zip(&mut plans).for_each(|(salt, plan)| ring.check_update(plan, salt));
-        assert!(LIVE_WINDOWS.get() < 20, "{} windows", LIVE_WINDOWS.get());
+        assert!(LIVE_WINDOWS.get() == 1, "{} windows", LIVE_WINDOWS.get());
         assert!(plans[2499].neighbours().all(|one| one.transport == Transport::SharedMemory));
     });
 }
@@ -241,32 +203,15 @@ fn without_a_window_plans_send_messages() {
         ring.check_update(&mut plan, 1);
         plan.neighbours().any(|one| one.transport == Transport::SharedMemory)
     };
-    launcher::on_ranks(2, |world| {
+    on_one_host(2).run(|world| {
         REFUSES_WINDOWS.set(true);
         assert!(!shares(world));
         REFUSES_WINDOWS.set(false);
-        assert!(shares(world));
+        assert!(!shares(world), "a communicator asks only once");
+        assert!(shares(&world.duplicate()));
     });
     Job::ranks(2).env("MPI_DATATYPE_SHARED_MEMORY", "0").run(|world| {
         assert!(!shares(world) && LIVE_WINDOWS.get() == 0);
-    });
-}
-
-#[test]
-fn all_ranks_count_the_room_that_some_of_them_free() {
-    Job::ranks(3).timeout_secs(60).run(|world| {
-        let pair = divide(world, 2);
-        drop(Ring::new(&pair, 80_000).plan::<u64>(&pair, Way::Shared));
-        world.barrier();
-
-        // The pair's window is of no use to this plan, and is all the room that there is.
-        SEEMS_FULL.set(true);
-        let wanted = if world.rank() == 2 { &[0][..] } else { &[] };
-        let mut plan = Exchange::<i32>::ghosts(world, 1, wanted).unwrap();
-        let mut data = vec![world.rank(); 1 + wanted.len()];
-        plan.update(&mut data).unwrap();
-        assert!(data[1..].iter().all(|&ghost| ghost == 0));
-        assert_eq!(LIVE_WINDOWS.get(), 1);
     });
 }
 

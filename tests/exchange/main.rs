@@ -1,12 +1,15 @@
 //! Exchange plans: halos, ghosts and redistribution.
 
 mod cases;
+mod drops;
 mod kinds;
 mod lifetime;
 mod model;
 mod refusals;
+mod shared_memory;
 mod spy;
 
+use launcher::Job;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::{Block, Exchange, ExchangeBuilder, MpiDatatype, Route, Stencil};
@@ -91,6 +94,12 @@ impl Ring {
         plan.update(&mut data).unwrap();
         assert!(data == self.filled(salt), "{plan:?}");
     }
+}
+
+/// For a test that needs all its ranks to share memory.
+fn on_one_host(ranks: usize) -> Job {
+    let job = Job::ranks(ranks);
+    if launcher::transport() == "two-hosts" { job.over("shm") } else { job }
 }
 
 /// The first `size` ranks, and the others, as two communicators.

@@ -1,4 +1,4 @@
-//! Counts allocations, windows and reductions, and can make MPI refuse a window or lack the room.
+//! Counts allocations, windows, splits and reductions, and can make MPI refuse a window.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -12,8 +12,8 @@ thread_local! {
     pub static REDUCTIONS: Cell<usize> = const { Cell::new(0) };
     pub static LIVE_WINDOWS: Cell<isize> = const { Cell::new(0) };
     pub static REFUSES_WINDOWS: Cell<bool> = const { Cell::new(false) };
-    /// Until the next window is made, file systems seem to have no room.
-    pub static SEEMS_FULL: Cell<bool> = const { Cell::new(false) };
+    pub static WINDOWS_MADE: Cell<usize> = const { Cell::new(0) };
+    pub static SPLITS: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -50,7 +50,7 @@ unsafe extern "C" fn MPI_Win_allocate_shared(
         return ffi::MPI_ERR_NO_MEM as c_int;
     }
     LIVE_WINDOWS.set(LIVE_WINDOWS.get() + 1);
-    SEEMS_FULL.set(false);
+    WINDOWS_MADE.set(WINDOWS_MADE.get() + 1);
     // SAFETY: the caller's arguments are passed on unchanged.
     unsafe { ffi::PMPI_Win_allocate_shared(size, unit, info, comm, base, window) }
 }
@@ -76,19 +76,15 @@ unsafe extern "C" fn MPI_Allreduce(
     unsafe { ffi::PMPI_Allreduce(from, to, count, datatype, operation, comm) }
 }
 
-#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
 #[unsafe(no_mangle)]
-unsafe extern "C" fn statvfs(path: *const std::ffi::c_char, words: *mut usize) -> c_int {
-    const AVAILABLE_BLOCKS: usize = 4;
-    unsafe extern "C" {
-        fn statvfs64(path: *const std::ffi::c_char, words: *mut usize) -> c_int;
-    }
-    // SAFETY: as above, and the two calls fill the same struct.
-    unsafe {
-        let code = statvfs64(path, words);
-        if SEEMS_FULL.get() {
-            words.add(AVAILABLE_BLOCKS).write(0);
-        }
-        code
-    }
+unsafe extern "C" fn MPI_Comm_split_type(
+    comm: MPI_Comm,
+    kind: c_int,
+    key: c_int,
+    info: MPI_Info,
+    new: *mut MPI_Comm,
+) -> c_int {
+    SPLITS.set(SPLITS.get() + 1);
+    // SAFETY: as above.
+    unsafe { ffi::PMPI_Comm_split_type(comm, kind, key, info, new) }
 }

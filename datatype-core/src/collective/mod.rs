@@ -4,11 +4,12 @@
 mod agreement;
 mod ballot;
 mod broadcast;
+mod context;
 mod dense;
 mod encode;
 mod merge;
-mod private;
 mod reduction;
+mod shared;
 mod shares;
 mod slices;
 mod sparse;
@@ -17,5 +18,7 @@ mod totals;
 mod turn;
 
 pub(crate) use agreement::{Extremes, Terms};
+pub(crate) use context::free_shared_memory;
 pub(crate) use reduction::Reducer;
+pub(crate) use shared::{Host, Lease, Place};
 pub(crate) use turn::Collective;

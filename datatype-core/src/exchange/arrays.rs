@@ -1,7 +1,8 @@
 //! The arrays that a step is given, and what a plan expects of them.
 
+use super::direction::Sides;
 use crate::error::{ArgumentKind, Error, Result};
-use crate::geometry::Block;
+use crate::geometry::{Block, Shares};
 
 /// An array that a plan can read: a slice, a `Vec`, a fixed array, or with the feature `ndarray`
 /// one of that crate's. The trait is sealed.
@@ -112,8 +113,18 @@ pub(super) struct Expected {
 }
 
 impl Expected {
-    pub(super) fn of_block(block: &Block) -> Self {
-        Self { len: block.len(), may_be_longer: false, block: Some(block.clone()) }
+    pub(super) fn of_blocks(from: &Block, to: &Block) -> Sides<Self> {
+        let of = |block: &Block| Self {
+            len: block.len(),
+            may_be_longer: false,
+            block: Some(block.clone()),
+        };
+        Sides { owned: of(from), ghosts: of(to) }
+    }
+
+    pub(super) fn of_shapes(shares: &Shares) -> Self {
+        let len = shares.iter().map(|(_, shape)| shape.end).max().unwrap_or(0);
+        Self { len, may_be_longer: true, block: None }
     }
 
     /// For one array that serves for both.

@@ -9,6 +9,7 @@ use super::arrays::Expected;
 use super::buffer::Buffer;
 use super::closing::release_closed;
 use super::connect::{Settings, Unconnected};
+use super::direction::Sides;
 use super::lending::{ElementOf, PlanSide};
 use super::link_shapes::by_rank;
 use super::plan::Exchange;
@@ -109,7 +110,7 @@ impl<'c, T> Build<'c, T> {
         self,
         comm: &(impl Communicator + ?Sized),
         pattern: Result<Pattern>,
-        expected: [Expected; 2],
+        expected: Sides<Expected>,
     ) -> Result<Exchange<T>> {
         let Self { collective, terms, element, settings } = self;
         let prepared = pattern.and_then(|pattern| {
@@ -122,7 +123,8 @@ impl<'c, T> Build<'c, T> {
         let rings = Extremes::NONE.with(wants_rings.into());
         let ((links, sides, spare), rings) =
             collective.agree_on_sizes::<T, _>(terms, prepared, rings)?;
-        let links = links.connect((comm, &collective), rings.largest > 0)?;
+        let host = (rings.largest > 0).then(|| collective.host(comm)).transpose()?;
+        let links = links.connect(&collective, host)?;
         Ok(Exchange { links, sides, element, spare })
     }
 }

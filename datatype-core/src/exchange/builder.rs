@@ -8,6 +8,7 @@ use mpi::topology::Communicator;
 use super::arrays::Expected;
 use super::build::Build;
 use super::connect::Settings;
+use super::direction::Sides;
 use super::lending::ElementOf;
 use super::plan::Exchange;
 use crate::datatype::MpiDatatype;
@@ -166,7 +167,7 @@ impl<T> ExchangeBuilder<T> {
         let terms = format!(", global shape {global:?}, periodic {periodic:?}, {stencil:?}");
         let build = self.begin(comm, "Exchange::halo", &terms, checked)?;
         let pattern = build.gather(block)?.halo((build.rank(), block), periodic, stencil);
-        build.finish(comm, pattern, [block, block].map(Expected::of_block))
+        build.finish(comm, pattern, Expected::of_blocks(block, block))
     }
 
     /// See [`Exchange::ghosts`].
@@ -190,7 +191,7 @@ impl<T> ExchangeBuilder<T> {
         let pattern = sends.collect::<Result<_>>().map(|sends| Pattern::of_ghosts(sends, receives));
         let len = owned_len.saturating_add(global_indices.len());
         let expected = Expected { len, may_be_longer: false, block: None };
-        build.finish(comm, pattern, [expected.clone(), expected])
+        build.finish(comm, pattern, Sides { owned: expected.clone(), ghosts: expected })
     }
 
     /// See [`Exchange::redistribute`].
@@ -208,7 +209,7 @@ impl<T> ExchangeBuilder<T> {
         let build = self.begin(comm, "Exchange::redistribute", &terms, checked)?;
         let (sources, targets) = (build.gather(from)?, build.gather(to)?);
         let pattern = sources.redistribution(&targets, build.rank(), [from, to]);
-        build.finish(comm, pattern, [from, to].map(Expected::of_block))
+        build.finish(comm, pattern, Expected::of_blocks(from, to))
     }
 
     /// See [`Exchange::new`].
@@ -232,10 +233,10 @@ impl<T> ExchangeBuilder<T> {
         let pattern = shares("destination", sends)
             .and_then(|sends| Ok(Pattern::listed(sends, shares("source", receives)?)));
         let pattern = build.collective.agree::<T, _>(build.terms, pattern)?;
-        let expected = [&pattern.sends, &pattern.receives].map(|shares| {
-            let len = shares.iter().map(|(_, shape)| shape.end).max().unwrap_or(0);
-            Expected { len, may_be_longer: true, block: None }
-        });
+        let expected = Sides {
+            owned: Expected::of_shapes(&pattern.sends),
+            ghosts: Expected::of_shapes(&pattern.receives),
+        };
         let pattern = build.compare_lengths(&pattern)?.map(|()| pattern);
         build.finish(comm, pattern, expected)
     }

@@ -9,8 +9,8 @@ use super::line::Line;
 use super::ring::Ring;
 use crate::error::Result;
 
-/// It has a roomy ring, a line, or both a line and a ring that is not roomy. From a rank to itself
-/// it has neither.
+/// A buffering ring carries every step by itself. Any other channel to a neighbour has a line, and
+/// may have a streaming ring beside it.
 pub(super) struct Channel<const RECEIVES: bool> {
     pub(super) rank: Rank,
     pub(super) chunks: Arc<Chunks>,
@@ -20,13 +20,17 @@ pub(super) struct Channel<const RECEIVES: bool> {
 
 impl<const RECEIVES: bool> Channel<RECEIVES> {
     /// It has a line until it is known to need none.
-    pub(super) fn new(rank: Rank, chunks: Arc<Chunks>, is_own: bool) -> Result<Self> {
-        let line = (!is_own).then(|| Line::new(rank, Arc::clone(&chunks))).transpose()?;
-        Ok(Self { rank, chunks, ring: None, line })
+    pub(super) fn to_neighbour(rank: Rank, chunks: Arc<Chunks>) -> Result<Self> {
+        let line = Line::new(rank, Arc::clone(&chunks))?;
+        Ok(Self { rank, chunks, ring: None, line: Some(line) })
+    }
+
+    pub(super) fn to_itself(rank: Rank, chunks: Arc<Chunks>) -> Self {
+        Self { rank, chunks, ring: None, line: None }
     }
 
     #[inline]
     pub(super) fn line(&mut self) -> &mut Line<RECEIVES> {
-        self.line.as_mut().expect("a link without a roomy ring has a line")
+        self.line.as_mut().expect("a link without a buffering ring has a line")
     }
 }

@@ -2,23 +2,24 @@
 //! released by a later build, or at finalize, once they have dropped theirs too.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::{mem, thread};
 
 use mpi::Tag;
 
-use super::line::LINE_TAGS;
+use super::introduction::PLAN_TAGS;
 use super::links::Links;
 use super::one_way::UNUSED_TAG;
-use super::windows;
+use crate::collective::free_shared_memory;
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::{Permit, abort, tag_bound};
 
-/// The tags of a plan: those of a line in each direction.
-const PLAN_TAGS: Tag = 2 * LINE_TAGS;
-
 /// Lower tags of the private communicator are left to collectives.
 const FIRST_TAG: Tag = UNUSED_TAG + 1;
+
+/// A plan was dropped where MPI could not be called, so its lines have yet to tell the neighbours.
+static HAS_SILENT_DROPS: AtomicBool = AtomicBool::new(false);
 
 type SharedLinks = Arc<Mutex<Links>>;
 
@@ -46,9 +47,13 @@ fn lock(links: &SharedLinks) -> MutexGuard<'_, Links> {
 }
 
 /// The first of a plan's tags, while the plan is being built.
-pub(super) struct Tags(pub(super) Tag);
+pub(super) struct Tags(Tag);
 
 impl Tags {
+    pub(super) fn first(&self) -> Tag {
+        self.0
+    }
+
     pub(super) fn reserve(permit: Permit) -> Result<Self> {
         permit.close_plans_with(at_finalize);
         let (bound, mut plans) = (tag_bound(permit)?, plans());
@@ -89,6 +94,15 @@ impl OpenLinks {
     pub(super) fn lock(&self) -> MutexGuard<'_, Links> {
         lock(&self.links)
     }
+
+    /// A neighbour may be unable to join this step until it has heard of an earlier drop.
+    #[inline]
+    pub(super) fn lock_for_step(&self, permit: Permit) -> MutexGuard<'_, Links> {
+        if HAS_SILENT_DROPS.load(Relaxed) {
+            release_closed(permit);
+        }
+        self.lock()
+    }
 }
 
 impl Drop for OpenLinks {
@@ -98,6 +112,9 @@ impl Drop for OpenLinks {
         let Some(links) = plans.live.remove(&self.tag) else { return };
         if let Some(permit) = Permit::for_drop() {
             lock(&links).close(permit);
+        } else {
+            lock(&links).close_rings();
+            HAS_SILENT_DROPS.store(true, Relaxed);
         }
         plans.closing.push((self.tag, links));
     }
@@ -106,6 +123,7 @@ impl Drop for OpenLinks {
 /// Releases the dropped plans that MPI has done with, and tells whether that was all of them.
 pub(super) fn release_closed(permit: Permit) -> bool {
     let mut plans = plans();
+    HAS_SILENT_DROPS.store(false, Relaxed);
     let is_closed = |(_, links): &mut (Tag, SharedLinks)| lock(links).close(permit);
     let closed: Vec<_> = plans.closing.extract_if(.., is_closed).collect();
     plans.vacant_tags.extend(closed.iter().map(|(tag, _)| tag));
@@ -128,5 +146,5 @@ fn at_finalize(permit: Permit) {
     while !release_closed(permit) {
         thread::yield_now();
     }
-    windows::free_all(permit);
+    free_shared_memory(permit);
 }

@@ -1,29 +1,29 @@
 //! From a rank's pattern to its links: buffers, rings, tags and datatypes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use mpi::topology::Communicator;
-use mpi::{Rank, Tag};
+use mpi::Rank;
 
 use super::buffer::Buffer;
 use super::channel::Channel;
-use super::chunks::Chunks;
 use super::closing::{OpenLinks, Tags};
-use super::incoming::{IncomingLink, OwnCells, Receiving};
+use super::direction::{Direction, Directions, Sides};
+use super::incoming::{IncomingLink, OwnCells};
+use super::introduction::{self, Introduction, Introductions, RingOffer, line_tags};
 use super::lending::SideShapes;
-use super::line::LINE_TAGS;
-use super::link_shapes::InPlace;
+use super::link_shapes::{InPlace, LinkShapes};
 use super::links::Links;
 use super::one_way::OneWay;
 use super::outgoing::OutgoingLink;
-use super::ring::{Ring, RingSize};
+use super::receipts;
+use super::ring::Ring;
+use super::ring_size::RingSizing;
 use super::trial::Trial;
-use super::windows::{self, RingPlace};
-use crate::collective::Collective;
+use crate::collective::{Collective, Host};
 use crate::error::Result;
-use crate::ffi::{Permit, free_shared_bytes};
+use crate::ffi::Permit;
 use crate::transfer::Route;
-use crate::tuning::Threshold;
 
 /// What the user has chosen.
 #[derive(Clone, Copy, Debug)]
@@ -35,125 +35,178 @@ pub(super) struct Settings {
 
 /// Links that have all the memory that they could need, but have not met their other ends.
 pub(super) struct Unconnected {
-    ways: [OneWay; 2],
-    /// What each direction sends, and so what the other receives.
-    sides: [SideShapes; 2],
+    ways: Directions<OneWay>,
+    sides: Sides<SideShapes>,
     settings: Settings,
     tags: Tags,
 }
-
-/// What a rank tells a neighbour: its first tag, and for each direction the ring that it sends by, with
-/// the allowance that gives its size.
-type Introduction = (Tag, Option<(RingPlace, usize)>, Option<(RingPlace, usize)>);
 
 impl Unconnected {
     /// Does everything that can fail on one rank alone.
     pub(super) fn new(
         collective: &Collective<'_>,
         settings: Settings,
-        sides: [SideShapes; 2],
+        sides: Sides<SideShapes>,
     ) -> Result<Self> {
-        let ([owned, ghosts], rank) = (&sides, collective.rank);
-        let ways = [one_way(rank, owned, ghosts)?, one_way(rank, ghosts, owned)?];
+        let ways = Directions {
+            forward: one_way(collective.rank, &sides, Direction::Forward)?,
+            backward: one_way(collective.rank, &sides, Direction::Backward)?,
+        };
         Ok(Self { ways, sides, settings, tags: Tags::reserve(collective.permit)? })
     }
 
     /// Whether this rank has a use for shared memory.
     pub(super) fn wants_rings(&self) -> bool {
-        self.settings.shared_memory && self.ways.iter().any(|way| !way.outgoing.is_empty())
+        let Directions { forward, backward } = &self.ways;
+        self.settings.shared_memory && forward.outgoing.len() + backward.outgoing.len() > 0
     }
 
-    /// Collective. `any_rings` tells whether any rank [wants them](Self::wants_rings).
+    /// Collective. All ranks have a `host` if any [wants rings](Self::wants_rings).
     pub(super) fn connect(
         mut self,
-        (comm, collective): (&(impl Communicator + ?Sized), &Collective<'_>),
-        any_rings: bool,
+        collective: &Collective<'_>,
+        host: Option<Arc<Host>>,
     ) -> Result<OpenLinks> {
         let private = collective.private()?;
-        // Where shared memory is scarce, rings get only what they need.
-        let spare =
-            Threshold::RingBytes.get().min(free_shared_bytes().unwrap_or(usize::MAX) / 1024);
-        let allowances = self.ways.each_ref().map(|way| spare / way.outgoing.len().max(1));
-        let size = |nth: usize, chunks: &Chunks| RingSize::new(chunks, nth == 0, allowances[nth]);
-        let sending = (0..2).flat_map(|nth| self.ways[nth].outgoing.iter().map(move |l| (nth, l)));
-        let rings: Vec<_> =
-            sending.map(|(nth, l)| (l.channel.rank, size(nth, &l.channel.chunks))).collect();
-        let mut places = vec![None; rings.len()].into_iter();
-        if any_rings {
-            let (host, this) = (comm.split_shared(0), (collective.rank, self.wants_rings()));
-            places =
-                windows::reserve(&Collective::begin::<Links>(&host)?, this, &rings)?.into_iter();
+        let host = host.as_deref().filter(|_| self.wants_rings());
+        // Updates are the commoner steps, so their rings come first.
+        for direction in Direction::BOTH {
+            host.inspect(|host| self.carve_rings(host, direction));
         }
+        let mine = self.introductions();
+        let theirs = introduction::swap(collective, &mine)?;
+        for direction in Direction::BOTH {
+            let meeting = Meeting {
+                permit: collective.permit,
+                host,
+                route: self.settings.route,
+                direction,
+                mine: &mine,
+                theirs: &theirs,
+            };
+            meeting.join(&mut self.ways[direction], &self.sides);
+        }
+        Ok(OpenLinks::new(self.tags, Links::new(self.ways, private)))
+    }
 
-        // Every neighbour is sent to in one direction or the other.
-        let mut mine = BTreeMap::<Rank, Introduction>::new();
-        for (nth, way) in self.ways.iter().enumerate() {
-            for (link, place) in way.outgoing.iter().zip(&mut places) {
-                let (_, forth, back) =
-                    mine.entry(link.channel.rank).or_insert((self.tags.0, None, None));
-                *[forth, back][nth] = place.map(|place| (place, allowances[nth]));
-            }
+    /// Gives a ring to each outgoing link on this host, for as long as there is room.
+    fn carve_rings(&mut self, host: &Host, direction: Direction) {
+        let channels = self.ways[direction].outgoing.iter_mut().map(|link| &mut link.channel);
+        let near = Vec::from_iter(channels.filter(|channel| host.shares_memory_with(channel.rank)));
+        let sizing = RingSizing::new(
+            &Vec::from_iter(near.iter().map(|channel| &*channel.chunks)),
+            self.sides.sent(direction).array_bytes,
+            direction == Direction::Forward,
+            host.reclaim(),
+        );
+        for Channel { ring, chunks, .. } in near {
+            *ring =
+                sizing.slots(chunks).into_iter().find_map(|slots| Ring::carve(host, chunks, slots));
         }
-        let theirs = collective.exchange_sparsely("Exchange", &Vec::from_iter(mine.clone()))?;
-        let theirs = BTreeMap::from_iter(theirs);
+    }
 
-        let (permit, route) = (collective.permit, self.settings.route);
-        for (nth, way) in self.ways.iter_mut().enumerate() {
-            let (how, both, mut has_choice) = ((permit, route, nth), [&mine, &theirs], false);
-            for link in &mut way.outgoing {
-                has_choice |= join(&mut link.channel, how, both, &self.sides[nth]);
+    /// One for each neighbour.
+    fn introductions(&self) -> Introductions {
+        let blank = Introduction {
+            first_tag: self.tags.first(),
+            takes_rings: self.wants_rings(),
+            offers: Directions::default(),
+        };
+        let mut all = BTreeMap::new();
+        for direction in Direction::BOTH {
+            let way = &self.ways[direction];
+            for Channel { rank, ring, .. } in way.outgoing.iter().map(|link| &link.channel) {
+                all.entry(*rank).or_insert(blank).offers[direction].ring = ring
+                    .as_ref()
+                    .map(|ring| RingOffer { place: ring.place(), slots: ring.slots() });
             }
-            for link in way.incoming.iter_mut().filter(|link| link.own.is_none()) {
-                has_choice |= join(&mut link.channel, how, both, &self.sides[1 - nth]);
+            let is_sent_to = |rank| self.sides.sent(direction).links.contains_key(&rank);
+            let incoming = way.incoming.iter().map(|link| &link.channel);
+            let one_way = Vec::from_iter(incoming.filter(|channel| !is_sent_to(channel.rank)));
+            for Channel { rank, chunks, .. } in &one_way {
+                all.entry(*rank).or_insert(blank).offers[direction].receipt_period =
+                    Some(receipts::period(one_way.len(), chunks.bytes));
             }
-            way.has_only_messages = way.outgoing.iter().all(|link| link.channel.ring.is_none())
-                && way
-                    .incoming
-                    .iter()
-                    .all(|link| link.channel.ring.is_none() && link.own.is_none());
-            let is_fixed = !has_choice || route != Route::Auto;
-            way.trial = Trial::new(is_fixed.then_some(route == Route::Datatype));
         }
-        let Self { ways, tags, .. } = self;
-        Ok(OpenLinks::new(tags, Links { ways, comm: Some(private), is_pending: false }))
+        all
     }
 }
 
-/// Joins a channel of the `nth` direction to its other end, given this rank's introduction and that
-/// end's. Tells whether its messages can take either route.
-fn join<const RECEIVES: bool>(
-    Channel { rank, chunks, ring, line }: &mut Channel<RECEIVES>,
-    (permit, route, nth): (Permit, Route, usize),
-    introductions: [&BTreeMap<Rank, Introduction>; 2],
-    side: &SideShapes,
-) -> bool {
-    let [sender, receiver] = [RECEIVES, !RECEIVES].map(|end| introductions[usize::from(end)][rank]);
-    *ring = [sender.1, sender.2][nth]
-        .map(|(place, allowance)| windows::open(place, RingSize::new(chunks, nth == 0, allowance)));
-    line.take_if(|_| ring.as_ref().is_some_and(Ring::is_roomy));
-    let Some(line) = line else { return false };
-    line.set_tag(receiver.0 + nth as Tag * LINE_TAGS);
-    // What is combined cannot land in the array.
-    if route != Route::Packed && !(RECEIVES && nth == 1) {
-        line.allow_in_place(permit, &side[rank], ring.is_none());
-    }
-    matches!(line.in_place(), InPlace::Scattered(..))
+/// Joins the links of one direction to their other ends.
+struct Meeting<'a> {
+    permit: Permit,
+    /// `None` if this rank takes no rings.
+    host: Option<&'a Host>,
+    route: Route,
+    direction: Direction,
+    mine: &'a Introductions,
+    theirs: &'a Introductions,
 }
 
-fn one_way(own_rank: Rank, sent: &SideShapes, received: &SideShapes) -> Result<OneWay> {
-    let (mut outgoing, mut incoming) = (Vec::new(), Vec::new());
+impl Meeting<'_> {
+    fn join(&self, way: &mut OneWay, sides: &Sides<SideShapes>) {
+        let mut has_choice = false;
+        for channel in way.outgoing.iter_mut().map(|link| &mut link.channel) {
+            if let Some(refused) = channel.ring.take_if(|_| !self.theirs[&channel.rank].takes_rings)
+            {
+                refused.withdraw();
+            }
+            has_choice |= self.join_line(channel, &sides.sent(self.direction).links[&channel.rank]);
+        }
+        for link in way.incoming.iter_mut().filter(|link| link.own.is_none()) {
+            let channel = &mut link.channel;
+            let offer = self.theirs[&channel.rank].offers[self.direction].ring;
+            if let (Some(host), Some(RingOffer { place, slots })) = (self.host, offer) {
+                channel.ring = Some(Ring::open(host, &channel.chunks, slots, place));
+            }
+            has_choice |=
+                self.join_line(channel, &sides.received(self.direction).links[&channel.rank]);
+        }
+        way.has_only_messages = way.outgoing.iter().all(|link| link.channel.ring.is_none())
+            && way.incoming.iter().all(|link| link.channel.ring.is_none() && link.own.is_none());
+        let is_fixed = !has_choice || self.route != Route::Auto;
+        way.trial = Trial::new(is_fixed.then_some(self.route == Route::Datatype));
+    }
+
+    /// Readies the channel's line, or drops it if the ring needs none.
+    fn join_line<const RECEIVES: bool>(
+        &self,
+        channel: &mut Channel<RECEIVES>,
+        shapes: &LinkShapes,
+    ) -> bool {
+        let Channel { rank, ring, line, .. } = channel;
+        line.take_if(|_| ring.as_ref().is_some_and(Ring::is_buffering));
+        let Some(line) = line else { return false };
+        let (mine, theirs) = (&self.mine[rank], &self.theirs[rank]);
+        let (sender, receiver) = if RECEIVES { (theirs, mine) } else { (mine, theirs) };
+        let receipt_period = receiver.offers[self.direction].receipt_period;
+        line.connect(line_tags(self.direction, sender, receiver), receipt_period);
+        // What is combined cannot land in the array.
+        let is_combined = RECEIVES && self.direction == Direction::Backward;
+        if self.route != Route::Packed && !is_combined {
+            line.allow_in_place(self.permit, shapes, ring.is_none());
+        }
+        matches!(line.in_place(), InPlace::Scattered(..))
+    }
+}
+
+fn one_way(own_rank: Rank, sides: &Sides<SideShapes>, direction: Direction) -> Result<OneWay> {
+    let sent = &sides.sent(direction).links;
+    let mut outgoing = Vec::new();
     for (&rank, shapes) in sent.iter().filter(|&(&rank, _)| rank != own_rank) {
-        outgoing.push(OutgoingLink::new(Channel::new(rank, shapes.chunks(), false)?)?);
+        outgoing.push(OutgoingLink::new(Channel::to_neighbour(rank, shapes.chunks())?)?);
     }
     // Each rank serves the next one first, so that they do not all start with rank 0.
     outgoing.sort_by_key(|link| (link.channel.rank < own_rank, link.channel.rank));
-    for (&rank, shapes) in received {
-        let (channel, mut own) = (Channel::new(rank, shapes.chunks(), rank == own_rank)?, None);
-        if rank == own_rank {
-            let buffer = Buffer::new(channel.chunks.bytes)?;
-            own = Some(OwnCells { chunks: sent[&rank].chunks(), buffer });
-        }
-        incoming.push(IncomingLink { channel, own, state: Receiving::Done });
+    let mut incoming = Vec::new();
+    for (&rank, shapes) in &sides.received(direction).links {
+        incoming.push(if rank == own_rank {
+            let chunks = sent[&rank].chunks();
+            let own = OwnCells { buffer: Buffer::new(chunks.bytes)?, chunks };
+            IncomingLink::new(Channel::to_itself(rank, shapes.chunks()), Some(own))
+        } else {
+            IncomingLink::new(Channel::to_neighbour(rank, shapes.chunks())?, None)
+        });
     }
     let trial = Trial::new(Some(false));
     Ok(OneWay { outgoing, incoming, has_only_messages: false, trial, steps: 0 })

@@ -37,9 +37,20 @@ pub(super) struct IncomingLink {
     pub(super) channel: Channel<true>,
     pub(super) own: Option<OwnCells>,
     pub(super) state: Receiving,
+    /// A step has found the ring closed.
+    has_lost_ring: bool,
 }
 
 impl IncomingLink {
+    pub(super) fn new(channel: Channel<true>, own: Option<OwnCells>) -> Self {
+        Self { channel, own, state: Receiving::Done, has_lost_ring: false }
+    }
+
+    /// Whether a step has failed because the neighbour has dropped its plan.
+    pub(super) fn is_deserted(&self) -> bool {
+        self.has_lost_ring || self.channel.line.as_ref().is_some_and(|line| line.has_ended())
+    }
+
     #[inline]
     pub(super) fn is_done(&self) -> bool {
         matches!(self.state, Receiving::Done)
@@ -48,7 +59,7 @@ impl IncomingLink {
     #[inline(always)]
     pub(super) fn begin(&mut self, step: &mut PlanStep<'_>, number: u64) {
         self.state = match (&self.channel.ring, &mut self.own) {
-            (Some(ring), _) if ring.is_roomy() => Receiving::Chunk(0),
+            (Some(ring), _) if ring.is_buffering() => Receiving::Chunk(0),
             (Some(ring), _) => {
                 ring.announce(number, step.is_deferred);
                 if step.is_deferred { self.post(step) } else { Receiving::Undecided(number) }
@@ -98,6 +109,7 @@ impl IncomingLink {
                     after(nth, Receiving::Chunk)
                 } else if ring.is_closed() && !ring.has_chunk() {
                     step.excuse(source, Excuse::Dropped);
+                    self.has_lost_ring = true;
                     Receiving::Done
                 } else {
                     return false;
@@ -118,6 +130,7 @@ impl IncomingLink {
                 Agreement::Message => self.post(step),
                 Agreement::Closed => {
                     step.excuse(source, Excuse::Dropped);
+                    self.has_lost_ring = true;
                     Receiving::Done
                 }
             },
@@ -128,7 +141,7 @@ impl IncomingLink {
 
     /// Takes whatever the neighbour still sends, and tells whether it has dropped its plan too.
     pub(super) fn close(&mut self, step: &mut PlanStep<'_>) -> bool {
-        (self.channel.ring, self.own) = (None, None);
+        self.own = None;
         self.channel.line.as_mut().is_none_or(|line| line.close(step))
     }
 }

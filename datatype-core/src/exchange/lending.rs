@@ -15,11 +15,12 @@ use mpi::Rank;
 
 use super::arrays::{Expected, LocalArray, LocalArrayMut, miscount};
 use super::chunks::{Chunk, ChunkPart, Chunks, Loan, Packer, SideKey};
+use super::direction::Sides;
 use super::link_shapes::{LinkShapes, by_rank};
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::Permit;
-use crate::geometry::{Block, Pattern, Shape};
+use crate::geometry::{Block, Pattern, Shape, Shares};
 use crate::registry::ElementType;
 use crate::transfer::CompiledSelection;
 use crate::view::Selection;
@@ -112,8 +113,10 @@ impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
 /// One side of a plan with elements of `T`.
 pub(super) struct PlanSide<T> {
     key: SideKey,
-    /// Of an array for this side alone, and of one that holds both.
-    expected: [Expected; 2],
+    /// Of an array for this side alone.
+    expected: Expected,
+    /// Of an array that holds both sides.
+    expected_of_both: Expected,
     /// The addresses of a step's arrays, which are atomic only so that a plan is `Send` and `Sync`.
     starts: Box<[AtomicPtr<u8>]>,
     other: SideKey,
@@ -121,36 +124,57 @@ pub(super) struct PlanSide<T> {
     element: Of<T>,
 }
 
-/// One side's shapes for each neighbour.
-pub(super) type SideShapes = BTreeMap<Rank, LinkShapes>;
+/// One side's cells while its plan is built.
+pub(super) struct SideShapes {
+    pub(super) links: BTreeMap<Rank, LinkShapes>,
+    /// The size of all the arrays that they lie in.
+    pub(super) array_bytes: usize,
+}
+
+impl SideShapes {
+    fn new<T>(side: &PlanSide<T>, packer: &Packer, shares: &Shares) -> Result<Self> {
+        let arrays = side.starts.len();
+        let mut links = BTreeMap::new();
+        for (rank, shapes) in by_rank(shares).into_iter().filter(|_| packer.wire_size > 0) {
+            assert!(shapes.iter().all(|shape| shape.end <= side.expected.len));
+            links.insert(rank, LinkShapes::new(packer, shapes, arrays, side.key)?);
+        }
+        let array_bytes = side.expected.len.saturating_mul(arrays).saturating_mul(size_of::<T>());
+        Ok(Self { links, array_bytes })
+    }
+}
 
 impl<T> PlanSide<T> {
-    /// The side that an update sends, and the one that it receives.
+    /// Both sides of a plan, and the shapes of their links.
     pub(super) fn pair(
         permit: Permit,
         element: &ElementOf<T>,
         arrays: usize,
         pattern: &Pattern,
-        expected: [Expected; 2],
-    ) -> Result<([Self; 2], [SideShapes; 2])> {
-        let (packer, keys) = (element.packer(permit)?, [SideKey::new(), SideKey::new()]);
-        let mut links = [BTreeMap::new(), BTreeMap::new()];
-        for (nth, shares) in [&pattern.sends, &pattern.receives].into_iter().enumerate() {
-            for (rank, shapes) in by_rank(shares).into_iter().filter(|_| packer.wire_size > 0) {
-                assert!(shapes.iter().all(|shape| shape.end <= expected[nth].len));
-                links[nth].insert(rank, LinkShapes::new(&packer, shapes, arrays, keys[nth])?);
-            }
-        }
-        let may_meet = pattern.may_meet()?;
-        let side = |nth: usize| Self {
-            key: keys[nth],
-            expected: [expected[nth].clone(), expected[0].and(&expected[1])],
+        expected: Sides<Expected>,
+    ) -> Result<(Sides<Self>, Sides<SideShapes>)> {
+        let expected_of_both = expected.owned.and(&expected.ghosts);
+        let side = |key, other, expected| Self {
+            key,
+            expected,
+            expected_of_both: expected_of_both.clone(),
             starts: (0..arrays).map(|_| AtomicPtr::default()).collect(),
-            other: keys[1 - nth],
-            may_meet,
+            other,
+            may_meet: true,
             element: PhantomData,
         };
-        Ok(([0, 1].map(side), links))
+        let keys = Sides { owned: SideKey::new(), ghosts: SideKey::new() };
+        let mut owned = side(keys.owned, keys.ghosts, expected.owned);
+        let mut ghosts = side(keys.ghosts, keys.owned, expected.ghosts);
+        let packer = element.packer(permit)?;
+        let shapes = Sides {
+            owned: SideShapes::new(&owned, &packer, &pattern.sends)?,
+            ghosts: SideShapes::new(&ghosts, &packer, &pattern.receives)?,
+        };
+        // Only now, since the shapes have been refused if they are too large to go through.
+        owned.may_meet = pattern.may_meet()?;
+        ghosts.may_meet = owned.may_meet;
+        Ok((Sides { owned, ghosts }, shapes))
     }
 
     /// Whether a cell may be on both sides, in arrays that hold both.
@@ -169,7 +193,7 @@ impl<T> PlanSide<T> {
         if arrays.len() != self.starts.len() {
             return Err(miscount(self.starts.len(), arrays.len()));
         }
-        let expected = &self.expected[usize::from(holds_both)];
+        let expected = if holds_both { &self.expected_of_both } else { &self.expected };
         for (start, array) in self.starts.iter_mut().zip(arrays) {
             *start.get_mut() = expected.admit(slice(array, expected.block.as_ref())?)?;
         }

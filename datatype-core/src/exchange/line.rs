@@ -1,9 +1,11 @@
 //! The messages of one link: one for each step, with a tag that nothing else has.
 //!
 //! Both ends have agreed on the length, so a receive is never overrun. An empty message stands for
-//! an [`Excuse`], which follows under the next tag. The last message on every line is the excuse
+//! an [`Excuse`], which follows under another tag. The last message on every line is the excuse
 //! that the plan is dropped, so the receiver knows when the tag is free again.
 
+use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
 
 use mpi::{Rank, Tag};
@@ -12,6 +14,7 @@ use super::buffer::Buffer;
 use super::chunks::{Chunks, Loan};
 use super::copying::Arrived;
 use super::link_shapes::{InPlace, LinkShapes};
+use super::receipts::Receipts;
 use super::step::{Excuse, PlanStep};
 use crate::error::Result;
 use crate::ffi::{Comm, Items, Permit, Readable, Region, Request, predefined};
@@ -19,7 +22,29 @@ use crate::layout::Scalar;
 use crate::memory::{Byte, Written};
 
 /// The tags that a line takes.
-pub(super) const LINE_TAGS: Tag = 2;
+pub(super) const LINE_TAGS: Tag = 3;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct LineTags {
+    cells: Tag,
+    excuses: Tag,
+    receipts: Tag,
+}
+
+impl LineTags {
+    /// From the first of the [`LINE_TAGS`] that each end has set aside. A message takes its tag from
+    /// the end that receives it, so that no other plan of that rank has the same.
+    pub(super) fn new(of_sender: Tag, of_receiver: Tag) -> Self {
+        Self { cells: of_receiver, excuses: of_receiver + 1, receipts: of_sender + 2 }
+    }
+}
+
+/// A receive that a dropped plan has posted, so that a neighbour's send can complete.
+struct Sink {
+    /// Declared before the memory that it uses.
+    request: Request,
+    buffer: Buffer,
+}
 
 /// One end. While it has requests, it neither touches its buffer nor gives back its loan.
 pub(super) struct Line<const RECEIVES: bool> {
@@ -30,10 +55,14 @@ pub(super) struct Line<const RECEIVES: bool> {
     loan: Option<(*mut u8, Loan)>,
     chunks: Arc<Chunks>,
     rank: Rank,
-    tag: Tag,
+    tags: LineTags,
     in_place: InPlace,
+    /// Only if no cells go the other way.
+    receipts: Option<Receipts<RECEIVES>>,
+    /// `None` until the receiving end closes. In the order that they were posted.
+    sinks: Option<VecDeque<Sink>>,
     /// The excuse that a plan is dropped has been sent, or received.
-    pub(super) has_ended: bool,
+    has_ended: bool,
 }
 
 // SAFETY: requests belong to the process, and using them takes a `Permit`. A loan ends in its step.
@@ -41,13 +70,25 @@ unsafe impl<const RECEIVES: bool> Send for Line<RECEIVES> {}
 
 impl<const RECEIVES: bool> Line<RECEIVES> {
     pub(super) fn new(rank: Rank, chunks: Arc<Chunks>) -> Result<Self> {
-        let (requests, buffer) = (Vec::with_capacity(2), Buffer::new(chunks.bytes)?);
-        let in_place = InPlace::No;
-        Ok(Self { requests, buffer, loan: None, chunks, rank, tag: 0, in_place, has_ended: false })
+        Ok(Self {
+            requests: Vec::with_capacity(2),
+            buffer: Buffer::new(chunks.bytes)?,
+            loan: None,
+            chunks,
+            rank,
+            tags: LineTags::default(),
+            in_place: InPlace::No,
+            receipts: None,
+            sinks: None,
+            has_ended: false,
+        })
     }
 
-    pub(super) fn set_tag(&mut self, tag: Tag) {
-        self.tag = tag;
+    /// Both ends give the same arguments.
+    pub(super) fn connect(&mut self, tags: LineTags, receipt_period: Option<u64>) {
+        self.tags = tags;
+        self.receipts =
+            receipt_period.map(|period| Receipts::new(self.rank, tags.receipts, period));
     }
 
     /// Lets MPI reach the cells where they lie, as far as [`LinkShapes::in_place`] does.
@@ -94,7 +135,7 @@ impl<const RECEIVES: bool> Line<RECEIVES> {
             }
             _ => (self.buffer.bytes()[..bytes].as_mut_ptr().cast(), on_wire()?),
         };
-        let (peer, items) = (comm.peer(Some(self.rank), self.tag), Items::Many(count, item));
+        let (peer, items) = (comm.peer(Some(self.rank), self.tags.cells), Items::Many(count, item));
         // SAFETY: the memory is the buffer, or cells that stay borrowed as long as the loan, and
         // have no invalid values if they are received. No message on this line is longer.
         let request = unsafe {
@@ -109,6 +150,13 @@ impl<const RECEIVES: bool> Line<RECEIVES> {
 }
 
 impl Line<false> {
+    /// Waits until the neighbour is sure to take one more message. `false` if it never will.
+    #[inline(always)]
+    pub(super) fn may_send(&mut self, step: &mut PlanStep<'_>) -> bool {
+        let Some(receipts) = &mut self.receipts else { return true };
+        step.note(receipts.admit_message(step.comm)) == Some(true)
+    }
+
     #[inline(always)]
     pub(super) fn send(&mut self, step: &mut PlanStep<'_>) {
         let is_ready =
@@ -123,7 +171,7 @@ impl Line<false> {
     fn send_excuse(&mut self, comm: Comm<'_>, excuse: Excuse) -> Result<()> {
         static MARK: [Byte; 1] = [Byte::new(0)];
         self.has_ended = excuse == Excuse::Dropped;
-        for (tag, len) in [(self.tag, 0), (self.tag + 1, usize::from(self.has_ended))] {
+        for (tag, len) in [(self.tags.cells, 0), (self.tags.excuses, usize::from(self.has_ended))] {
             let region = Readable::bytes(comm.permit, &MARK[..len])?;
             // SAFETY: the bytes are static.
             let request = unsafe { comm.peer(Some(self.rank), tag).start_send(&region, false) }?;
@@ -154,11 +202,17 @@ impl Line<false> {
             }
             _ = self.send_excuse(step.comm, Excuse::Dropped);
         }
-        self.complete(step, false)
+        let has_all_receipts = self.receipts.as_mut().is_none_or(|all| all.close(step.comm));
+        self.complete(step, false) && has_all_receipts
     }
 }
 
 impl Line<true> {
+    /// Whether the neighbour has said that it has dropped its plan.
+    pub(super) fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
     #[inline(always)]
     pub(super) fn post(&mut self, step: &mut PlanStep<'_>) {
         if self.has_ended {
@@ -166,6 +220,9 @@ impl Line<true> {
         }
         self.borrow_cells(step);
         step.note(self.start(step.comm));
+        if let Some(receipts) = &mut self.receipts {
+            step.note(receipts.count_message(step.comm));
+        }
     }
 
     /// Whether the receive is complete, and what it has brought delivered. It waits if `block`.
@@ -192,7 +249,7 @@ impl Line<true> {
 
     #[cold]
     fn hear_excuse(&mut self, step: &mut PlanStep<'_>) {
-        let peer = step.comm.peer(Some(self.rank), self.tag + 1);
+        let peer = step.comm.peer(Some(self.rank), self.tags.excuses);
         // Its length is all that it says, and dropping it receives it.
         let heard = step.note(peer.probe::<true, _>(|message| Ok(message.bytes))).flatten();
         self.has_ended = heard.is_none_or(|(bytes, _)| bytes > 0);
@@ -200,20 +257,60 @@ impl Line<true> {
     }
 
     /// Takes whatever the neighbour still sends, and tells whether it has dropped its plan too.
+    ///
+    /// This rank may never come here again before it finalizes. So the first call posts a receive
+    /// for each message that the neighbour can send before it learns of the drop.
     pub(super) fn close(&mut self, step: &mut PlanStep<'_>) -> bool {
-        self.in_place = InPlace::No;
+        let mut sinks = self.sinks.take().unwrap_or_else(|| self.post_sinks(step.comm));
         while !self.has_ended {
-            if self.requests.is_empty() {
-                // A new buffer gives back the pages of the old.
-                if let Ok(untouched) = Buffer::new(self.chunks.bytes) {
-                    self.buffer = untouched;
-                }
-                self.has_ended = self.start(step.comm).is_err();
-            }
+            // The next message is discarded as a step would, which sees any excuse.
+            let Some(Sink { request, buffer }) =
+                sinks.pop_front().or_else(|| self.post_sink(step.comm))
+            else {
+                break;
+            };
+            self.buffer = buffer;
+            self.requests.push(request);
             if !self.complete(step, false) {
-                return false;
+                sinks.push_front(self.take_as_sink().expect("the receive is still pending"));
+                break;
+            }
+            if self.has_ended {
+                sinks.iter_mut().for_each(|unused| _ = unused.request.cancel(step.comm.permit));
             }
         }
-        true
+        if self.has_ended {
+            sinks.retain_mut(|sink| sink.request.is_complete(step.comm.permit, false) == Ok(false));
+        }
+        let is_drained = self.has_ended && sinks.is_empty();
+        self.sinks = Some(sinks);
+        self.receipts.as_mut().is_none_or(|receipts| receipts.close(step.comm)) && is_drained
+    }
+
+    /// The receive of a pending step if there is one, and those that must follow it.
+    fn post_sinks(&mut self, comm: Comm<'_>) -> VecDeque<Sink> {
+        self.in_place = InPlace::No;
+        let mut sinks = VecDeque::from_iter(self.take_as_sink());
+        if !self.has_ended {
+            let to_come = self.receipts.as_ref().map_or(1, Receipts::messages_to_come);
+            sinks.extend((0..to_come).map_while(|_| self.post_sink(comm)));
+        }
+        sinks
+    }
+
+    /// Its buffer is new, so it takes no pages unless a message comes.
+    fn post_sink(&mut self, comm: Comm<'_>) -> Option<Sink> {
+        assert!(self.requests.is_empty());
+        self.buffer = Buffer::default();
+        self.buffer = Buffer::new(self.chunks.bytes).ok()?;
+        self.start(comm).ok()?;
+        self.take_as_sink()
+    }
+
+    /// Moves the buffer out of the line, with the receive that is filling it.
+    fn take_as_sink(&mut self) -> Option<Sink> {
+        assert!(self.loan.is_none());
+        let buffer = mem::take(&mut self.buffer);
+        self.requests.pop().map(|request| Sink { request, buffer })
     }
 }

@@ -7,6 +7,7 @@ use std::time::Instant;
 use mpi::Rank;
 
 use super::channel::Channel;
+use super::direction::{Direction, Directions};
 use super::lending::SourceCells;
 use super::link_shapes::InPlace;
 use super::one_way::OneWay;
@@ -46,12 +47,11 @@ pub struct Neighbour {
 }
 
 pub(super) struct Links {
-    /// From owners to ghosts, and back.
-    pub(super) ways: [OneWay; 2],
+    ways: Directions<OneWay>,
     /// `None` once the links have closed.
     pub(super) comm: Option<Arc<PrivateComm>>,
     /// An update has been started, and not completed.
-    pub(super) is_pending: bool,
+    is_pending: bool,
 }
 
 #[inline]
@@ -60,6 +60,10 @@ fn open(comm: &Option<Arc<PrivateComm>>, permit: Permit) -> Comm<'_> {
 }
 
 impl Links {
+    pub(super) fn new(ways: Directions<OneWay>, comm: Arc<PrivateComm>) -> Self {
+        Self { ways, comm: Some(comm), is_pending: false }
+    }
+
     /// Takes a whole step, backwards if it combines. Without a `source` it only lets the neighbours
     /// go on. If the two sides `may_meet`, it reads everything before it writes.
     pub(super) fn step(
@@ -70,7 +74,10 @@ impl Links {
         may_meet: bool,
     ) -> Result<()> {
         self.settle(permit);
-        let way = &mut self.ways[usize::from(matches!(delivery, Delivery::Combine(_)))];
+        let way = match delivery {
+            Delivery::Combine(_) => &mut self.ways.backward,
+            _ => &mut self.ways.forward,
+        };
         let started = (way.trial.is_running() && !may_meet).then(Instant::now);
         PlanStep::run(open(&self.comm, permit), source, delivery, |step| {
             (step.is_deferred, step.by_datatype) = (may_meet, way.trial.by_datatype());
@@ -85,13 +92,15 @@ impl Links {
         self.settle(permit);
         self.is_pending = true;
         let comm = open(&self.comm, permit);
-        PlanStep::run(comm, source, Delivery::Nowhere, |step| self.ways[0].begin(step))
+        PlanStep::run(comm, source, Delivery::Nowhere, |step| self.ways.forward.begin(step))
     }
 
     /// Completes the update that has been started.
     pub(super) fn finish(&mut self, permit: Permit, delivery: Delivery<'_>) -> Result<()> {
         self.is_pending = false;
-        PlanStep::run(open(&self.comm, permit), None, delivery, |step| self.ways[0].complete(step))
+        PlanStep::run(open(&self.comm, permit), None, delivery, |step| {
+            self.ways.forward.complete(step)
+        })
     }
 
     /// Completes an update that nobody has finished, and discards what it brings.
@@ -102,18 +111,28 @@ impl Links {
         }
     }
 
+    /// The part of [`close`](Self::close) that takes no MPI call.
+    pub(super) fn close_rings(&mut self) {
+        self.ways.forward.close_rings();
+        self.ways.backward.close_rings();
+    }
+
     /// Gives up the links, and tells whether MPI has done with them. It never waits.
     pub(super) fn close(&mut self, permit: Permit) -> bool {
+        self.close_rings();
         let mut is_closed = true;
         _ = PlanStep::run(open(&self.comm, permit), None, Delivery::Nowhere, |step| {
-            self.ways.iter_mut().for_each(|way| is_closed &= way.close(step));
+            for direction in Direction::BOTH {
+                is_closed &= self.ways[direction].close(step);
+            }
         });
         is_closed
     }
 
     /// In the order of their ranks.
     pub(super) fn neighbours(&self) -> Vec<Neighbour> {
-        let (OneWay { outgoing, incoming, trial, .. }, mut all) = (&self.ways[0], BTreeMap::new());
+        let (OneWay { outgoing, incoming, trial, .. }, mut all) =
+            (&self.ways.forward, BTreeMap::new());
         for link in incoming {
             let (rank, received) = (link.channel.rank, link.channel.chunks.len);
             let sent = link.own.as_ref().map_or(0, |own| own.chunks.len);

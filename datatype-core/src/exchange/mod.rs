@@ -2,7 +2,7 @@
 //!
 //! `builder` finds the pattern, and `connect` joins its two ends. A step borrows the arrays by
 //! `lending`, and is driven by `one_way`, over an `outgoing` and an `incoming` link for each
-//! neighbour. A link moves the `chunks` of its cells through a `ring` in one of the `windows`, or as
+//! neighbour. A link moves the `chunks` of its cells through a `ring` in shared memory, or as
 //! one message on a `line`. Only `copying` and MPI touch the cells.
 
 mod arrays;
@@ -16,7 +16,9 @@ mod closing;
 mod connect;
 #[allow(unsafe_code)]
 mod copying;
+mod direction;
 mod incoming;
+mod introduction;
 mod lending;
 #[allow(unsafe_code)]
 mod line;
@@ -26,11 +28,13 @@ mod one_way;
 mod outgoing;
 mod plan;
 #[allow(unsafe_code)]
+mod receipts;
+#[allow(unsafe_code)]
 mod ring;
+mod ring_size;
 mod step;
 mod steps;
 mod trial;
-mod windows;
 
 pub use arrays::{LocalArray, LocalArrayMut};
 pub use builder::ExchangeBuilder;

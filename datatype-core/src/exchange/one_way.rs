@@ -4,7 +4,6 @@ use std::{hint, thread};
 
 use mpi::Tag;
 
-use super::channel::Channel;
 use super::incoming::{IncomingLink, Receiving};
 use super::outgoing::{OutgoingLink, Sending};
 use super::step::{Delivery, PlanStep};
@@ -52,7 +51,7 @@ impl OneWay {
         for link in &mut self.outgoing {
             link.begin(step, self.steps);
         }
-        // A roomy ring is full only if its receiver is two steps behind.
+        // A buffering ring is full only if its receiver is two steps behind.
         let mut wait = Wait(0);
         while step.is_deferred
             && let (moved, true) = self.send(step)
@@ -111,14 +110,20 @@ impl OneWay {
         }
     }
 
-    /// A neighbour that has dropped its plan might not take another message until it finalizes.
+    /// A neighbour that has dropped its plan takes one more message, which this step has sent.
     #[cold]
     fn note_deserters(&mut self) {
-        for Channel { rank, line, .. } in self.incoming.iter().map(|link| &link.channel) {
-            let has_ended = line.as_ref().is_some_and(|line| line.has_ended);
-            let back = self.outgoing.iter_mut().filter(|link| link.channel.rank == *rank);
-            back.for_each(|link| link.is_deserted |= has_ended);
+        for deserted in self.incoming.iter().filter(|link| link.is_deserted()) {
+            let rank = deserted.channel.rank;
+            for link in self.outgoing.iter_mut().filter(|link| link.channel.rank == rank) {
+                link.is_deserted = true;
+            }
         }
+    }
+
+    pub(super) fn close_rings(&mut self) {
+        self.outgoing.iter_mut().for_each(|link| link.channel.ring = None);
+        self.incoming.iter_mut().for_each(|link| link.channel.ring = None);
     }
 
     /// Whether all links have closed. It never waits.

@@ -35,7 +35,7 @@ impl OutgoingLink {
     pub(super) fn begin(&mut self, step: &mut PlanStep<'_>, number: u64) {
         match &self.channel.ring {
             _ if self.is_deserted => return step.excuse(self.channel.rank, Excuse::Dropped),
-            Some(ring) if ring.is_roomy() => return self.state = Sending::Chunk(0),
+            Some(ring) if ring.is_buffering() => return self.state = Sending::Chunk(0),
             // The neighbour may have started this step before its drop, so only the next one fails.
             Some(ring) if step.is_deferred && ring.is_closed() => return self.is_deserted = true,
             Some(ring) => {
@@ -46,7 +46,16 @@ impl OutgoingLink {
             }
             None => {}
         }
-        self.channel.line().send(step);
+        self.send_message(step);
+    }
+
+    #[inline(always)]
+    fn send_message(&mut self, step: &mut PlanStep<'_>) {
+        if self.channel.line().may_send(step) {
+            self.channel.line().send(step);
+        } else {
+            self.desert(step);
+        }
     }
 
     /// Hands over one more chunk if it can, and tells whether it got any further.
@@ -76,7 +85,7 @@ impl OutgoingLink {
                 Agreement::Ring => Sending::Chunk(0),
                 Agreement::Closed => self.desert(step),
                 Agreement::Message => {
-                    self.channel.line().send(step);
+                    self.send_message(step);
                     Sending::Done
                 }
             },
@@ -93,7 +102,6 @@ impl OutgoingLink {
 
     /// Tells the neighbour that the plan is dropped, and then whether MPI has sent everything.
     pub(super) fn close(&mut self, step: &mut PlanStep<'_>) -> bool {
-        self.channel.ring = None;
         self.channel.line.as_mut().is_none_or(|line| line.close(step))
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::buffer::Buffer;
 use super::closing::OpenLinks;
+use super::direction::Sides;
 use super::lending::{ElementOf, PlanSide};
 use super::links::Neighbour;
 
@@ -37,8 +38,7 @@ use super::links::Neighbour;
 /// waiting, and the plan can be used again.
 pub struct Exchange<T> {
     pub(super) links: OpenLinks,
-    /// The cells that an update sends, and those that it receives.
-    pub(super) sides: [PlanSide<T>; 2],
+    pub(super) sides: Sides<PlanSide<T>>,
     pub(super) element: ElementOf<T>,
     /// Room for one aligned `T`, into which `accumulate` unpacks a ghost.
     pub(super) spare: Buffer,

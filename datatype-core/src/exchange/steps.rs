@@ -68,9 +68,10 @@ impl<T> Exchange<T> {
     where
         A: LocalArrayMut<T> + ?Sized,
     {
-        let (mut links, permit) = (self.links.lock(), Permit::new::<T>()?);
-        let may_meet = self.sides[1].may_meet();
-        match self.sides[1].both(arrays) {
+        let permit = Permit::new::<T>()?;
+        let mut links = self.links.lock_for_step(permit);
+        let may_meet = self.sides.ghosts.may_meet();
+        match self.sides.ghosts.both(arrays) {
             Ok((from, to)) => {
                 links.step(permit, Some(&from), Delivery::Replace(to.cells()), may_meet)
             }
@@ -88,9 +89,10 @@ impl<T> Exchange<T> {
         A: LocalArray<T> + ?Sized,
         B: LocalArrayMut<T> + ?Sized,
     {
-        let (mut links, permit) = (self.links.lock(), Permit::new::<T>()?);
-        let [sent, received] = &mut self.sides;
-        let (from, to) = (sent.source(from), received.target(to));
+        let permit = Permit::new::<T>()?;
+        let mut links = self.links.lock_for_step(permit);
+        let from = self.sides.owned.source(from);
+        let to = self.sides.ghosts.target(to);
         let stepped = links.step(permit, from.as_ref().ok(), Delivery::to(to.as_ref().ok()), false);
         from.and(to).and(stepped)
     }
@@ -101,8 +103,9 @@ impl<T> Exchange<T> {
     where
         A: LocalArray<T> + ?Sized,
     {
-        let (mut links, permit) = (self.links.lock(), Permit::new::<T>()?);
-        let from = self.sides[0].source(arrays);
+        let permit = Permit::new::<T>()?;
+        let mut links = self.links.lock_for_step(permit);
+        let from = self.sides.owned.source(arrays);
         let started = links.start(permit, from.as_ref().ok());
         drop(links);
         from.and(started)?;
@@ -137,10 +140,11 @@ impl<T: MpiDatatype> Exchange<T> {
     where
         A: LocalArrayMut<T> + ?Sized,
     {
-        let (mut links, permit) = (self.links.lock(), Permit::new::<T>()?);
-        let may_meet = self.sides[0].may_meet();
+        let permit = Permit::new::<T>()?;
+        let mut links = self.links.lock_for_step(permit);
+        let may_meet = self.sides.owned.may_meet();
         let checked = Element::whole::<T>().refuse_opaque("accumulated");
-        let mut cells = checked.and_then(|()| self.sides[0].both(arrays));
+        let mut cells = checked.and_then(|()| self.sides.owned.both(arrays));
         let (ghosts, owners) = cells.as_mut().ok().map(|(from, to)| (&*from, to)).unzip();
         let state = RefCell::new((owners, self.spare.bytes(), combine, None));
         let on_chunk = |comm: Comm<'_>, chunk: Chunk<'_>, from: Arrived<'_>| {
@@ -172,8 +176,9 @@ impl<T> PendingExchange<'_, T> {
     where
         A: LocalArrayMut<T> + ?Sized,
     {
-        let (mut links, permit) = (self.plan.links.lock(), Permit::new::<T>()?);
-        let to = self.plan.sides[1].target(arrays);
+        let permit = Permit::new::<T>()?;
+        let mut links = self.plan.links.lock_for_step(permit);
+        let to = self.plan.sides.ghosts.target(arrays);
         let finished = links.finish(permit, Delivery::to(to.as_ref().ok()));
         to.and(finished)
     }

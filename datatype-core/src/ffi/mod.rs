@@ -48,4 +48,4 @@ pub(crate) use quirks::{Quirk, buffer_address};
 pub(crate) use region::{Items, Readable, Region, Writable};
 pub(crate) use request::{Arrival, Request};
 pub(crate) use serialized::{MpiLock, is_serialized};
-pub(crate) use window::{SEGMENT_ALIGNMENT, Window, free_shared_bytes};
+pub(crate) use window::{SEGMENT_ALIGNMENT, Window};

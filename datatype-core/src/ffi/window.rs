@@ -1,8 +1,10 @@
 //! Memory that the ranks of one host share.
 
 use std::ffi::c_int;
+use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
-use std::ptr;
+use std::{ptr, slice};
 
 use mpi::ffi::{self, MPI_Aint, MPI_Win};
 
@@ -55,11 +57,26 @@ impl Window {
         }
     }
 
-    /// Where `bytes` of a rank's segment start. They are mapped until the window is freed.
+    /// Where `bytes` of a rank's segment start. They are mapped until the window is freed, but may
+    /// be touched only once they [have pages](Self::get_pages).
     pub(crate) fn address(&self, rank: usize, bytes: Range<usize>) -> *mut u8 {
         let segment = self.segments[rank];
         assert!(bytes.start <= bytes.end && bytes.end <= segment.len());
         segment.cast::<u8>().wrapping_add(bytes.start)
+    }
+
+    /// Has the system give pages to `bytes` of a segment, and tells whether it had enough.
+    ///
+    /// MPI only maps a window. If there is no page when a byte is first touched, the process dies
+    /// of `SIGBUS`. A system call that touches it fails instead, so one fills the bytes with zeros.
+    ///
+    /// # Safety
+    /// No process is using the bytes.
+    pub(crate) unsafe fn get_pages(&self, rank: usize, bytes: Range<usize>) -> bool {
+        let len = bytes.len();
+        // SAFETY: the bytes are mapped, and by the caller's promise nothing else reaches them.
+        let bytes = unsafe { slice::from_raw_parts_mut(self.address(rank, bytes), len) };
+        File::open("/dev/zero").and_then(|mut zeros| zeros.read_exact(bytes)).is_ok()
     }
 
     /// Collective over the window's ranks.
@@ -67,23 +84,4 @@ impl Window {
         // SAFETY: the window is live.
         unsafe { call!(MPI_Win_free(&mut self.raw)) }
     }
-}
-
-/// How many bytes are left for windows, where the system tells. MPI may hang when asked for more,
-/// or succeed and leave the first write to kill the process.
-pub(crate) fn free_shared_bytes() -> Option<usize> {
-    #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
-    {
-        unsafe extern "C" {
-            fn statvfs(path: *const std::ffi::c_char, words: *mut [usize; 32]) -> c_int;
-        }
-        let mut words = [0; 32];
-        // SAFETY: the words are more than a `struct statvfs`, which starts with five of them.
-        if unsafe { statvfs(c"/dev/shm".as_ptr(), &mut words) } == 0 {
-            let [_, block, all, _, available, ..] = words;
-            // A file system without a limit has no blocks.
-            return (all > 0).then(|| block.saturating_mul(available));
-        }
-    }
-    None
 }

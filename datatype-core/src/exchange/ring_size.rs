@@ -1,0 +1,68 @@
+//! How many slots each ring of a plan gets.
+
+use super::chunks::Chunks;
+use crate::tuning::Threshold;
+
+/// A streaming ring with fewer slots makes its sender wait often.
+const STREAMING_SLOTS: usize = 16;
+
+/// The fewest slots of a lean ring, unless a step has fewer chunks.
+const LEAN_SLOTS: usize = 4;
+
+/// A ring with room to spare holds up to this many steps. Its sender then seldom asks what has been
+/// taken.
+const MOST_STEPS: usize = 8;
+
+/// What a plan's rings take beyond their need is at most this part of what the rank has left.
+const PARTS_OF_ROOM: usize = 16;
+
+/// Chooses for all the rings that one rank sends by in one direction.
+pub(super) struct RingSizing {
+    /// The bytes that each ring may take even if it needs fewer.
+    allowance: usize,
+    /// Only then does a ring gain by being buffering when its steps are long.
+    may_be_deferred: bool,
+    /// Two steps would take more than the arrays themselves, as in a transpose.
+    is_lean: bool,
+}
+
+impl RingSizing {
+    /// For the `links` on this host, which send from `array_bytes`. The rank has `room` left.
+    pub(super) fn new(
+        links: &[&Chunks],
+        array_bytes: usize,
+        may_be_deferred: bool,
+        room: usize,
+    ) -> Self {
+        let ample = Threshold::RingBytes.get();
+        let step_bytes = links.iter().map(|chunks| chunks.bytes).fold(0, usize::saturating_add);
+        Self {
+            allowance: ample.min(room / PARTS_OF_ROOM) / links.len().max(1),
+            may_be_deferred,
+            is_lean: links.len() > 1 && step_bytes > ample.max(array_bytes) / 2,
+        }
+    }
+
+    /// The slots that a link should have, and the fewest that are still of use.
+    pub(super) fn slots(&self, chunks: &Chunks) -> [usize; 2] {
+        let allowed = self.allowance / chunks.chunk_bytes;
+        let fewest = fit(chunks, LEAN_SLOTS);
+        if self.is_lean {
+            return [fit(chunks, allowed.max(LEAN_SLOTS)), fewest];
+        }
+        let buffers = chunks.count() <= STREAMING_SLOTS
+            || self.may_be_deferred && chunks.bytes <= Threshold::RoomyBytes.get();
+        let needed = if buffers { 2 * chunks.count() } else { STREAMING_SLOTS };
+        [fit(chunks, allowed.max(needed)), fewest]
+    }
+}
+
+/// The most slots, up to `limit`, that hold either two steps or less than one.
+fn fit(chunks: &Chunks, limit: usize) -> usize {
+    let in_a_step = chunks.count();
+    if limit >= 2 * in_a_step {
+        limit.min(MOST_STEPS * in_a_step)
+    } else {
+        limit.min(in_a_step - 1)
+    }
+}
