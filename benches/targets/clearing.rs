@@ -83,7 +83,8 @@ impl<T: Sample> Received for Buffers<T> {
 
     fn is_right(&self) -> bool {
         let half = self.outgoing.len() / 2;
-        self.outgoing.iter().copied().eq((0..half).chain(0..half).map(T::nth))
+        let expected = || (0..half).chain(0..half).map(T::nth);
+        [&self.incoming, &self.outgoing].iter().all(|got| got.iter().copied().eq(expected()))
     }
 }
 
