@@ -179,6 +179,25 @@ fn ndarray_arrays_must_lie_as_their_block_says() {
 }
 
 #[test]
+fn an_ndarray_array_for_two_blocks_must_lie_as_one_of_them_says() {
+    launcher::on_ranks(2, |world| {
+        let block =
+            |rank| Block::split(&[4, 3], &[2, 1], rank).unwrap().with_order(Order::ColumnMajor);
+        let (from, to) = (block(world.rank()), block(1 - world.rank()));
+        let mut swap = Exchange::<i32>::redistribute(world, &from, &to).unwrap();
+        for shape in [(2, 3).set_f(false), (3, 2).set_f(false), (3, 2).set_f(true)] {
+            let error = swap.update_arrays(&mut [&mut Array2::zeros(shape)]).unwrap_err();
+            assert_eq!(error.argument_kind(), Some(ArgumentKind::Length), "{error}");
+        }
+        let mut grid = Array2::from_elem((2, 3).f(), world.rank());
+        swap.update_arrays(&mut [&mut grid]).unwrap();
+        let mut flat = ndarray::Array1::from_elem(6, world.rank());
+        swap.update_arrays(&mut [&mut flat]).unwrap();
+        assert!(grid.iter().chain(&flat).all(|&cell| cell == 1 - world.rank()));
+    });
+}
+
+#[test]
 fn the_route_is_measured_unless_it_is_fixed() {
     on_one_host(2).run(|world| {
         let block = Block::split(&[500, 8], &[1, 2], world.rank()).unwrap();

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use launcher::Job;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
-use mpi_datatype::{Block, Exchange, Order, Shape, Stencil, Transport};
+use mpi_datatype::{Block, Exchange, Order, Result, Shape, Stencil, Transport};
 
 use crate::{WAYS, Way, divide};
 
@@ -12,6 +12,8 @@ use crate::{WAYS, Way, divide};
 struct Model {
     source_lens: Vec<usize>,
     sources: Vec<Vec<Option<(usize, usize)>>>,
+    /// The cells of the array that some rank wants, and none owns.
+    gaps: Vec<Vec<isize>>,
 }
 
 fn value(rank: usize, index: usize, salt: u64) -> u64 {
@@ -71,16 +73,28 @@ impl Model {
         to: &[Block],
         wanted: impl Fn(&Block, Vec<isize>) -> Option<Vec<isize>>,
     ) -> Self {
-        let source = |block: &Block, index| {
+        let mut gaps = Vec::new();
+        let mut source = |block: &Block, index| {
             let at = wanted(block, position(block, index))?;
-            let owner = from.iter().position(|block| axes_outside(block, &at) == 0)?;
-            Some((owner, from[owner].index_of(&at).unwrap()))
+            let owner = from.iter().position(|block| axes_outside(block, &at) == 0);
+            let is_inside = |(at, len): (&isize, &usize)| (0..*len as isize).contains(at);
+            if owner.is_none() && at.iter().zip(block.global()).all(is_inside) {
+                gaps.push(at.clone());
+            }
+            owner.map(|owner| (owner, from[owner].index_of(&at).unwrap()))
         };
         let sources = |block| (0..Block::len(block)).map(|index| source(block, index)).collect();
-        Self {
-            source_lens: from.iter().map(Block::len).collect(),
-            sources: to.iter().map(sources).collect(),
+        let sources = to.iter().map(sources).collect();
+        Self { source_lens: from.iter().map(Block::len).collect(), sources, gaps }
+    }
+
+    /// `build` is told whether to allow gaps. It must refuse them otherwise, and name one.
+    fn build(&self, build: impl Fn(bool) -> Result<Exchange<u64>>) -> Exchange<u64> {
+        if !self.gaps.is_empty() {
+            let error = build(false).unwrap_err().to_string();
+            assert!(self.gaps.iter().any(|at| error.contains(&format!("at {at:?}"))), "{error}");
         }
+        build(!self.gaps.is_empty()).unwrap()
     }
 }
 
@@ -156,7 +170,11 @@ fn halo(
         (outside == 1 || outside > 1 && stencil == Stencil::Box).then_some(at)
     });
     let block = &blocks[comm.rank() as usize];
-    (way.builder(comm).halo(comm, block, &periodic, stencil).unwrap(), model)
+    (
+        model
+            .build(|gaps| way.builder(comm).allow_gaps(gaps).halo(comm, block, &periodic, stencil)),
+        model,
+    )
 }
 
 fn blocks(
@@ -169,7 +187,9 @@ fn blocks(
     let [from, to] = [(); 2].map(|()| random_blocks(rng, &global, comm.size() as usize, 1));
     let model = Model::of_blocks(&from, &to, |to, at| (axes_outside(to, &at) == 0).then_some(at));
     let rank = comm.rank() as usize;
-    (way.builder(comm).redistribute(comm, &from[rank], &to[rank]).unwrap(), model)
+    let build =
+        |gaps| way.builder(comm).allow_gaps(gaps).redistribute(comm, &from[rank], &to[rank]);
+    (model.build(build), model)
 }
 
 fn ghosts(
@@ -191,7 +211,8 @@ fn ghosts(
         .map(|(&len, list)| vec![None; len].into_iter().chain(list.iter().map(|&i| Some(all[i]))))
         .map(Vec::from_iter)
         .collect();
-    let model = Model { source_lens: sources.iter().map(Vec::len).collect(), sources };
+    let model =
+        Model { source_lens: sources.iter().map(Vec::len).collect(), sources, gaps: Vec::new() };
     let rank = comm.rank() as usize;
     (way.builder(comm).ghosts(comm, owned[rank], &lists[rank]).unwrap(), model)
 }
@@ -221,7 +242,7 @@ fn shapes(
             }
         }
     }
-    let model = Model { source_lens: vec![len; ranks], sources };
+    let model = Model { source_lens: vec![len; ranks], sources, gaps: Vec::new() };
     (way.builder(comm).build(comm, &sends, &receives).unwrap(), model)
 }
 

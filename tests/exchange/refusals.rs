@@ -73,6 +73,40 @@ fn building_checks_everything_on_every_rank() {
 }
 
 #[test]
+fn a_wanted_cell_without_an_owner_is_named_on_every_rank() {
+    launcher::on_ranks(3, |world| {
+        let rank = world.rank();
+        let halo = |block: &Block, periodic: &[bool], stencil| {
+            Exchange::<u8>::halo(world, &block.with_ghosts(&[1, 1]).unwrap(), periodic, stencil)
+        };
+        let too_large = Block::split(&[8, 8], &[2, 2], rank).unwrap();
+        refused(halo(&too_large, &[false; 2], Stencil::Box), OutOfBounds, "the cell at [4, 4]");
+        refused(halo(&too_large, &[true; 2], Stencil::Star), OutOfBounds, "allow_gaps");
+        let rows = Block::split(&[8, 8], &[3, 1], rank).unwrap();
+        let copy = |from, to| Exchange::<u8>::redistribute(world, from, to);
+        refused(copy(&too_large, &rows), OutOfBounds, "which no block owns");
+        copy(&rows, &too_large).unwrap();
+
+        // One plan for each of a rank's two patches.
+        let patch = Block::split(&[12, 4], &[6, 1], 2 * rank).unwrap();
+        refused(halo(&patch, &[false; 2], Stencil::Star), OutOfBounds, ", 0], which no block");
+
+        // Only the wrap makes the last row wanted.
+        let short = Block::new(&[9, 2], &[2 * rank as usize, 0], &[2, 2]).unwrap();
+        let widths = [usize::from(rank == 0), 0];
+        let short = short.with_ghosts(&widths).unwrap();
+        Exchange::<u8>::halo(world, &short, &[false; 2], Stencil::Box).unwrap();
+        let wrapped = Exchange::<u8>::halo(world, &short, &[true; 2], Stencil::Box);
+        refused(wrapped, OutOfBounds, "rank 0 wants the cell at [8, 0]");
+
+        let allowing = Exchange::builder().allow_gaps(rank == 0);
+        let mut data = vec![rank + 1; short.len()];
+        allowing.halo(world, &short, &[true; 2], Stencil::Box).unwrap().update(&mut data).unwrap();
+        assert!(rank > 0 || data == [1, 1, 1, 1, 1, 1, 2, 2], "{data:?}");
+    });
+}
+
+#[test]
 fn a_slice_of_the_wrong_length_leaves_no_neighbour_waiting() {
     type Step = fn(&mut Exchange<u64>, &mut [u64], &mut [u64]) -> Result<()>;
     // Each step, and whether the neighbours go without their data.

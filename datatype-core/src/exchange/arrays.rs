@@ -8,7 +8,8 @@ use crate::geometry::{Block, Shares};
 /// one of that crate's. The trait is sealed.
 ///
 /// An `ndarray` array must be contiguous. For a plan of blocks, it must have the block's
-/// [`local_shape`](Block::local_shape) and [`order`](Block::order).
+/// [`local_shape`](Block::local_shape) and [`order`](Block::order). One that serves for two
+/// different blocks must have those of either, or a single axis.
 pub trait LocalArray<T>: Elements<T> {}
 
 /// An array that a plan can write. The trait is sealed.
@@ -18,25 +19,25 @@ impl<T, A: Elements<T> + ?Sized> LocalArray<T> for A {}
 impl<T, A: Elements<T> + ElementsMut<T> + ?Sized> LocalArrayMut<T> for A {}
 
 pub trait Elements<T> {
-    fn elements(&self, block: Option<&Block>) -> Result<&[T]>;
+    fn elements(&self, blocks: &[Block]) -> Result<&[T]>;
 }
 
 pub trait ElementsMut<T> {
-    fn elements_mut(&mut self, block: Option<&Block>) -> Result<&mut [T]>;
+    fn elements_mut(&mut self, blocks: &[Block]) -> Result<&mut [T]>;
 }
 
 macro_rules! like_a_slice {
     ($([$($generics:tt)*] $type:ty;)+) => {$(
         impl<$($generics)*> Elements<T> for $type {
             #[inline]
-            fn elements(&self, _: Option<&Block>) -> Result<&[T]> {
+            fn elements(&self, _: &[Block]) -> Result<&[T]> {
                 Ok(self)
             }
         }
 
         impl<$($generics)*> ElementsMut<T> for $type {
             #[inline]
-            fn elements_mut(&mut self, _: Option<&Block>) -> Result<&mut [T]> {
+            fn elements_mut(&mut self, _: &[Block]) -> Result<&mut [T]> {
                 Ok(self)
             }
         }
@@ -56,50 +57,56 @@ mod of_ndarray {
     use super::{ArgumentKind, Block, Elements, ElementsMut, Result};
     use crate::geometry::Order;
 
-    fn check<T, D: Dimension>(array: &ArrayRef<T, D>, block: Option<&Block>) -> Result<()> {
-        let order = block.map_or(Order::RowMajor, Block::order);
-        let has_shape = block.is_none_or(|block| {
-            let lengths = block.shape().iter().zip(block.ghosts());
-            lengths.map(|(cells, width)| cells + 2 * width).eq(array.shape().iter().copied())
-        });
-        let has_order = match order {
+    fn lies_as<T, D: Dimension>(array: &ArrayRef<T, D>, block: &Block) -> bool {
+        let lengths = block.shape().iter().zip(block.ghosts());
+        let has_order = match block.order() {
             Order::RowMajor => array.is_standard_layout(),
             Order::ColumnMajor => array.t().is_standard_layout(),
         };
-        if has_shape && has_order {
+        has_order
+            && lengths.map(|(cells, width)| cells + 2 * width).eq(array.shape().iter().copied())
+    }
+
+    fn check<T, D: Dimension>(array: &ArrayRef<T, D>, blocks: &[Block]) -> Result<()> {
+        let counts_as_slice = blocks.is_empty() || blocks.len() > 1 && array.ndim() == 1;
+        if counts_as_slice && array.is_standard_layout()
+            || blocks.iter().any(|block| lies_as(array, block))
+        {
             return Ok(());
         }
-        let shape = block.map(|block| format!(" of shape {:?}", block.local_shape()));
+        let describe =
+            |block: &Block| format!("{:?} array of shape {:?}", block.order(), block.local_shape());
+        let wanted = blocks.iter().map(describe).reduce(|one, other| format!("{one} or {other}"));
         Err(ArgumentKind::Length.error(format!(
-            "the plan takes a contiguous {order:?} array{}, but this one has the shape {:?} and \
-             the strides {:?}; pass the whole array with its ghosts, in the block's order",
-            shape.unwrap_or_default(),
+            "the plan takes a contiguous {}, but this one has the shape {:?} and the strides {:?}; \
+             pass the whole array with its ghosts, in the block's order",
+            wanted.as_deref().unwrap_or("RowMajor array"),
             array.shape(),
             array.strides()
         )))
     }
 
     impl<T, D: Dimension> Elements<T> for ArrayRef<T, D> {
-        fn elements(&self, block: Option<&Block>) -> Result<&[T]> {
-            check(self, block).map(|()| self.as_slice_memory_order().unwrap_or_default())
+        fn elements(&self, blocks: &[Block]) -> Result<&[T]> {
+            check(self, blocks).map(|()| self.as_slice_memory_order().unwrap_or_default())
         }
     }
 
     impl<T, D: Dimension> ElementsMut<T> for ArrayRef<T, D> {
-        fn elements_mut(&mut self, block: Option<&Block>) -> Result<&mut [T]> {
-            check(self, block).map(|()| self.as_slice_memory_order_mut().unwrap_or_default())
+        fn elements_mut(&mut self, blocks: &[Block]) -> Result<&mut [T]> {
+            check(self, blocks).map(|()| self.as_slice_memory_order_mut().unwrap_or_default())
         }
     }
 
     impl<T, S: Data<Elem = T>, D: Dimension> Elements<T> for ArrayBase<S, D> {
-        fn elements(&self, block: Option<&Block>) -> Result<&[T]> {
-            ArrayRef::elements(self, block)
+        fn elements(&self, blocks: &[Block]) -> Result<&[T]> {
+            ArrayRef::elements(self, blocks)
         }
     }
 
     impl<T, S: DataMut<Elem = T>, D: Dimension> ElementsMut<T> for ArrayBase<S, D> {
-        fn elements_mut(&mut self, block: Option<&Block>) -> Result<&mut [T]> {
-            ArrayRef::elements_mut(self, block)
+        fn elements_mut(&mut self, blocks: &[Block]) -> Result<&mut [T]> {
+            ArrayRef::elements_mut(self, blocks)
         }
     }
 }
@@ -109,7 +116,8 @@ mod of_ndarray {
 pub(super) struct Expected {
     pub(super) len: usize,
     pub(super) may_be_longer: bool,
-    pub(super) block: Option<Block>,
+    /// Those that it holds: none in a plan of lists, and two if it serves for different ones.
+    pub(super) blocks: Vec<Block>,
 }
 
 impl Expected {
@@ -117,20 +125,21 @@ impl Expected {
         let of = |block: &Block| Self {
             len: block.len(),
             may_be_longer: false,
-            block: Some(block.clone()),
+            blocks: vec![block.clone()],
         };
         Sides { owned: of(from), ghosts: of(to) }
     }
 
     pub(super) fn of_shapes(shares: &Shares) -> Self {
         let len = shares.iter().map(|(_, shape)| shape.end).max().unwrap_or(0);
-        Self { len, may_be_longer: true, block: None }
+        Self { len, may_be_longer: true, blocks: Vec::new() }
     }
 
     /// For one array that serves for both.
     pub(super) fn and(&self, other: &Self) -> Self {
-        let block = self.block.clone().filter(|_| self.block == other.block);
-        Self { len: self.len.max(other.len), block, ..*self }
+        let mut blocks = [&self.blocks[..], &other.blocks].concat();
+        blocks.dedup();
+        Self { len: self.len.max(other.len), blocks, ..*self }
     }
 
     /// The address of a slice that fits.

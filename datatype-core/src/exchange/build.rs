@@ -16,7 +16,7 @@ use super::plan::Exchange;
 use crate::collective::{Collective, Extremes, Terms};
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::Flow;
-use crate::geometry::{Block, Decomposition, Pattern, Shape};
+use crate::geometry::{Block, Decomposition, Pattern, Shape, Wanted};
 use crate::layout::Fingerprint;
 
 /// Set to 0, it keeps a rank's plans out of shared memory.
@@ -82,6 +82,20 @@ impl<'c, T> Build<'c, T> {
             &mut all,
         )?;
         Ok(Decomposition::new(block.global().len(), all.concat()))
+    }
+
+    /// Fails if `holder` wants a cell that none of `owners` has, unless the user allows that.
+    pub(super) fn check_gaps(
+        &self,
+        owners: &Decomposition,
+        holder: &Block,
+        wanted: Wanted<'_>,
+    ) -> Result<()> {
+        if self.settings.allows_gaps {
+            Ok(())
+        } else {
+            owners.refuse_gaps(self.rank(), holder, wanted)
+        }
     }
 
     /// Collective. The inner result is this rank's verdict on what it is sent.

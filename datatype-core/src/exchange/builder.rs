@@ -14,7 +14,7 @@ use super::plan::Exchange;
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::{Flow, nobody};
-use crate::geometry::{Block, GhostList, Pattern, Shape, Shares, Stencil};
+use crate::geometry::{Block, GhostList, Pattern, Shape, Shares, Stencil, Wanted};
 use crate::transfer::Route;
 use crate::view::Selection;
 
@@ -40,11 +40,12 @@ impl<T: MpiDatatype> Exchange<T> {
     /// A plan that fills the ghosts around each rank's block, from the blocks that own those cells.
     ///
     /// The blocks may divide the array in any way, and differ in their ghosts and order. Ghosts
-    /// wrap around each `periodic` axis. Those that nobody owns are left alone. A block has none
-    /// until [`with_ghosts`](Block::with_ghosts).
+    /// wrap around each `periodic` axis. Those beyond the edge of any other are left alone. A block
+    /// has none until [`with_ghosts`](Block::with_ghosts).
     ///
     /// # Errors
-    /// If two blocks overlap, or the ranks differ in type, global shape, `periodic` or `stencil`.
+    /// If two blocks overlap, or the ranks differ in type, global shape, `periodic` or `stencil`. Also
+    /// if no block owns a ghost's cell, unless [gaps are allowed](ExchangeBuilder::allow_gaps).
     pub fn halo<C>(comm: &C, block: &Block, periodic: &[bool], stencil: Stencil) -> Result<Self>
     where
         C: Communicator + ?Sized,
@@ -69,11 +70,11 @@ impl<T: MpiDatatype> Exchange<T> {
 
     /// A plan that [copies](Self::copy) an array from one decomposition to another.
     ///
-    /// The blocks `to` may overlap, and each then gets a copy. Their ghosts, and cells that no block
-    /// of `from` has, are left alone.
+    /// The blocks `to` may overlap, and each then gets a copy. Their ghosts are left alone.
     ///
     /// # Errors
-    /// If two blocks of `from` overlap, or there are different types or global shapes.
+    /// If two blocks of `from` overlap, or there are different types or global shapes. Also if no
+    /// block of `from` owns a cell of `to`, unless [gaps are allowed](ExchangeBuilder::allow_gaps).
     pub fn redistribute<C>(comm: &C, from: &Block, to: &Block) -> Result<Self>
     where
         C: Communicator + ?Sized,
@@ -112,7 +113,8 @@ impl<T> Exchange<T> {
 
 impl<T> ExchangeBuilder<T> {
     fn new(element: Result<ElementOf<T>>) -> Self {
-        let settings = Settings { arrays: 1, route: Route::Auto, shared_memory: true };
+        let settings =
+            Settings { arrays: 1, route: Route::Auto, shared_memory: true, allows_gaps: false };
         Self { element, settings }
     }
 
@@ -147,6 +149,14 @@ impl<T> ExchangeBuilder<T> {
         self
     }
 
+    /// Whether this rank may want cells of the array that no block owns, as around an obstacle or a
+    /// refined patch. Steps leave them alone. By default, [`halo`](Self::halo) and
+    /// [`redistribute`](Self::redistribute) refuse such a cell.
+    pub fn allow_gaps(mut self, allowed: bool) -> Self {
+        self.settings.allows_gaps = allowed;
+        self
+    }
+
     /// See [`Exchange::halo`].
     pub fn halo<C>(
         self,
@@ -166,7 +176,10 @@ impl<T> ExchangeBuilder<T> {
         });
         let terms = format!(", global shape {global:?}, periodic {periodic:?}, {stencil:?}");
         let build = self.begin(comm, "Exchange::halo", &terms, checked)?;
-        let pattern = build.gather(block)?.halo((build.rank(), block), periodic, stencil);
+        let blocks = build.gather(block)?;
+        let pattern = blocks.halo(build.rank(), block, periodic, stencil).and_then(|pattern| {
+            build.check_gaps(&blocks, block, Wanted::Ghosts { periodic, stencil }).map(|()| pattern)
+        });
         build.finish(comm, pattern, Expected::of_blocks(block, block))
     }
 
@@ -190,7 +203,7 @@ impl<T> ExchangeBuilder<T> {
         let sends = asked.map(|(rank, list)| Ok((rank as usize, Shape::indexed(&list)?)));
         let pattern = sends.collect::<Result<_>>().map(|sends| Pattern::of_ghosts(sends, receives));
         let len = owned_len.saturating_add(global_indices.len());
-        let expected = Expected { len, may_be_longer: false, block: None };
+        let expected = Expected { len, may_be_longer: false, blocks: Vec::new() };
         build.finish(comm, pattern, Sides { owned: expected.clone(), ghosts: expected })
     }
 
@@ -208,7 +221,9 @@ impl<T> ExchangeBuilder<T> {
         let terms = format!(", global shape {global:?}");
         let build = self.begin(comm, "Exchange::redistribute", &terms, checked)?;
         let (sources, targets) = (build.gather(from)?, build.gather(to)?);
-        let pattern = sources.redistribution(&targets, build.rank(), [from, to]);
+        let pattern = sources
+            .redistribution(&targets, build.rank(), from, to)
+            .and_then(|pattern| build.check_gaps(&sources, to, Wanted::Interior).map(|()| pattern));
         build.finish(comm, pattern, Expected::of_blocks(from, to))
     }
 

@@ -31,6 +31,7 @@ pub(super) struct Settings {
     pub(super) arrays: usize,
     pub(super) route: Route,
     pub(super) shared_memory: bool,
+    pub(super) allows_gaps: bool,
 }
 
 /// Links that have all the memory that they could need, but have not met their other ends.

@@ -188,14 +188,14 @@ impl<T> PlanSide<T> {
         &mut self,
         holds_both: bool,
         arrays: impl ExactSizeIterator<Item = A>,
-        slice: impl Fn(A, Option<&Block>) -> Result<*mut [T]>,
+        slice: impl Fn(A, &[Block]) -> Result<*mut [T]>,
     ) -> Result<Cells<'_, WRITABLE>> {
         if arrays.len() != self.starts.len() {
             return Err(miscount(self.starts.len(), arrays.len()));
         }
         let expected = if holds_both { &self.expected_of_both } else { &self.expected };
         for (start, array) in self.starts.iter_mut().zip(arrays) {
-            *start.get_mut() = expected.admit(slice(array, expected.block.as_ref())?)?;
+            *start.get_mut() = expected.admit(slice(array, &expected.blocks)?)?;
         }
         Ok(Cells { starts: &self.starts, key: self.key, may_meet: holds_both && self.may_meet })
     }
@@ -205,11 +205,9 @@ impl<T> PlanSide<T> {
         &'a mut self,
         arrays: &'a [&A],
     ) -> Result<SourceCells<'a>> {
-        self.admit(
-            false,
-            arrays.iter(),
-            |a, block| Ok(ptr::from_ref(a.elements(block)?).cast_mut()),
-        )
+        self.admit(false, arrays.iter(), |a, blocks| {
+            Ok(ptr::from_ref(a.elements(blocks)?).cast_mut())
+        })
     }
 
     #[inline]
@@ -217,7 +215,7 @@ impl<T> PlanSide<T> {
         &'a mut self,
         arrays: &'a mut [&mut A],
     ) -> Result<TargetCells<'a>> {
-        self.admit(false, arrays.iter_mut(), |a, block| Ok(a.elements_mut(block)?))
+        self.admit(false, arrays.iter_mut(), |a, blocks| Ok(a.elements_mut(blocks)?))
     }
 
     /// This side as the target, and the other side of the same arrays as the source.
@@ -227,7 +225,7 @@ impl<T> PlanSide<T> {
         arrays: &'a mut [&mut A],
     ) -> Result<(SourceCells<'a>, TypedCells<'a, T>)> {
         let key = self.other;
-        let to = self.admit(true, arrays.iter_mut(), |a, block| Ok(a.elements_mut(block)?))?;
+        let to = self.admit(true, arrays.iter_mut(), |a, blocks| Ok(a.elements_mut(blocks)?))?;
         Ok((Cells { starts: to.starts, key, may_meet: to.may_meet }, TypedCells(to, PhantomData)))
     }
 }

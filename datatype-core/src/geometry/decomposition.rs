@@ -3,7 +3,10 @@
 //! A rank compares its own block with each of the others, so it needs a few words and a few
 //! comparisons for each rank. Both ends of a transfer list its boxes by the same code.
 
+use std::ops::Range;
+
 use super::block::Block;
+use super::coverage::{CellSet, within_axis};
 use super::pattern::{Pattern, Shares};
 use super::shape::Order;
 use crate::error::{ArgumentKind, Result};
@@ -51,7 +54,7 @@ struct CommonCells {
 
 /// Which of a holder's cells are wanted.
 #[derive(Clone, Copy)]
-enum Wanted<'a> {
+pub(crate) enum Wanted<'a> {
     Interior,
     Ghosts { periodic: &'a [bool], stencil: Stencil },
 }
@@ -86,11 +89,12 @@ impl Decomposition {
     /// The transfers that fill the ghosts of all blocks. `block` is that of `rank`.
     pub(crate) fn halo(
         &self,
-        (rank, block): (usize, &Block),
+        rank: usize,
+        block: &Block,
         periodic: &[bool],
         stencil: Stencil,
     ) -> Result<Pattern> {
-        self.pattern(self, rank, [block, block], Wanted::Ghosts { periodic, stencil })
+        self.pattern(self, rank, block, block, Wanted::Ghosts { periodic, stencil })
     }
 
     /// The transfers from these blocks to those of `targets`. `from` and `to` are those of `rank`.
@@ -98,16 +102,18 @@ impl Decomposition {
         &self,
         targets: &Self,
         rank: usize,
-        [from, to]: [&Block; 2],
+        from: &Block,
+        to: &Block,
     ) -> Result<Pattern> {
-        self.pattern(targets, rank, [from, to], Wanted::Interior)
+        self.pattern(targets, rank, from, to, Wanted::Interior)
     }
 
     fn pattern(
         &self,
         holders: &Self,
         rank: usize,
-        [from, to]: [&Block; 2],
+        from: &Block,
+        to: &Block,
         wanted: Wanted<'_>,
     ) -> Result<Pattern> {
         self.refuse_second_owner(rank)?;
@@ -133,6 +139,30 @@ impl Decomposition {
         Ok(pattern)
     }
 
+    /// Fails if `holder`, the block of `rank`, wants a cell of the array that none of these owns.
+    /// It may miss one if two of them [overlap](Self::refuse_second_owner).
+    pub(crate) fn refuse_gaps(
+        &self,
+        rank: usize,
+        holder: &Block,
+        wanted: Wanted<'_>,
+    ) -> Result<()> {
+        for cells in wanted.cell_sets(holder) {
+            let near =
+                self.all_bounds().filter(|owner| cells.count_within(|axis| owner.range(axis)) > 0);
+            let boxes = near.map(|owner| (0..self.axes).map(|axis| owner.range(axis)).collect());
+            let owners = Vec::from_iter(boxes);
+            if let Some(cell) = cells.first_gap(&owners) {
+                return Err(ArgumentKind::OutOfBounds.error(format!(
+                    "rank {rank} wants the cell at {cell:?}, which no block owns; each rank gives \
+                     one block, so a grid's product must be the number of ranks; if the array has \
+                     holes, build with `Exchange::builder().allow_gaps(true)`"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn refuse_second_owner(&self, rank: usize) -> Result<()> {
         let mine = self.bounds(rank);
         for (other, theirs) in self.all_bounds().enumerate().filter(|&(other, _)| other != rank) {
@@ -151,7 +181,36 @@ impl Decomposition {
     }
 }
 
+impl Wanted<'_> {
+    /// Together these are the cells of the array that `holder` wants. For ghosts they include its
+    /// interior, which it owns itself.
+    fn cell_sets(self, holder: &Block) -> Vec<CellSet> {
+        let axes = 0..holder.global().len();
+        let with_ghosts_on = |is_widened: &dyn Fn(usize) -> bool| {
+            let along = |axis: usize| {
+                let width = if is_widened(axis) { holder.ghosts()[axis] as isize } else { 0 };
+                let start = holder.start()[axis] as isize;
+                let end = start + holder.shape()[axis] as isize;
+                let wraps = matches!(self, Self::Ghosts { periodic, .. } if periodic[axis]);
+                within_axis(start - width..end + width, holder.global()[axis], wraps)
+            };
+            CellSet::new(axes.clone().map(along).collect())
+        };
+        match self {
+            Self::Interior => vec![with_ghosts_on(&|_| false)],
+            Self::Ghosts { stencil: Stencil::Box, .. } => vec![with_ghosts_on(&|_| true)],
+            Self::Ghosts { stencil: Stencil::Star, .. } => {
+                axes.clone().map(|across| with_ghosts_on(&|axis| axis == across)).collect()
+            }
+        }
+    }
+}
+
 impl BlockBounds<'_> {
+    fn range(&self, axis: usize) -> Range<usize> {
+        self.start[axis]..self.end(axis)
+    }
+
     fn end(&self, axis: usize) -> usize {
         self.start[axis] + self.shape[axis]
     }

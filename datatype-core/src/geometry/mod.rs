@@ -2,6 +2,7 @@
 
 mod block;
 mod clash;
+mod coverage;
 mod cut;
 mod decomposition;
 mod grid;
@@ -17,8 +18,8 @@ pub(crate) mod tests;
 pub use block::Block;
 pub(crate) use clash::{ShapeAccess, contested_index};
 pub(crate) use cut::Cutter;
-pub(crate) use decomposition::Decomposition;
 pub use decomposition::Stencil;
+pub(crate) use decomposition::{Decomposition, Wanted};
 pub(crate) use overlap::Repeats;
 pub(crate) use pattern::{GhostList, Pattern, Shares};
 pub(crate) use shape::{Axis, Leaf, Run};

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::tests::random_shape;
-use super::{Block, Cutter, Decomposition, GhostList, Order, Shape, Stencil};
+use super::{Block, Cutter, Decomposition, GhostList, Order, Shape, Stencil, Wanted};
 use crate::error::ArgumentKind;
 
 fn indices(shape: &Shape) -> Vec<usize> {
@@ -96,7 +96,9 @@ fn a_rank_among_100_000_has_only_its_neighbours() {
         (0, false, Stencil::Box, 7, 12 * 12 * 12 - 1000),
         (51_234, false, Stencil::Star, 6, 6 * 200),
     ] {
-        let pattern = all.halo((rank, &block(rank)), &[periodic; 3], stencil).unwrap();
+        let pattern = all.halo(rank, &block(rank), &[periodic; 3], stencil).unwrap();
+        let wanted = Wanted::Ghosts { periodic: &[periodic; 3], stencil };
+        all.refuse_gaps(rank, &block(rank), wanted).unwrap();
         for shares in [pattern.sends, pattern.receives] {
             assert_eq!(shares.len(), neighbours);
             assert_eq!(shares.iter().map(|(_, shape)| shape.len).sum::<usize>(), cells);
