@@ -67,6 +67,9 @@ count! {
     DATATYPES.created => MPI_Type_create_resized, PMPI_Type_create_resized(
         old: Old, start: MPI_Aint, extent: MPI_Aint, new: New
     );
+    DATATYPES.created => MPI_Type_vector, PMPI_Type_vector(
+        count: c_int, len: c_int, stride: c_int, old: Old, new: New
+    );
     DATATYPES.created => MPI_Type_contiguous, PMPI_Type_contiguous(count: c_int, old: Old, new: New);
     DATATYPES.created => MPI_Type_dup, PMPI_Type_dup(old: Old, new: New);
     DATATYPES.freed => MPI_Type_free, PMPI_Type_free(datatype: New);
@@ -78,6 +81,9 @@ count! {
     OPERATIONS.freed => MPI_Op_free, PMPI_Op_free(operation: *mut MPI_Op);
 
     COMMUNICATORS.created => MPI_Comm_dup, PMPI_Comm_dup(old: MPI_Comm, new: *mut MPI_Comm);
+    COMMUNICATORS.created => MPI_Comm_split, PMPI_Comm_split(
+        old: MPI_Comm, color: c_int, key: c_int, new: *mut MPI_Comm
+    );
     COMMUNICATORS.freed => MPI_Comm_free, PMPI_Comm_free(comm: *mut MPI_Comm);
 
     KEYS.created => MPI_Comm_create_keyval, PMPI_Comm_create_keyval(
