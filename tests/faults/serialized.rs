@@ -162,3 +162,18 @@ fn collectives_of_two_threads_in_opposite_orders_fail() {
         }
     });
 }
+
+#[test]
+fn a_closure_may_wait_for_a_thread_that_makes_datatypes() {
+    serialized(2).timeout_secs(10).run(|world| {
+        let sum = world.all_reduce_with(&1, |a, b| {
+            let worker = thread::spawn(|| {
+                datatype_of::<(i16, f64)>().unwrap();
+                Selection::<f64>::vector(3, 1, 2).unwrap();
+            });
+            worker.join().unwrap();
+            a + b
+        });
+        assert_eq!(sum, Ok(2));
+    });
+}

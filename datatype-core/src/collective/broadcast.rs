@@ -76,6 +76,8 @@ impl Collective<'_> {
         Ok(written.expect("it has a part"))
     }
 
+    /// The next reduction may be the user's. That is on another communicator, but Intel MPI is not
+    /// known to keep the shared buffers of two apart.
     fn end_broadcasts(&self) -> Result<()> {
         if Quirk::ReductionSpoilsBroadcast.applies() { self.max([0]).map(drop) } else { Ok(()) }
     }

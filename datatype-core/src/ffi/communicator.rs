@@ -102,6 +102,7 @@ impl<'c> Comm<'c> {
     /// Collective. `when_freed` hears when this communicator is freed.
     pub(crate) fn duplicate(self, when_freed: fn(CommId)) -> Result<PrivateComm> {
         let Self { permit, raw, rank, size, .. } = self;
+        let _lock = MpiLock::take();
         // SAFETY: the communicator is live, and each call writes its result. The duplicate gets the
         // user's error handler, as it would have by itself.
         let handle = unsafe {

@@ -17,6 +17,7 @@ use super::datatype::{Committed, Datatype, int_count, predefined};
 use super::environment::{abort, call};
 use super::handle::{Handle, Owned};
 use super::large_counts::Member;
+use super::serialized::in_callback;
 use crate::error::{Result, panic_message};
 use crate::layout::Scalar;
 use crate::memory::{Byte, Written};
@@ -192,7 +193,8 @@ unsafe extern "C" fn dispatch(
         return;
     }
     let is_called = |frame: &Frame<'_>| frame.datatype == datatype;
-    if with_frame(is_called, |frame| combine_or_abort(|| combine(frame))).is_none() {
+    if with_frame(is_called, |frame| in_callback(|| combine_or_abort(|| combine(frame)))).is_none()
+    {
         abort(
             "MPI ran a reduction's closure on another thread than its caller's, although the \
              threading level has no other thread inside MPI; ask for `Threading::Multiple`",

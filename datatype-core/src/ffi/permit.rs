@@ -62,7 +62,7 @@ pub(super) struct Running {
 /// Keeps finalize from overtaking a call on a handle. Such calls need no communicator, so nothing
 /// else ties the threads that make them to MPI's life.
 pub(super) fn hold_off_finalize() -> Result<Running> {
-    let lock = MpiLock::take();
+    let lock = MpiLock::for_handles();
     Ok(Running { _calls: hold_off_finalize_in_drop()?, _lock: lock })
 }
 

@@ -82,7 +82,8 @@ impl<'f> Builder<'f> {
         };
         let mut built = None;
         // The user's `Equivalence` impl may make a datatype, and free it after the loan.
-        MpiLock::around(|| lend(&mut |datatype| built = Some(self.opaque(layout, datatype))));
+        let _lock = MpiLock::for_handles();
+        lend(&mut |datatype| built = Some(self.opaque(layout, datatype)));
         built.expect("the datatype is always lent")
     }
 

@@ -88,7 +88,7 @@ fn register_as(
     if let Some(scalar) = layout.plain_number().or(bare_bool.then_some(Scalar::Bool)) {
         return Ok(ENTRIES.insert_at(id, Committed::permanent(predefined(scalar))).get());
     }
-    let _lock = MpiLock::take();
+    let _lock = MpiLock::for_handles();
     let whole = [Field::new("", 0, layout)];
     let build = || Builder::new(permit, Placement::InMemory, &whole).element(layout.size);
     // An opaque field's `Equivalence` impl may take locks and call back in, so it runs outside
