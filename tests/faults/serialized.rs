@@ -12,7 +12,7 @@ use mpi::ffi::{self, MPI_Comm, MPI_Datatype};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{OptionalProcess, datatype_of};
+use mpi_datatype::{Exchange, OptionalProcess, datatype_of};
 
 use crate::job;
 
@@ -40,6 +40,8 @@ macro_rules! watch {
 watch! {
     MPI_Type_commit => PMPI_Type_commit(datatype: *mut MPI_Datatype);
     MPI_Type_free => PMPI_Type_free(datatype: *mut MPI_Datatype);
+    MPI_Comm_free => PMPI_Comm_free(comm: *mut MPI_Comm);
+    MPI_Info_free => PMPI_Info_free(info: *mut ffi::MPI_Info);
     MPI_Comm_test_inter => PMPI_Comm_test_inter(comm: MPI_Comm, flag: *mut c_int);
 }
 
@@ -90,6 +92,26 @@ fn selections_first_uses_and_drops_take_turns() {
             (0..4).for_each(|_| _ = threads.spawn(select));
             threads.spawn(use_types);
             threads.spawn(ask_communicators);
+        });
+        assert_eq!(COLLISIONS.load(Ordering::SeqCst), 0);
+    });
+}
+
+#[test]
+fn the_first_build_of_a_plan_takes_turns() {
+    serialized(2).run(|world| {
+        let is_built = AtomicBool::new(false);
+        let select = || {
+            while !is_built.load(Ordering::SeqCst) {
+                Selection::<f64>::vector(3, 1, 2).unwrap();
+            }
+        };
+        IS_WATCHING.store(true, Ordering::SeqCst);
+        thread::scope(|threads| {
+            (0..2).for_each(|_| _ = threads.spawn(select));
+            let plan = Exchange::<u64>::ghosts(world, 1, &[1 - world.rank() as usize]);
+            is_built.store(true, Ordering::SeqCst);
+            plan.unwrap();
         });
         assert_eq!(COLLISIONS.load(Ordering::SeqCst), 0);
     });

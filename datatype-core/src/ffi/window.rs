@@ -37,12 +37,12 @@ impl Window {
             call!(MPI_Comm_set_errhandler(host.raw, ffi::RSMPI_ERRORS_RETURN))?;
             let mut info = output(|info| call!(MPI_Info_create(info)))?;
             // Lets each segment have pages of its own, near its rank. It is only a hint.
-            ffi::MPI_Info_set(info, c"alloc_shared_noncontig".as_ptr(), c"true".as_ptr());
+            _ = call!(MPI_Info_set(info, c"alloc_shared_noncontig".as_ptr(), c"true".as_ptr()));
             let base = &raw mut base;
             let raw = output(|new| {
                 call!(MPI_Win_allocate_shared(size, 1, info, host.raw, base.cast(), new))
             });
-            ffi::MPI_Info_free(&mut info);
+            _ = call!(MPI_Info_free(&mut info));
             let raw = raw?;
             // Mappings start on pages, so every rank rounds a segment's address up alike.
             let segment = |rank| {

@@ -9,6 +9,7 @@ use super::segment::{Lease, Place, Segment};
 use super::windows::{all_gather, find_or_make};
 use crate::collective::turn::Collective;
 use crate::error::Result;
+use crate::ffi::MpiLock;
 
 /// What a host is assumed to hold at most, of ranks that cannot be asked where they are.
 const MOST_RANKS_ON_A_HOST: usize = 256;
@@ -26,6 +27,8 @@ impl Host {
         all: &Collective<'_>,
         comm: &(impl Communicator + ?Sized),
     ) -> Result<Self> {
+        // The `mpi` crate makes, asks and frees this communicator.
+        let _lock = MpiLock::take();
         let host_comm = comm.split_shared(all.rank);
         if host_comm.size() == 1 {
             return Ok(Self { ranks: vec![all.rank], segment: None });
