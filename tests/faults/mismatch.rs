@@ -1,8 +1,7 @@
 //! Ranks that make different collective calls, or use different types.
 
-use std::fs::File;
-use std::io::Write;
 use std::path::PathBuf;
+use std::{fs, process};
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
@@ -83,13 +82,16 @@ fn file_to_write() -> PathBuf {
     launcher::scratch_dir().join("written.npy")
 }
 
-/// A list of one `u64`. Every rank writes the same bytes in place, so no reader sees it change.
+/// A list of one `u64`. The first rank to come puts it there whole, so no reader sees it change.
 fn file_to_read() -> PathBuf {
     let text = b"{'descr': '<u8', 'fortran_order': False, 'shape': (1,)}\n";
     let bytes = [&b"\x93NUMPY\x01\0"[..], &[text.len() as u8, 0], text, &7_u64.to_le_bytes()];
     let path = launcher::scratch_dir().join("read.npy");
-    let mut file = File::options().write(true).create(true).truncate(false).open(&path).unwrap();
-    file.write_all(&bytes.concat()).unwrap();
+    if !path.exists() {
+        let own = path.with_extension(process::id().to_string());
+        fs::write(&own, bytes.concat()).unwrap();
+        _ = fs::hard_link(own, &path);
+    }
     path
 }
 
