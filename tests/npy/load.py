@@ -4,6 +4,7 @@ import os
 import sys
 
 import numpy as np
+import trailer
 from samples import cells, everything, names, numbers
 
 os.chdir(sys.argv[1])
@@ -31,3 +32,11 @@ for name, expected in EXPECTED.items():
     assert np.isfortran(found) == np.isfortran(expected), name
     assert (os.path.getsize(f"{name}.npy") - found.nbytes) % 64 == 0, name
 assert np.load("cells.npy", mmap_mode="r")["v"][2, 3] == -51
+assert trailer.load("everything.npy")[1] == {
+    "enums": [
+        (["phase"], {-2: "Solid", 0: "Liquid", 300: "Gas"}),
+        (["events", "tag"], {0: "Nothing", 1: "Moved", 2: "Charged", 9: "Split"}),
+        (["partner", "tag"], {0: "None", 1: "Some"}),
+    ],
+    "matrices": [],
+}

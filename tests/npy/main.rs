@@ -6,12 +6,14 @@ mod drafts;
 mod evolution;
 mod faults;
 mod grid;
+mod matrices;
 mod numpy;
 mod paths;
 mod refusals;
 mod restart;
 mod samples;
 mod spy;
+mod variants;
 
 use std::fmt::Debug;
 use std::fs;

@@ -85,8 +85,14 @@ fn numpy_loads_what_three_ranks_write() {
     python("load.py");
     for name in GOLDEN {
         let [written, pinned] = [file(name), golden(name)].map(|path| fs::read(path).unwrap());
-        assert!(written == pinned, "the format of {name}.npy has changed");
+        // Only the names of variants have been added since version 1.
+        let is_same =
+            if name == "everything" { written.starts_with(&pinned) } else { written == pinned };
+        assert!(is_same, "the format of {name}.npy has changed");
     }
+    let [written, pinned] =
+        [file("everything"), golden("version2/everything")].map(|path| fs::read(path).unwrap());
+    assert!(written == pinned, "the format of the trailer has changed");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use mpi::traits::*;
 use mpi_datatype::{ArgumentKind, Block, MpiDatatype, npy};
 
 use crate::grid::{check_list, write_list};
-use crate::samples::{Cell, Everything, Phase, everything, number};
+use crate::samples::{Cell, Everything, Phase, number};
 use crate::{assert_invalid, assert_says, names_in, python, spy};
 
 /// A file of version 2 with 64 bytes after its header.
@@ -101,10 +101,10 @@ fn damaged_files_and_invalid_values_are_refused() {
             ("phase.npy", "at `[3].phase`, -1 is not a valid `Phase`"),
             ("tag.npy", "at `[700].events[1]`, 3 is not a valid `Event`"),
             ("far.npy", "at `[5].events[0].Moved.far`, 9 is not a valid `bool`"),
+            ("unused.npy", "at `[4].events[0]`, the tag 0 chooses `Event::Nothing`, but there are"),
         ] {
             assert_invalid(npy::read_list::<Everything>(world, file(name)), text);
         }
-        check_list(world, &file("unused.npy"), 1000, everything);
         let wide = "at `[1]`, 65836 is not a valid `Phase`";
         assert_invalid(npy::read_list::<Phase>(world, file("wide_phase.npy")), wide);
 

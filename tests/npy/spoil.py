@@ -26,7 +26,7 @@ spoil("letter", lambda array: array["letter"].view("<u4").__setitem__(500, 0xD80
 spoil("phase", lambda array: array["phase"].__setitem__(3, -1))
 spoil("tag", lambda array: array["events"]["tag"].__setitem__((700, 1), 3))
 spoil("far", lambda array: array["events"]["Moved"]["far"].view("u1").__setitem__((5, 0), 9))
-# Value 4 has `Nothing` there, so this is never looked at.
+# Value 4 has `Nothing` there.
 spoil("unused", lambda array: array["events"]["Moved"]["far"].view("u1").__setitem__((4, 0), 9))
 
 flags = np.zeros((4, 5, 2), "u1", order="F")

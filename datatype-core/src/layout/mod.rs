@@ -3,6 +3,7 @@
 mod census;
 mod enums;
 mod fingerprint;
+mod matrix;
 mod name;
 mod padding;
 mod reading;
@@ -19,6 +20,8 @@ mod validity;
 pub(crate) use census::Census;
 pub use enums::{payload_start, place_fields};
 pub(crate) use fingerprint::Fingerprint;
+#[cfg(feature = "npy")]
+pub(crate) use matrix::Matrix;
 pub(crate) use name::{short_name, short_name_of};
 pub(crate) use padding::clear_packed;
 pub use reading::LayoutKind;

@@ -42,6 +42,9 @@ pub struct Layout {
     pub(crate) needs_clearing_on_wire: bool,
     /// Holds an `#[mpi(equivalence)]` field at some depth.
     pub(crate) has_opaque: bool,
+    /// Set when the type is the columns of a matrix.
+    #[cfg_attr(not(feature = "npy"), allow(dead_code))]
+    pub(super) matrix_rows: Option<usize>,
 }
 
 /// Calls its argument with the datatype of a type that has only the `mpi` crate's trait.
@@ -256,6 +259,7 @@ impl Layout {
             needs_clearing: false,
             needs_clearing_on_wire: false,
             has_opaque: false,
+            matrix_rows: None,
         }
         .summarised()
     }

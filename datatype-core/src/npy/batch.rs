@@ -2,7 +2,8 @@
 
 use std::slice;
 
-use super::mapping::{At, Conversion, Enum, Integer};
+use super::conversion::{At, Conversion, Enum, Integer, Payload};
+use super::variants::UNNAMED;
 use crate::error::Fault;
 use crate::memory::{Byte, Written};
 
@@ -55,6 +56,11 @@ impl<const STORE: bool> Copier<'_, STORE> {
                 Conversion::Reverse { at, len: 4 } => self.reverse::<4>(batch.shifted(at)),
                 Conversion::Reverse { at, len: 8 } => self.reverse::<8>(batch.shifted(at)),
                 Conversion::Reverse { .. } => unreachable!("no number has another size"),
+                Conversion::Zero { .. } if STORE => {}
+                Conversion::Zero { at, len } => (0..batch.count).for_each(|row| {
+                    let start = batch.part(row, 1).shifted(at).at.memory;
+                    self.to[start..start + len].fill(Byte::new(0));
+                }),
                 Conversion::Repeat { at, count, stride, ref each, ref path } => {
                     let arrays = batch.shifted(at);
                     self.repeat(arrays, Batch { stride, count, ..arrays }, each)
@@ -88,12 +94,27 @@ impl<const STORE: bool> Copier<'_, STORE> {
         let ((from, at), (to, place)) =
             Self::in_order((form.in_memory, memory), (form.in_file, file));
         let tag = read_tag(from, self.written.plain(&self.from[at..at + from.size]));
-        let Ok(found) = form.variants.binary_search_by_key(&tag, |(tag, _)| *tag) else {
-            let reason = format!("{tag} is not a valid `{}`", form.type_name);
-            return Err(Fault::invalid_value(reason).in_field(&form.path));
+        let refuse = |reason: String| Err(Fault::invalid_value(reason).in_field(&form.path));
+        // A file that is being written has the program's own tags.
+        let Ok(found) = form.arms.binary_search_by_key(&tag, |arm| arm.tag) else {
+            return refuse(format!("{tag} is not a valid `{}`", form.type_name));
         };
-        write_tag(to, &mut self.to[place..place + to.size], tag);
-        form.variants[found].1.iter().try_for_each(|conversion| match *conversion {
+        let chosen = match &form.arms[found].variant {
+            Ok(chosen) => chosen,
+            Err(reason) => return refuse(reason.clone()),
+        };
+        let is_stray =
+            |payload: &&Payload| payload.tag != Some(tag) && self.has_bytes(one, payload);
+        if !STORE && let Some(stray) = form.payloads.iter().find(is_stray) {
+            return refuse(format!(
+                "the tag {tag} chooses `{}::{}`, but there are bytes under `{}`; {UNNAMED}",
+                form.type_name,
+                chosen.name,
+                stray.name.escape_debug()
+            ));
+        }
+        write_tag(to, &mut self.to[place..place + to.size], chosen.tag);
+        chosen.conversions.iter().try_for_each(|conversion| match *conversion {
             // The usual case is spared the loop over rows.
             Conversion::Copy { at, len } => {
                 self.copy_once(one.shifted(at).at, len);
@@ -101,6 +122,13 @@ impl<const STORE: bool> Copier<'_, STORE> {
             }
             _ => self.convert(one, slice::from_ref(conversion)).map_err(|(_, fault)| fault),
         })
+    }
+
+    /// Whether a value in the file that is being read has anything but zeros in `payload`.
+    fn has_bytes(&self, one: Batch, payload: &Payload) -> bool {
+        let value = &self.from[one.at.file..];
+        let is_zero = |bytes: &[Byte]| self.written.plain(bytes).iter().all(|&byte| byte == 0);
+        !payload.bytes.iter().all(|range| is_zero(&value[range.clone()]))
     }
 
     /// Copies the first `len` bytes of each row.

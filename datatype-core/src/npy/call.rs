@@ -9,6 +9,7 @@ use mpi::topology::Communicator;
 use super::cells::Cells;
 use super::dtype::Dtype;
 use super::form::dtype_of;
+use super::trailer;
 use crate::codec::MpiMessage;
 use crate::collective::{Collective, Terms};
 use crate::datatype::MpiDatatype;
@@ -62,7 +63,9 @@ impl<'a> Call<'a> {
             _ => Ok(dtype),
         });
         // The ranks may lay the type out differently, if they store it alike.
-        let stored = local.as_ref().map(Dtype::to_string).unwrap_or_default();
+        let describe =
+            |dtype: &Dtype| format!("{dtype}{}", trailer::text(dtype).unwrap_or_default());
+        let stored = local.as_ref().map(describe).unwrap_or_default();
         let fingerprint = Fingerprint::new().name(&stored).finish();
         let dtype =
             collective.agree::<T, _>(Terms { call: name, fingerprint, root: 0, len: 0 }, local)?;
@@ -75,7 +78,7 @@ impl<'a> Call<'a> {
         Ok((call, dtype))
     }
 
-    fn require_same(&self, what: &str, own: String) -> Result<()> {
+    pub(super) fn require_same(&self, what: &str, own: String) -> Result<()> {
         let mut first = own.clone();
         self.collective.broadcast_message(0, &mut first)?;
         let Some((rank, other)) = self.first_of((own != first).then_some(own))? else {
@@ -155,8 +158,4 @@ impl<'a> Call<'a> {
         let action = if self.name.contains("write") { "write" } else { "read" };
         Error::File { action, path: self.path.to_owned(), kind, reason }
     }
-}
-
-pub(super) fn invalid_data(reason: impl Into<String>) -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, reason.into())
 }

@@ -10,13 +10,14 @@ use std::ptr::NonNull;
 use std::{alloc, slice};
 
 use super::batch::{BadRow, Batch, Copier};
-use super::call::invalid_data;
 use super::cells::{Cells, unravel};
+use super::conversion::{At, Conversion};
 use super::dtype::{Dtype, LARGEST_ELEMENT};
 use super::form::has_payload;
 use super::header::Header;
+use super::invalid::invalid_data;
 use super::literal;
-use super::mapping::{self, At, Conversion};
+use super::mapping::{self, MatrixAxes};
 use super::slab::Slab;
 use crate::datatype::MpiDatatype;
 use crate::error::{Fault, join_path};
@@ -38,6 +39,8 @@ pub(super) struct Converter<'a, T> {
     /// The bytes of one value in the file.
     stored_size: usize,
     conversions: Vec<Conversion>,
+    /// The file has the very form that `T` is written in. Only then can values be stored.
+    is_own_form: bool,
     /// The compiled packer, if its format is the file's.
     packer: Option<&'static Element>,
     /// Where the values lie in the slice, if that has them just as the file does, in its order.
@@ -47,23 +50,35 @@ pub(super) struct Converter<'a, T> {
 
 impl<'a, T: MpiDatatype> Converter<'a, T> {
     /// `own` is the dtype of `T`. The error completes "cannot read".
-    pub(super) fn new(own: &Dtype, header: &Header, block: &'a Block) -> Result<Self, String> {
+    pub(super) fn new(
+        own: &Dtype,
+        header: &Header,
+        block: &'a Block,
+        unmarked: Option<MatrixAxes>,
+    ) -> Result<Self, String> {
         let (global, order) = (block.global(), header.order());
-        let expected = [global, own.shape()].concat();
-        if header.shape() != expected {
-            let (found, expected) = (literal::tuple(header.shape()), literal::tuple(&expected));
+        // The axes of a matrix may be in either order, which the conversions find out.
+        let may_fit = |axes: &&[usize]| match own.meaning.matrices[..] {
+            [] => *axes == own.shape(),
+            _ => axes.len() == own.shape().len(),
+        };
+        let Some(own_axes) = header.shape().strip_prefix(global).filter(may_fit) else {
+            let found = literal::tuple(header.shape());
+            let expected = literal::tuple(&[global, own.shape()].concat());
             return Err(format!(
                 "its shape is {found}, but the program expects {expected}; `npy::read_header` \
                  tells a file's shape"
             ));
-        }
-        let stored = header.dtype().clone().repeated(own.shape());
-        let (conversions, stored_size) = (mapping::conversions(T::LAYOUT, &stored)?, stored.size());
+        };
+        let stored = header.dtype().clone().repeated(own_axes);
+        let conversions = mapping::conversions(T::LAYOUT, &stored, unmarked)?;
+        let stored_size = stored.size();
         if stored_size > LARGEST_ELEMENT || alloc::Layout::array::<T>(block.len()).is_err() {
             return Err(format!("{} values of {stored_size} bytes are too large", block.len()));
         }
+        let is_own_form = *own == stored;
         let packs =
-            cfg!(target_endian = "little") && packs_fields_in_order(T::LAYOUT) && *own == stored;
+            cfg!(target_endian = "little") && packs_fields_in_order(T::LAYOUT) && is_own_form;
         let size = size_of::<T>();
         let is_verbatim = matches!(conversions[..], [Conversion::Copy { len, .. }] if len == size)
             && size == stored_size
@@ -75,6 +90,7 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
             slab: Slab::of(block, size, order),
             stored_size,
             conversions,
+            is_own_form,
             packer: packs.then(Element::whole::<T>),
             verbatim: is_verbatim.then(in_slice),
             values: PhantomData,
@@ -100,6 +116,7 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
 
     /// Fills `bytes` with the values of `numbers`.
     pub(super) fn store(&self, numbers: Range<usize>, data: &[T], bytes: &mut [u8]) {
+        assert!(self.is_own_form);
         assert!(data.len() == self.block.len() && bytes.len() == numbers.len() * self.stored_size);
         let (from, written) = written_bytes(data);
         // SAFETY: conversions and the packer copy only fields, so the bytes stay initialised.
@@ -326,6 +343,7 @@ fn has_variants(conversion: &Conversion) -> bool {
 fn packs_fields_in_order(layout: &Layout) -> bool {
     let in_order = |field: &Field| packs_fields_in_order(field.layout);
     !layout.send_padding
+        && layout.matrix().is_none()
         && match layout.kind {
             Kind::Array { element, .. } => packs_fields_in_order(element),
             Kind::Struct { fields, .. } => fields.iter().all(in_order),

@@ -64,18 +64,21 @@ impl Draft {
     }
 
     /// Replaces the target, once `data_len` bytes have been synced after the room for the header.
-    pub(super) fn commit(self, header: &[u8], data_len: u64) -> io::Result<()> {
+    pub(super) fn commit(self, header: &[u8], data_len: u64, trailer: &[u8]) -> io::Result<()> {
         // Opened afresh, since a network file system may have kept the old length.
         let file = File::options().write(true).open(self.path())?;
-        // The header comes last, so that nothing loads a draft that a killed job left behind.
-        file.write_all_at(header, 0)?;
-        let (found, len) = (file.metadata()?.len(), header.len() as u64 + data_len);
+        let len = header.len() as u64 + data_len;
+        // Without data, it has only its mark.
+        let found = if data_len == 0 { len } else { file.metadata()?.len() };
         if found != len {
             let reason = format!(
                 "the file has {found} of {len} bytes; the disk may be full, or a quota used up"
             );
             return Err(io::Error::new(ErrorKind::WriteZero, reason));
         }
+        file.write_all_at(trailer, len)?;
+        // The header comes last, so that nothing loads a draft that a killed job left behind.
+        file.write_all_at(header, 0)?;
         if let Some(access) = &self.access {
             access.grant(&file)?;
         }

@@ -1,6 +1,6 @@
 //! NumPy's description of an element, to and from the `descr` of a header.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use py_literal::Value;
@@ -23,6 +23,16 @@ pub struct Dtype {
     pub(super) shape: Vec<usize>,
     /// Of one `base`.
     pub(super) base_size: usize,
+    pub(super) meaning: Meaning,
+}
+
+/// What NumPy's description leaves open, and a file's trailer says.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Meaning {
+    /// For an enum's tag, the name of each variant by its number.
+    pub(super) variants: Option<BTreeMap<i128, String>>,
+    /// For each pair of axes that are a matrix's rows and columns, how many axes follow them.
+    pub(super) matrices: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,8 +86,12 @@ impl Dtype {
         self.shape.iter().fold(self.base_size, |size, &len| size.saturating_mul(len))
     }
 
+    fn new(base: Base, base_size: usize) -> Self {
+        Self { base, shape: Vec::new(), base_size, meaning: Meaning::default() }
+    }
+
     pub(super) fn plain(code: String, size: usize) -> Self {
-        Self { base: Base::Plain { code, big_endian: false }, shape: Vec::new(), base_size: size }
+        Self::new(Base::Plain { code, big_endian: false }, size)
     }
 
     /// The fields side by side. One without a name is padding.
@@ -95,7 +109,7 @@ impl Dtype {
         if size > LARGEST_ELEMENT {
             return Err(too_large());
         }
-        Ok(Self { base: Base::Record(fields), shape: Vec::new(), base_size: size })
+        Ok(Self::new(Base::Record(fields), size))
     }
 
     /// An array of this.
@@ -154,7 +168,7 @@ impl Dtype {
         let big_endian = has_byte_order(code, size)
             && (text.starts_with('>') || (cfg!(target_endian = "big") && !text.starts_with('<')));
         let base = Base::Plain { code: code.to_owned(), big_endian };
-        Ok(Self { base, shape: Vec::new(), base_size: size })
+        Ok(Self::new(base, size))
     }
 
     /// The `descr` of one `base`.

@@ -1,4 +1,4 @@
-//! How a Rust type appears in NumPy. docs/formats.md states these rules, which must never change.
+//! How a Rust type appears in NumPy. docs/formats.md states these rules. Other programs rely on them.
 
 use super::dtype::{Dtype, LARGEST_ELEMENT};
 use super::literal::DEEPEST_BRACKETS;
@@ -38,6 +38,13 @@ pub(super) fn is_positional(name: &str) -> bool {
 
 pub(super) fn has_payload(variant: &Variant) -> bool {
     stored(variant.fields).next().is_some()
+}
+
+/// The value of a variant's `tag`, which has at most eight bytes.
+pub(super) fn number_of(tag: Scalar, variant: &Variant) -> i128 {
+    let bits = variant.discriminant.cast_signed();
+    let unused = 128 - 8 * tag.size();
+    if tag.is_signed_integer() { bits << unused >> unused } else { bits }
 }
 
 /// NumPy's code, such as `f8`. It has no 128-bit integers.
@@ -88,7 +95,14 @@ impl TypePart<'_> {
             Kind::Scalar(scalar) | Kind::NonZero(scalar) => self.scalar(scalar),
             Kind::Bytes => Ok(Dtype::plain(format!("V{}", layout.size), layout.size)),
             Kind::Array { element, len } => {
-                let array = self.value(element)?.repeated(&[len]);
+                let array = match layout.matrix() {
+                    Some(matrix) => {
+                        let mut entry = self.value(matrix.entry)?;
+                        entry.meaning.matrices.push(entry.shape.len());
+                        entry.repeated(&[matrix.rows, matrix.columns])
+                    }
+                    None => self.value(element)?.repeated(&[len]),
+                };
                 if array.shape.len() > MOST_AXES {
                     return Err(self.refusal(&format!("has more than {MOST_AXES} axes; join some")));
                 }
@@ -100,16 +114,23 @@ impl TypePart<'_> {
                 Err(self.refusal("has a 128-bit tag, which NumPy lacks; use a narrower `repr`"))
             }
             Kind::Enum { tag, variants, .. } if variants.iter().any(has_payload) => {
-                let mut parts = vec![(TAG.to_owned(), self.scalar(tag)?)];
+                let mut parts = vec![(TAG.to_owned(), self.tag(tag, variants)?)];
                 for variant in variants.iter().filter(|variant| has_payload(variant)) {
                     let dtype = self.inside(variant.name)?.fields(variant.fields)?;
                     parts.push((variant.name.to_owned(), dtype));
                 }
                 self.record(parts)
             }
-            Kind::Enum { tag, .. } => self.scalar(tag),
+            Kind::Enum { tag, variants, .. } => self.tag(tag, variants),
             Kind::Opaque(_) => unreachable!("opaque fields have been refused"),
         }
+    }
+
+    fn tag(&self, tag: Scalar, variants: &[Variant]) -> Result<Dtype> {
+        let names = variants.iter().map(|variant| (number_of(tag, variant), variant.name.into()));
+        let mut dtype = self.scalar(tag)?;
+        dtype.meaning.variants = Some(names.collect());
+        Ok(dtype)
     }
 
     fn scalar(&self, scalar: Scalar) -> Result<Dtype> {

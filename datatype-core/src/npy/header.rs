@@ -2,11 +2,12 @@
 
 use std::io::{self, Read};
 
-use super::call::invalid_data;
 use super::dtype::{Dtype, Field, parse_shape};
 use super::form::MOST_AXES;
+use super::invalid::invalid_data;
 use super::literal;
 use super::stripes::Extent;
+use super::trailer;
 use crate::error::{ArgumentKind, Result};
 use crate::geometry::Order;
 
@@ -174,6 +175,11 @@ impl Header {
             )),
             None => Err(format!("its header claims the shape {shape}, more than a file can hold")),
         }
+    }
+
+    /// Takes in what the text of the file's trailer says.
+    pub(super) fn add_trailer(&mut self, text: &str) -> Result<(), String> {
+        trailer::apply(text, &mut self.dtype).map_err(|reason| format!("its trailer {reason}"))
     }
 
     fn parse_dict(text: &str) -> Result<Self, String> {

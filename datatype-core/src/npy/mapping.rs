@@ -2,79 +2,43 @@
 
 use std::collections::HashMap;
 
+use super::conversion::{Arm, At, Conversion, Enum, Integer, push_copy};
 use super::dtype::{Base, Dtype};
 use super::form::{self, HALVES, TAG, has_payload, is_positional, newtype_field, stored};
 use super::literal;
+use super::variants::Enumeration;
 use crate::error::join_path;
-use crate::layout::{Field, Kind, Layout, Scalar, Variant};
+use crate::layout::{Field, Kind, Layout, Matrix, Scalar, Variant};
 
 /// A message lists this many of a file's fields.
 const MOST_NAMES_SHOWN: usize = 20;
 
-/// Offsets, or strides, in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct At {
-    pub(super) memory: usize,
-    pub(super) file: usize,
-}
-
-/// Together, the conversions of a value reach each of its fields and nothing else. Each `path` leads
-/// from the enclosing [`Conversion::Repeat`], or else from the whole value.
-#[derive(Debug)]
-pub(super) enum Conversion {
-    Copy {
-        at: At,
-        len: usize,
-    },
-    /// One number, which the file has in the other byte order.
-    Reverse {
-        at: At,
-        len: usize,
-    },
-    Repeat {
-        at: At,
-        count: usize,
-        stride: At,
-        each: Vec<Conversion>,
-        path: String,
-    },
-    Enum(Enum),
-}
-
-/// An enum whose tag decides what else is converted, or has another width in the file.
-#[derive(Debug)]
-pub(super) struct Enum {
-    /// Of the tag.
-    pub(super) at: At,
-    pub(super) in_memory: Integer,
-    pub(super) in_file: Integer,
-    /// In the order of their tags.
-    pub(super) variants: Vec<(i128, Vec<Conversion>)>,
-    pub(super) type_name: String,
-    pub(super) path: String,
-}
-
-/// The form of a tag, which has at most eight bytes.
+/// Which of a matrix's two axes in a file comes first. See
+/// [`ReadOptions::unmarked_matrices`](super::ReadOptions::unmarked_matrices).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Integer {
-    pub(super) size: usize,
-    pub(super) signed: bool,
-    pub(super) big_endian: bool,
-}
-
-impl Integer {
-    /// The number that has these low bits.
-    pub(super) fn value(self, bits: u64) -> i128 {
-        let unused = 64 - 8 * self.size;
-        if self.signed { ((bits << unused).cast_signed() >> unused).into() } else { bits.into() }
-    }
+pub enum MatrixAxes {
+    /// Row `i` and column `j` meet at `[i, j]`, as in NumPy, in C order and Fortran order alike.
+    RowsFirst,
+    /// They meet at `[j, i]`, as in version 1 of the checkpoint format.
+    ColumnsFirst,
 }
 
 /// The conversions between `layout` and a file's `dtype`. The error completes "cannot read".
-pub(super) fn conversions(layout: &Layout, dtype: &Dtype) -> Result<Vec<Conversion>, String> {
+pub(super) fn conversions(
+    layout: &Layout,
+    dtype: &Dtype,
+    unmarked: Option<MatrixAxes>,
+) -> Result<Vec<Conversion>, String> {
     let mut list = Vec::new();
-    let (path, outer) = (String::new(), String::new());
-    Part { dtype, shape: &dtype.shape, at: At::default(), path, outer }.value(layout, &mut list)?;
+    let whole = Part {
+        dtype,
+        shape: &dtype.shape,
+        at: At::default(),
+        outer: String::new(),
+        path: String::new(),
+        unmarked,
+    };
+    whole.value(layout, &mut list)?;
     Ok(list)
 }
 
@@ -88,6 +52,8 @@ struct Part<'a> {
     /// The path to the enclosing array, and that from its element.
     outer: String,
     path: String,
+    /// How to take a matrix that the file does not mark.
+    unmarked: Option<MatrixAxes>,
 }
 
 /// The fields of a part that is a record.
@@ -100,6 +66,9 @@ type Mapped<T = ()> = Result<T, String>;
 
 impl Part<'_> {
     fn value(&self, layout: &Layout, list: &mut Vec<Conversion>) -> Mapped {
+        if let Some(matrix) = layout.matrix() {
+            return self.matrix(layout, matrix, list);
+        }
         match layout.kind {
             _ if form::is_half_float(layout) => self.numbers("f2", 1, 2, list),
             Kind::Struct { fields, .. } => self.fields(fields, &layout.name(), list),
@@ -152,10 +121,20 @@ impl Part<'_> {
         Ok(())
     }
 
+    /// The first element along the next `axes`.
+    fn first_element(&self, axes: usize) -> Self {
+        let shape = &self.shape[axes..];
+        Self { shape, at: At::default(), outer: self.whole_path(), path: String::new(), ..*self }
+    }
+
+    /// The bytes that it takes in the file.
+    fn size(&self) -> usize {
+        self.shape.iter().product::<usize>() * self.dtype.base_size
+    }
+
     fn array(&self, element: &Layout, count: usize, list: &mut Vec<Conversion>) -> Mapped {
-        let (dtype, shape, at) = (self.dtype, &self.shape[1..], self.at);
-        let first =
-            Part { dtype, shape, at: At::default(), outer: self.whole_path(), path: String::new() };
+        let at = self.at;
+        let first = self.first_element(1);
         let mut inner = Vec::new();
         first.value(element, &mut inner).map_err(|reason| {
             // A difference in the axes reads better for the array as a whole.
@@ -167,8 +146,7 @@ impl Part<'_> {
                 _ => reason,
             }
         })?;
-        let file = shape.iter().product::<usize>() * dtype.base_size;
-        let stride = At { memory: element.size, file };
+        let stride = At { memory: element.size, file: first.size() };
         match inner[..] {
             [Conversion::Copy { len, .. }] if len == stride.memory && len == stride.file => {
                 push_copy(list, at, len * count);
@@ -182,6 +160,72 @@ impl Part<'_> {
             }),
         }
         Ok(())
+    }
+
+    fn matrix(&self, layout: &Layout, matrix: Matrix, list: &mut Vec<Conversion>) -> Mapped {
+        let Matrix { rows, columns, entry, column, lanes } = matrix;
+        let axes = self.matrix_axes(layout, matrix)?;
+        if axes == MatrixAxes::ColumnsFirst && self.shape[1] == lanes {
+            return self.array(column, columns, list);
+        }
+        let first = self.first_element(2);
+        let mut each = Vec::new();
+        first.value(entry, &mut each)?;
+        let [slow, fast] = match axes {
+            MatrixAxes::RowsFirst => [entry.size, column.size],
+            MatrixAxes::ColumnsFirst => [column.size, entry.size],
+        };
+        let line = Conversion::Repeat {
+            at: At::default(),
+            count: self.shape[1],
+            stride: At { memory: fast, file: first.size() },
+            each,
+            path: String::new(),
+        };
+        list.push(Conversion::Repeat {
+            at: self.at,
+            count: self.shape[0],
+            stride: At { memory: slow, file: self.shape[1] * first.size() },
+            each: vec![line],
+            path: self.path.clone(),
+        });
+        if lanes > rows {
+            list.extend((0..columns).map(|nth| Conversion::Zero {
+                at: At { memory: self.at.memory + nth * column.size + rows * entry.size, file: 0 },
+                len: (lanes - rows) * entry.size,
+            }));
+        }
+        Ok(())
+    }
+
+    /// How the next two axes hold `matrix`.
+    fn matrix_axes(&self, layout: &Layout, matrix: Matrix) -> Mapped<MatrixAxes> {
+        let Matrix { rows, columns, lanes, .. } = matrix;
+        let fits_rows = self.shape.starts_with(&[rows, columns]);
+        let fits_columns =
+            self.shape.starts_with(&[columns, rows]) || self.shape.starts_with(&[columns, lanes]);
+        let is_marked = self
+            .dtype
+            .meaning
+            .matrices
+            .iter()
+            .any(|&after| self.shape.len().checked_sub(2) == Some(after));
+        match if is_marked { Some(MatrixAxes::RowsFirst) } else { self.unmarked } {
+            None if fits_rows && fits_columns => Err(format!(
+                "its {} is not marked as a matrix, so it may hold the rows of `{}` or its \
+                 columns; say which with `npy::ReadOptions::unmarked_matrices`: \
+                 `MatrixAxes::RowsFirst` for a file from NumPy, or `MatrixAxes::ColumnsFirst` \
+                 for one that an earlier release of mpi-datatype wrote",
+                self.subject(),
+                layout.name()
+            )),
+            None | Some(MatrixAxes::RowsFirst) if fits_rows => Ok(MatrixAxes::RowsFirst),
+            None | Some(MatrixAxes::ColumnsFirst) if fits_columns => Ok(MatrixAxes::ColumnsFirst),
+            Some(MatrixAxes::ColumnsFirst) => {
+                Err(self.mismatch(&format!("{columns} columns of {rows} entries")))
+            }
+            _ => Err(self.mismatch(&format!("{rows} rows of {columns} entries"))),
+        }
     }
 
     fn fields(&self, fields: &[Field], name: &str, list: &mut Vec<Conversion>) -> Mapped {
@@ -218,40 +262,59 @@ impl Part<'_> {
         let type_name = layout.name();
         let payloads = variants.iter().any(has_payload);
         let record = self.record(&format!("the tag and variants of `{type_name}`"));
-        let record = if payloads { Some(record?) } else { record.ok() };
+        // The enum that wrote the file may have had no payloads yet, if the file says so.
+        let needs_record = payloads && self.dtype.meaning.variants.is_none();
+        let record = if needs_record { Some(record?) } else { record.ok() };
         let stored_tag = record.as_ref().map_or(Ok(self.clone()), |it| it.field(TAG, 0))?;
         let signed = match stored_tag.code() {
             Some("i1" | "i2" | "i4" | "i8") => true,
             Some("u1" | "u2" | "u4" | "u8") => false,
             _ => return Err(stored_tag.mismatch(&format!("an integer for `{type_name}`"))),
         };
-        if !payloads && stored_tag.code() == form::code(tag).as_deref() {
+        let match_payload = |variant: &Variant| {
+            let part = record.as_ref().and_then(|record| record.field(variant.name, 0).ok());
+            let Some(part) = part else { return Ok(None) };
+            let mut conversions = Vec::new();
+            part.fields(variant.fields, variant.name, &mut conversions)?;
+            Ok(Some(conversions))
+        };
+        let enumeration = Enumeration {
+            type_name: &type_name,
+            tag,
+            variants,
+            fields: self.dtype.fields(),
+            offset: self.at.file,
+            match_payload: &match_payload,
+        };
+        let (arms, stored_payloads) = match &stored_tag.dtype.meaning.variants {
+            Some(names) => (enumeration.arms_by_name(names)?, Vec::new()),
+            None => {
+                let arms = enumeration.arms_by_number()?;
+                let payloads = enumeration.payloads(&arms);
+                (arms, payloads)
+            }
+        };
+        let keeps_tag = |arm: &Arm| arm.variant.as_ref().is_ok_and(|chosen| chosen.tag == arm.tag);
+        if !payloads
+            && stored_payloads.is_empty()
+            && arms.iter().all(keeps_tag)
+            && stored_tag.code() == form::code(tag).as_deref()
+        {
             return stored_tag.scalar(tag, list);
         }
         let (size, big_endian) = (stored_tag.dtype.base_size, stored_tag.is_big_endian());
-        let in_file = Integer { size, signed, big_endian };
-        let in_memory = Integer {
-            size: tag.size(),
-            signed: tag.is_signed_integer(),
-            big_endian: cfg!(target_endian = "big"),
-        };
-        let mut arms = Vec::new();
-        for variant in variants {
-            let mut list = Vec::new();
-            if let Some(record) = record.as_ref().filter(|_| has_payload(variant)) {
-                record.field(variant.name, 0)?.fields(variant.fields, variant.name, &mut list)?;
-            }
-            arms.push((in_memory.value(variant.discriminant as u64), list));
-        }
-        arms.sort_by_key(|(tag, _)| *tag);
-        let (at, path) = (stored_tag.at, self.path.clone());
         list.push(Conversion::Enum(Enum {
-            at,
-            in_memory,
-            in_file,
-            variants: arms,
+            at: stored_tag.at,
+            in_memory: Integer {
+                size: tag.size(),
+                signed: tag.is_signed_integer(),
+                big_endian: cfg!(target_endian = "big"),
+            },
+            in_file: Integer { size, signed, big_endian },
+            arms,
+            payloads: stored_payloads,
             type_name,
-            path,
+            path: self.path.clone(),
         }));
         Ok(())
     }
@@ -270,6 +333,11 @@ impl Part<'_> {
         join_path(&self.outer, &self.path)
     }
 
+    fn subject(&self) -> String {
+        let path = self.whole_path();
+        if path.is_empty() { "element".to_owned() } else { format!("field `{path}`") }
+    }
+
     fn mismatch(&self, expected: &str) -> String {
         let mut found = match self.dtype.base {
             Base::Plain { .. } => self.dtype.base_descr(),
@@ -278,9 +346,7 @@ impl Part<'_> {
         if !self.shape.is_empty() {
             found = format!("({found}, {})", literal::tuple(self.shape));
         }
-        let path = self.whole_path();
-        let subject =
-            if path.is_empty() { "element".to_owned() } else { format!("field `{path}`") };
+        let subject = self.subject();
         format!(
             "its {subject} is {found}, but the program expects {expected}; nothing is converted"
         )
@@ -312,18 +378,7 @@ impl<'a> Record<'a> {
             at,
             outer: outer.clone(),
             path: join_path(path, name),
+            unmarked: self.part.unmarked,
         })
-    }
-}
-
-/// Lengthens the last conversion instead, if this continues it on both sides.
-fn push_copy(list: &mut Vec<Conversion>, at: At, len: usize) {
-    match list.last_mut() {
-        Some(Conversion::Copy { at: last, len: before })
-            if at == (At { memory: last.memory + *before, file: last.file + *before }) =>
-        {
-            *before += len;
-        }
-        _ => list.push(Conversion::Copy { at, len }),
     }
 }

@@ -2,7 +2,8 @@
 //! Needs the feature `npy`.
 //!
 //! Every call is collective. A file can be read on any number of ranks, and by a program whose
-//! type has the same fields in another order, or fewer of them.
+//! type has the same fields in another order, or fewer of them. Its enums may have their variants
+//! in another order, or more of them.
 //!
 //! ```
 //! use mpi_datatype::mpi::traits::*;
@@ -33,8 +34,9 @@
 //! | `char` | `U1` |
 //! | `i128`, `u128` | the fields `low` and `high` |
 //! | `[T; N]` | one more axis |
+//! | matrix of nalgebra or glam | two more axes, with entry (i, j) at `[i, j]` |
 //! | struct, tuple | named fields, without padding; a newtype is its one field |
-//! | enum | its tag; with payloads, `tag` and a field for each variant, zero where unused |
+//! | enum | its tag; with payloads, `tag` and a field for each variant, zero where unused; the variants' names follow the data |
 //! | `#[mpi(pod)]` field | its bytes |
 //! | field of no size | nothing |
 //! | `#[mpi(equivalence)]` field | refused |
@@ -43,12 +45,14 @@ mod access;
 mod batch;
 mod call;
 mod cells;
+mod conversion;
 #[allow(unsafe_code)]
 mod convert;
 mod draft;
 mod dtype;
 mod form;
 mod header;
+mod invalid;
 mod literal;
 mod loading;
 mod mapping;
@@ -62,9 +66,12 @@ mod stripes;
 mod sweep;
 #[allow(unsafe_code)]
 mod system;
+mod trailer;
+mod variants;
 mod writing;
 
 pub use dtype::{Dtype, Field};
 pub use header::Header;
-pub use reading::{read, read_header, read_list};
+pub use mapping::MatrixAxes;
+pub use reading::{ReadOptions, read, read_header, read_list};
 pub use writing::{write, write_list};

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use mpi_datatype_derive::MpiMessage;
 use rustix::fs::OFlags;
 
-use super::call::{Call, invalid_data};
+use super::call::Call;
+use super::invalid::invalid_data;
 use super::system::{FileSystem, boot_id};
 use crate::error::Result;
 

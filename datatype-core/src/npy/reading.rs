@@ -6,14 +6,17 @@ use std::path::{self, Path};
 
 use mpi::topology::Communicator;
 
-use super::call::{Call, invalid_data};
+use super::call::Call;
 use super::convert::{Converter, Destination, Filling};
 use super::draft::require_regular_file;
 use super::dtype::Dtype;
 use super::header::Header;
+use super::invalid::invalid_data;
 use super::loading::load;
+use super::mapping::MatrixAxes;
 use super::open::{Identity, changed, open_to_read};
 use super::source::Source;
+use super::trailer;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
 use crate::geometry::Block;
@@ -22,7 +25,8 @@ use crate::geometry::Block;
 ///
 /// `data` has [`block.len()`](Block::len) elements, and its ghosts are left as they are. The blocks
 /// need not be those that wrote the file; they may overlap, or leave cells out. Fields are matched
-/// by name, and those that `T` lacks are skipped.
+/// by name, and those that `T` lacks are skipped. Variants are matched by name too, where the file
+/// has their names. For square matrices that NumPy saved, see [`ReadOptions`].
 ///
 /// # Errors
 /// Any failure reaches every rank. A file that is missing or damaged, has another shape, lacks a
@@ -35,11 +39,7 @@ pub fn read<T: MpiDatatype>(
     block: &Block,
     data: &mut [T],
 ) -> Result<()> {
-    let (call, dtype) =
-        Call::begin::<T>(comm, "npy::read", path.as_ref(), Some((block, data.len())))?;
-    let checkpoint = Checkpoint::find(&call)?;
-    let converter = checkpoint.converter(&dtype, block)?;
-    checkpoint.load(block, &mut Destination::new(&converter, data))
+    ReadOptions::new().read(comm, path, block, data)
 }
 
 /// Reads this rank's share of the list in a file. Collective.
@@ -49,16 +49,78 @@ pub fn read_list<T: MpiDatatype>(
     comm: &(impl Communicator + ?Sized),
     path: impl AsRef<Path>,
 ) -> Result<Vec<T>> {
-    let (call, dtype) = Call::begin::<T>(comm, "npy::read_list", path.as_ref(), None)?;
-    let checkpoint = Checkpoint::find(&call)?;
-    let len = checkpoint.header.shape().first().copied().unwrap_or(1);
-    let block = Block::split(&[len], &[call.collective.size], call.collective.rank)?;
-    let converter = checkpoint.converter(&dtype, &block)?;
-    let list = call.settle(Filling::new(&converter).ok_or_else(|| {
-        let reason = format!("there is no memory for {} values; use more ranks", block.len());
-        io::Error::new(ErrorKind::OutOfMemory, reason)
-    }))?;
-    list.fill(|destination| checkpoint.load(&block, destination))
+    ReadOptions::new().read_list(comm, path)
+}
+
+/// What a program must say about a file that does not say it itself. All ranks pass the same.
+///
+/// ```
+/// use mpi_datatype::npy::{self, MatrixAxes, ReadOptions};
+///
+/// mpi_datatype::run(|world| {
+///     let path = std::env::temp_dir().join("mpi-datatype-matrices.npy");
+///     npy::write_list(world, &path, &[[[1.0_f64, 2.0], [3.0, 4.0]]])?;
+/// #   #[cfg(feature = "nalgebra")] {
+///
+///     let by_rows = ReadOptions::new().unmarked_matrices(MatrixAxes::RowsFirst);
+///     let matrices: Vec<nalgebra::Matrix2<f64>> = by_rows.read_list(world, &path)?;
+///     assert_eq!(matrices[0][(0, 1)], 2.0);
+/// #   }
+///     Ok(())
+/// });
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct ReadOptions {
+    unmarked_matrices: Option<MatrixAxes>,
+}
+
+impl ReadOptions {
+    /// The options of [`read`] and [`read_list`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How to take arrays that are read as nalgebra or glam matrices, but that the file does not
+    /// mark as matrices. Without this, a square one is an error, and another is told by its shape.
+    /// A marked matrix is read rightly whatever this says.
+    pub fn unmarked_matrices(mut self, axes: MatrixAxes) -> Self {
+        self.unmarked_matrices = Some(axes);
+        self
+    }
+
+    /// As [`read`], with these options.
+    pub fn read<T: MpiDatatype>(
+        &self,
+        comm: &(impl Communicator + ?Sized),
+        path: impl AsRef<Path>,
+        block: &Block,
+        data: &mut [T],
+    ) -> Result<()> {
+        let (call, dtype) =
+            Call::begin::<T>(comm, "npy::read", path.as_ref(), Some((block, data.len())))?;
+        let checkpoint = Checkpoint::find(&call)?;
+        let converter = checkpoint.converter(&dtype, block, self)?;
+        checkpoint.load(block, &mut Destination::new(&converter, data))
+    }
+
+    /// As [`read_list`], with these options.
+    pub fn read_list<T: MpiDatatype>(
+        &self,
+        comm: &(impl Communicator + ?Sized),
+        path: impl AsRef<Path>,
+    ) -> Result<Vec<T>> {
+        let (call, dtype) = Call::begin::<T>(comm, "npy::read_list", path.as_ref(), None)?;
+        let checkpoint = Checkpoint::find(&call)?;
+        let len = checkpoint.header.shape().first().copied().unwrap_or(1);
+        let block = Block::split(&[len], &[call.collective.size], call.collective.rank)?;
+        let converter = checkpoint.converter(&dtype, &block, self)?;
+        let list = call.settle(Filling::new(&converter).ok_or_else(|| {
+            let reason = format!("there is no memory for {} values; use more ranks", block.len());
+            io::Error::new(ErrorKind::OutOfMemory, reason)
+        }))?;
+        list.fill(|destination| checkpoint.load(&block, destination))
+    }
 }
 
 /// Tells a file's shape and fields, without reading its elements. Collective.
@@ -102,10 +164,18 @@ impl<'a> Checkpoint<'a> {
             Ok((file, (path::absolute(call.path)?, identity, text, data_start)))
         })?;
         // While it is held open, no other file can take its inode.
-        let (_held, about) = found.unzip();
+        let (held, about) = found.unzip();
         let (path, identity, text, data_start) = call.broadcast(about)?;
-        let header = Header::parse(&text, identity.len() - data_start)
-            .map_err(|reason| call.error(ErrorKind::InvalidData, reason))?;
+        let invalid = |reason| call.error(ErrorKind::InvalidData, reason);
+        let mut header = Header::parse(&text, identity.len() - data_start).map_err(invalid)?;
+        let rest = data_start + header.data_len()..identity.len();
+        if !rest.is_empty() {
+            let found =
+                call.settle(held.as_ref().map(|it| trailer::read_text(it, rest)).transpose())?;
+            if let Some(text) = call.broadcast(found)? {
+                header.add_trailer(&text).map_err(invalid)?;
+            }
+        }
         let file = open_to_read(call, &path, &identity)?;
         Ok(Self { call, file, identity, header, data_start })
     }
@@ -114,8 +184,11 @@ impl<'a> Checkpoint<'a> {
         &self,
         own: &Dtype,
         block: &'b Block,
+        options: &ReadOptions,
     ) -> Result<Converter<'b, T>> {
-        self.call.settle(Converter::new(own, &self.header, block).map_err(invalid_data))
+        let unmarked = options.unmarked_matrices;
+        self.call.require_same("`unmarked_matrices`", format!("{unmarked:?}"))?;
+        self.call.settle(Converter::new(own, &self.header, block, unmarked).map_err(invalid_data))
     }
 
     /// `destination` is that of a converter for `block`.

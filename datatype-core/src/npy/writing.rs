@@ -12,6 +12,7 @@ use super::dtype::Dtype;
 use super::header::Header;
 use super::open::open_to_write;
 use super::storing::store;
+use super::trailer;
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Result};
 use crate::geometry::{Block, Order};
@@ -84,9 +85,11 @@ fn replace<T: MpiDatatype>(
     block: &Block,
     data: &[T],
 ) -> Result<()> {
-    let converter = Converter::new(dtype, header, block).expect("a type matches its own dtype");
+    let converter =
+        Converter::new(dtype, header, block, None).expect("a type matches its own dtype");
     let start = header.to_bytes();
-    let len = start.len() as u64 + header.data_len();
+    let end = trailer::to_bytes(dtype)?;
+    let len = start.len() as u64 + header.data_len() + end.len() as u64;
     call.settle(check_size_limit(len))?;
     let draft = call.on_first_rank(|| Draft::create(call.path, len))?;
     let extent = header.extent(block.global().len(), start.len() as u64);
@@ -94,7 +97,7 @@ fn replace<T: MpiDatatype>(
         .and_then(|file| store(call, &file, extent, holders, &converter, data));
     // No rank returns before the draft is renamed or removed.
     let committed = match draft.filter(|_| outcome.is_ok()) {
-        Some(draft) => draft.commit(&start, header.data_len()),
+        Some(draft) => draft.commit(&start, header.data_len(), &end),
         None => Ok(()),
     };
     outcome.and(call.settle(committed))

@@ -8,9 +8,10 @@ use crate::datatype::foreign::public_fields;
 use crate::datatype::contract::{impl_datatype, numbers_in};
 use crate::layout::Layout;
 
-/// `Type as shape = value`, where `value` is built from `numbers` and must hold them in order.
+/// `Type as shape = value`, where `value` is built from `numbers` and must hold them in order. A
+/// matrix also gives its `rows`.
 macro_rules! arrays {
-    ($number:ty: $($type:ty as $shape:ty = |$numbers:ident| $value:expr;)+) => {$(
+    ($number:ty: $($type:ty as $shape:ty $(, rows $rows:literal)? = |$numbers:ident| $value:expr;)+) => {$(
         const _: () = {
             const LEN: usize = size_of::<$shape>() / size_of::<$number>();
             let found = numbers_in!({
@@ -29,7 +30,7 @@ macro_rules! arrays {
         };
         // SAFETY: the type is these numbers and nothing else, as just proved, and glam's safe
         // constructors take any.
-        impl_datatype!(impl[] $type = Layout::same_as::<Self>(<$shape>::LAYOUT););
+        impl_datatype!(impl[] $type = Layout::same_as::<Self>(<$shape>::LAYOUT)$(.with_matrix_rows($rows))?;);
     )+};
 }
 
@@ -60,16 +61,16 @@ vectors! {
 
 arrays! { f32:
     Quat as [f32; 4] = |numbers| Quat::from_array(numbers);
-    Mat2 as [[f32; 2]; 2] = |numbers| Mat2::from_cols_array(&numbers);
-    Mat3 as [[f32; 3]; 3] = |numbers| Mat3::from_cols_array(&numbers);
-    Mat4 as [[f32; 4]; 4] = |numbers| Mat4::from_cols_array(&numbers);
+    Mat2 as [[f32; 2]; 2], rows 2 = |numbers| Mat2::from_cols_array(&numbers);
+    Mat3 as [[f32; 3]; 3], rows 3 = |numbers| Mat3::from_cols_array(&numbers);
+    Mat4 as [[f32; 4]; 4], rows 4 = |numbers| Mat4::from_cols_array(&numbers);
 }
 
 arrays! { f64:
     DQuat as [f64; 4] = |numbers| DQuat::from_array(numbers);
-    DMat2 as [[f64; 2]; 2] = |numbers| DMat2::from_cols_array(&numbers);
-    DMat3 as [[f64; 3]; 3] = |numbers| DMat3::from_cols_array(&numbers);
-    DMat4 as [[f64; 4]; 4] = |numbers| DMat4::from_cols_array(&numbers);
+    DMat2 as [[f64; 2]; 2], rows 2 = |numbers| DMat2::from_cols_array(&numbers);
+    DMat3 as [[f64; 3]; 3], rows 3 = |numbers| DMat3::from_cols_array(&numbers);
+    DMat4 as [[f64; 4]; 4], rows 4 = |numbers| DMat4::from_cols_array(&numbers);
 }
 
 const _: () = {
@@ -85,7 +86,7 @@ const _: () = {
 // public fields.
 impl_datatype! {
     impl[] Vec3A = Layout::same_as::<Self>(<[f32; 4]>::LAYOUT);
-    impl[] Mat3A = Layout::same_as::<Self>(<[[f32; 4]; 3]>::LAYOUT);
+    impl[] Mat3A = Layout::same_as::<Self>(<[[f32; 4]; 3]>::LAYOUT).with_matrix_rows(3);
     impl[] Affine2 = public_fields!(matrix2: Mat2, translation: Vec2);
     impl[] Affine3 = public_fields!(matrix3: Mat3, translation: Vec3);
     impl[] Affine3A = public_fields!(matrix3: Mat3A, translation: Vec3A);

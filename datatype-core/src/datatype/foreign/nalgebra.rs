@@ -17,7 +17,11 @@ use crate::layout::Layout;
 impl_datatype! {
     impl[T: MpiDatatype, const R: usize, const C: usize] SMatrix<T, R, C> = {
         assert!(offset_of!(Self, data.0) == 0);
-        Layout::same_as::<Self>(if C == 1 { <[T; R]>::LAYOUT } else { <[[T; R]; C]>::LAYOUT })
+        if C == 1 {
+            Layout::same_as::<Self>(<[T; R]>::LAYOUT)
+        } else {
+            Layout::same_as::<Self>(<[[T; R]; C]>::LAYOUT).with_matrix_rows(R)
+        }
     };
     impl[T: MpiDatatype + Scalar, const D: usize] Point<T, D> =
         Layout::same_as::<Self>(SVector::<T, D>::LAYOUT);
