@@ -198,30 +198,28 @@ fn an_ndarray_array_for_two_blocks_must_lie_as_one_of_them_says() {
 }
 
 #[test]
-fn the_route_is_measured_unless_it_is_fixed() {
-    on_one_host(2).run(|world| {
-        let block = Block::split(&[500, 8], &[1, 2], world.rank()).unwrap();
-        let block = block.with_ghosts(&[0, 1]).unwrap();
-        for (way, first, last) in [
-            (Way::Shared, Transport::SharedMemory, &[Transport::SharedMemory][..]),
-            (Way::Messages(Route::Packed), Transport::Packed, &[Transport::Packed]),
-            (Way::Messages(Route::Datatype), Transport::Datatype, &[Transport::Datatype]),
-            (
-                Way::Messages(Route::Auto),
-                Transport::Measuring,
-                &[Transport::Packed, Transport::Datatype],
-            ),
+fn the_route_follows_the_thresholds_unless_it_is_fixed() {
+    on_one_host(2).tuned("eager_bytes=0,strided_block=64").run(|world| {
+        // There, Open MPI packs a message anyway.
+        let long_rows =
+            if launcher::transport() == "ofi" { Transport::Packed } else { Transport::Datatype };
+        for (way, width, transport) in [
+            (Way::Shared, 1, Transport::SharedMemory),
+            (Way::Messages(Route::Packed), 32, Transport::Packed),
+            (Way::Messages(Route::Datatype), 1, Transport::Datatype),
+            (Way::Messages(Route::Auto), 1, Transport::Packed),
+            (Way::Messages(Route::Auto), 32, long_rows),
         ] {
+            let block = Block::split(&[500, 80], &[1, 2], world.rank()).unwrap();
+            let block = block.with_ghosts(&[0, width]).unwrap();
             let plan = way.builder(world).halo(world, &block, &[false; 2], Stencil::Star);
-            let (mut plan, other) = (plan.unwrap(), 1 - world.rank());
-            for step in 0..32 {
-                let found = plan.neighbours().map(|n| (n.rank, n.sent, n.received, n.transport));
-                assert_eq!(Vec::from_iter(found), [(other, 500, 500, first)]);
-                let mut data = vec![2 * step + world.rank(); block.len()];
-                plan.update(&mut data).unwrap();
-                assert_eq!(data.iter().filter(|&&cell| cell == 2 * step + other).count(), 500);
-            }
-            assert!(plan.neighbours().all(|one| last.contains(&one.transport)));
+            let mut plan = plan.unwrap();
+            let (other, cells) = (1 - world.rank(), 500 * width);
+            let found = plan.neighbours().map(|n| (n.rank, n.sent, n.received, n.transport));
+            assert_eq!(Vec::from_iter(found), [(other, cells, cells, transport)]);
+            let mut data = vec![world.rank(); block.len()];
+            plan.update(&mut data).unwrap();
+            assert_eq!(data.iter().filter(|&&cell| cell == other).count(), cells);
         }
     });
 }

@@ -159,8 +159,6 @@ fn a_step_neither_allocates_nor_reduces() {
                 plan.accumulate(&mut data, |owner, ghost| *owner ^= ghost).unwrap();
             }
             assert_eq!((ALLOCATIONS.get(), REDUCTIONS.get()), before, "{way:?}");
-            let measuring = plan.neighbours().any(|one| one.transport == Transport::Measuring);
-            assert!(ring.width > 5000 || !measuring);
         });
     });
 }

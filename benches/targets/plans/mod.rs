@@ -1,4 +1,4 @@
-//! Exchange plans against hand-written exchanges and PETSc. docs/plans.md has the method.
+//! Exchange plans against hand-written exchanges and PETSc. docs/performance.md has the method.
 
 mod by_hand;
 mod cases;
@@ -67,7 +67,7 @@ impl Series<'_> {
                 continue;
             }
             let mut plan = build(Exchange::builder().shared_memory(shared), &world).unwrap();
-            let mut step = move |arrays: &mut Arrays<T>| {
+            let step = move |arrays: &mut Arrays<T>| {
                 arrays.begin_step();
                 let Arrays { from, to, .. } = arrays;
                 match work.step {
@@ -76,8 +76,6 @@ impl Series<'_> {
                     Step::Accumulate => plan.accumulate(to, T::add).unwrap(),
                 }
             };
-            // A plan that sends messages times both routes on its first steps.
-            (0..if shared { 0 } else { 40 }).for_each(|_| step(&mut arrays.borrow_mut()));
             case.route(route, &arrays, step);
         }
         let times = case.run(self.bench);

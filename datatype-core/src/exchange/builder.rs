@@ -142,8 +142,8 @@ impl<T> ExchangeBuilder<T> {
         self
     }
 
-    /// How this rank hands its messages to MPI. With `Route::Auto`, the default, the plan times both
-    /// routes on its first 32 blocking steps and keeps the faster.
+    /// How this rank hands its messages to MPI. With `Route::Auto`, the default, the plan chooses for
+    /// each neighbour as [`send_view`](crate::ViewDestination::send_view) would.
     pub fn route(mut self, route: Route) -> Self {
         self.settings.route = route;
         self

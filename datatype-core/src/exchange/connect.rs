@@ -12,14 +12,13 @@ use super::direction::{Direction, Directions, Sides};
 use super::incoming::{IncomingLink, OwnCells};
 use super::introduction::{self, Introduction, Introductions, RingOffer, line_tags};
 use super::lending::SideShapes;
-use super::link_shapes::{InPlace, LinkShapes};
+use super::link_shapes::LinkShapes;
 use super::links::Links;
 use super::one_way::OneWay;
 use super::outgoing::OutgoingLink;
 use super::receipts;
 use super::ring::Ring;
 use super::ring_size::RingSizing;
-use super::trial::Trial;
 use crate::collective::{Collective, Host};
 use crate::error::Result;
 use crate::ffi::Permit;
@@ -146,13 +145,12 @@ struct Meeting<'a> {
 
 impl Meeting<'_> {
     fn join(&self, way: &mut OneWay, sides: &Sides<SideShapes>) {
-        let mut has_choice = false;
         for channel in way.outgoing.iter_mut().map(|link| &mut link.channel) {
             if let Some(refused) = channel.ring.take_if(|_| !self.theirs[&channel.rank].takes_rings)
             {
                 refused.withdraw();
             }
-            has_choice |= self.join_line(channel, &sides.sent(self.direction).links[&channel.rank]);
+            self.join_line(channel, &sides.sent(self.direction).links[&channel.rank]);
         }
         for link in way.incoming.iter_mut().filter(|link| link.own.is_none()) {
             let channel = &mut link.channel;
@@ -160,13 +158,11 @@ impl Meeting<'_> {
             if let (Some(host), Some(RingOffer { place, slots })) = (self.host, offer) {
                 channel.ring = Some(Ring::open(host, &channel.chunks, slots, place));
             }
-            has_choice |=
-                self.join_line(channel, &sides.received(self.direction).links[&channel.rank]);
+
+            self.join_line(channel, &sides.received(self.direction).links[&channel.rank]);
         }
         way.has_only_messages = way.outgoing.iter().all(|link| link.channel.ring.is_none())
             && way.incoming.iter().all(|link| link.channel.ring.is_none() && link.own.is_none());
-        let is_fixed = !has_choice || self.route != Route::Auto;
-        way.trial = Trial::new(is_fixed.then_some(self.route == Route::Datatype));
     }
 
     /// Readies the channel's line, or drops it if the ring needs none.
@@ -174,10 +170,10 @@ impl Meeting<'_> {
         &self,
         channel: &mut Channel<RECEIVES>,
         shapes: &LinkShapes,
-    ) -> bool {
+    ) {
         let Channel { rank, ring, line, .. } = channel;
         line.take_if(|_| ring.as_ref().is_some_and(Ring::is_buffering));
-        let Some(line) = line else { return false };
+        let Some(line) = line else { return };
         let (mine, theirs) = (&self.mine[rank], &self.theirs[rank]);
         let (sender, receiver) = if RECEIVES { (theirs, mine) } else { (mine, theirs) };
         let receipt_period = receiver.offers[self.direction].receipt_period;
@@ -185,9 +181,11 @@ impl Meeting<'_> {
         // What is combined cannot land in the array.
         let is_combined = RECEIVES && self.direction == Direction::Backward;
         if self.route != Route::Packed && !is_combined {
-            line.allow_in_place(self.permit, shapes, ring.is_none());
+            // Beside a ring, messages are too rare to be worth a datatype.
+            let by_datatype =
+                ring.is_none() && (self.route == Route::Datatype || !shapes.packing_pays());
+            line.allow_in_place(self.permit, shapes, by_datatype);
         }
-        matches!(line.in_place(), InPlace::Scattered(..))
     }
 }
 
@@ -209,6 +207,5 @@ fn one_way(own_rank: Rank, sides: &Sides<SideShapes>, direction: Direction) -> R
             IncomingLink::new(Channel::to_neighbour(rank, shapes.chunks())?, None)
         });
     }
-    let trial = Trial::new(Some(false));
-    Ok(OneWay { outgoing, incoming, has_only_messages: false, trial, steps: 0 })
+    Ok(OneWay { outgoing, incoming, has_only_messages: false, steps: 0 })
 }

@@ -92,9 +92,14 @@ impl<const RECEIVES: bool> Line<RECEIVES> {
     }
 
     /// Lets MPI reach the cells where they lie, as far as [`LinkShapes::in_place`] does.
-    pub(super) fn allow_in_place(&mut self, permit: Permit, shapes: &LinkShapes, describes: bool) {
+    pub(super) fn allow_in_place(
+        &mut self,
+        permit: Permit,
+        shapes: &LinkShapes,
+        by_datatype: bool,
+    ) {
         assert!(Arc::ptr_eq(&self.chunks, &shapes.chunks()));
-        self.in_place = shapes.in_place(permit, RECEIVES, describes);
+        self.in_place = shapes.in_place(permit, RECEIVES, by_datatype);
     }
 
     pub(super) fn in_place(&self) -> &InPlace {
@@ -107,7 +112,6 @@ impl<const RECEIVES: bool> Line<RECEIVES> {
         assert!(self.requests.is_empty());
         self.loan = match self.in_place {
             InPlace::No => None,
-            InPlace::Scattered(..) if !step.by_datatype => None,
             _ => step.lend::<RECEIVES>(&self.chunks),
         };
         self.loan.is_some()

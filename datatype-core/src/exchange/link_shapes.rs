@@ -8,9 +8,10 @@ use mpi::Rank;
 
 use super::chunks::{Chunks, Packer, SideKey};
 use crate::error::Result;
-use crate::ffi::{Committed, Datatype, Member, Permit, Quirk};
-use crate::geometry::{Shape, Shares};
+use crate::ffi::{Committed, Datatype, Library, Member, Permit, Quirk};
+use crate::geometry::{Leaf, Shape, Shares};
 use crate::registry::shaped_datatype;
+use crate::tuning::Threshold;
 
 /// For each rank, the shapes that are not empty.
 pub(super) fn by_rank(shares: &Shares) -> BTreeMap<Rank, Vec<Shape>> {
@@ -54,8 +55,8 @@ impl LinkShapes {
         Arc::clone(&self.chunks)
     }
 
-    /// For the end that `receives`, or the other. Scattered cells get a datatype only if `describes`.
-    pub(super) fn in_place(&self, permit: Permit, receives: bool, describes: bool) -> InPlace {
+    /// For the end that `receives`, or the other. Scattered cells get a datatype only if `by_datatype`.
+    pub(super) fn in_place(&self, permit: Permit, receives: bool, by_datatype: bool) -> InPlace {
         let element = self.chunks.packer.element();
         // What must be checked cannot land in the array.
         if self.arrays > 1 || element.has_opaque || receives && element.has_invalid_values {
@@ -72,10 +73,35 @@ impl LinkShapes {
         }
         let may_be_cut =
             receives && element.uniform.is_none() && Quirk::NeedsWholeNumbers.applies();
-        if may_be_cut || !describes {
+        if may_be_cut || !by_datatype {
             return InPlace::No;
         }
         self.described.get_or_init(|| self.describe(permit).unwrap_or(InPlace::No)).clone()
+    }
+
+    /// Whether our packer beats a datatype, by the thresholds that a view of these shapes would go by.
+    pub(super) fn packing_pays(&self) -> bool {
+        let bytes = self.chunks.bytes;
+        let element = self.chunks.packer.element();
+        if Quirk::LeaksSentDatatypes.applies() {
+            return true;
+        }
+        if bytes >= Threshold::UnpackedBytes.get() {
+            return false;
+        }
+        let goes_by_field =
+            !element.dense || element.uniform.is_none() && Library::current().is_mpich();
+        let break_even = |shape: &Shape| {
+            let block = match shape.leaf {
+                _ if bytes <= Threshold::EagerBytes.get() => Threshold::EagerBlock,
+                Leaf::One(_) => Threshold::StridedBlock,
+                _ => Threshold::ListedBlock,
+            };
+            shape.runs().saturating_mul(block.get())
+        };
+        goes_by_field
+            || self.shapes.iter().any(|shape| element.transposes(shape))
+            || bytes < self.shapes.iter().map(break_even).fold(0, usize::saturating_add)
     }
 
     fn describe(&self, permit: Permit) -> Result<InPlace> {

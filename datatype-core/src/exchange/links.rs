@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
 
 use mpi::Rank;
 
@@ -12,7 +11,6 @@ use super::lending::SourceCells;
 use super::link_shapes::InPlace;
 use super::one_way::OneWay;
 use super::step::{Delivery, PlanStep};
-use super::trial::Trial;
 use crate::error::Result;
 use crate::ffi::{Comm, Permit, PrivateComm};
 
@@ -28,7 +26,8 @@ pub enum Transport {
     Datatype,
     /// In a message that is packed in a buffer.
     Packed,
-    /// In a message, while the plan still times both of those routes.
+    /// No plan gives this.
+    #[deprecated = "a plan chooses its route when it is built"]
     Measuring,
 }
 
@@ -78,12 +77,10 @@ impl Links {
             Delivery::Combine(_) => &mut self.ways.backward,
             _ => &mut self.ways.forward,
         };
-        let started = (way.trial.is_running() && !may_meet).then(Instant::now);
         PlanStep::run(open(&self.comm, permit), source, delivery, |step| {
-            (step.is_deferred, step.by_datatype) = (may_meet, way.trial.by_datatype());
+            step.is_deferred = may_meet;
             way.begin(step);
             way.complete(step);
-            started.inspect(|started| way.trial.record(started.elapsed()));
         })
     }
 
@@ -131,31 +128,28 @@ impl Links {
 
     /// In the order of their ranks.
     pub(super) fn neighbours(&self) -> Vec<Neighbour> {
-        let (OneWay { outgoing, incoming, trial, .. }, mut all) =
-            (&self.ways.forward, BTreeMap::new());
+        let (OneWay { outgoing, incoming, .. }, mut all) = (&self.ways.forward, BTreeMap::new());
         for link in incoming {
             let (rank, received) = (link.channel.rank, link.channel.chunks.len);
             let sent = link.own.as_ref().map_or(0, |own| own.chunks.len);
-            let transport = transport(&link.channel, trial);
+            let transport = transport(&link.channel);
             all.insert(rank, Neighbour { rank, sent, received, transport });
         }
         for link in outgoing {
             let (rank, sent) = (link.channel.rank, link.channel.chunks.len);
             let received = all.get(&rank).map_or(0, |known: &Neighbour| known.received);
-            let transport = transport(&link.channel, trial);
+            let transport = transport(&link.channel);
             all.insert(rank, Neighbour { rank, sent, received, transport });
         }
         all.into_values().collect()
     }
 }
 
-fn transport<const RECEIVES: bool>(channel: &Channel<RECEIVES>, trial: &Trial) -> Transport {
+fn transport<const RECEIVES: bool>(channel: &Channel<RECEIVES>) -> Transport {
     match channel.line.as_ref().map(|line| line.in_place()) {
         _ if channel.ring.is_some() => Transport::SharedMemory,
         None => Transport::Local,
-        Some(InPlace::Scattered(..)) if trial.is_running() => Transport::Measuring,
-        Some(InPlace::Scattered(..)) if trial.by_datatype() => Transport::Datatype,
-        Some(InPlace::Block(_)) => Transport::Datatype,
-        Some(_) => Transport::Packed,
+        Some(InPlace::No) => Transport::Packed,
+        Some(_) => Transport::Datatype,
     }
 }

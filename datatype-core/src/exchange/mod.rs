@@ -34,7 +34,6 @@ mod ring;
 mod ring_size;
 mod step;
 mod steps;
-mod trial;
 
 pub use arrays::{LocalArray, LocalArrayMut};
 pub use builder::ExchangeBuilder;

@@ -7,7 +7,6 @@ use mpi::Tag;
 use super::incoming::{IncomingLink, Receiving};
 use super::outgoing::{OutgoingLink, Sending};
 use super::step::{Delivery, PlanStep};
-use super::trial::Trial;
 use crate::tuning::Threshold;
 
 /// No message has this tag, so a probe for it only lets MPI make progress.
@@ -19,7 +18,6 @@ pub(super) struct OneWay {
     pub(super) incoming: Vec<IncomingLink>,
     /// No link has a ring, or is this rank's own.
     pub(super) has_only_messages: bool,
-    pub(super) trial: Trial,
     pub(super) steps: u64,
 }
 

@@ -33,8 +33,6 @@ pub(super) struct PlanStep<'a> {
     pub(super) delivery: Delivery<'a>,
     /// All that is sent is copied at the beginning, and needs no more of this rank than MPI's progress.
     pub(super) is_deferred: bool,
-    /// Scattered cells go by their datatype, where they have one.
-    pub(super) by_datatype: bool,
     /// The first failure. A step goes on after one, so that no neighbour is left waiting.
     pub(super) outcome: Result<()>,
     loans: LoanCount,
@@ -67,8 +65,14 @@ impl<'a> PlanStep<'a> {
         delivery: Delivery<'a>,
         take: impl FnOnce(&mut Self),
     ) -> Result<()> {
-        let (is_deferred, by_datatype, outcome, loans) = (true, false, Ok(()), LoanCount(0));
-        let mut step = Self { comm, source, delivery, is_deferred, by_datatype, outcome, loans };
+        let mut step = Self {
+            comm,
+            source,
+            delivery,
+            is_deferred: true,
+            outcome: Ok(()),
+            loans: LoanCount(0),
+        };
         take(&mut step);
         step.outcome
     }
