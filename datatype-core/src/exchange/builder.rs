@@ -5,12 +5,10 @@ use std::fmt;
 use mpi::Rank;
 use mpi::topology::Communicator;
 
-use super::arrays::Expected;
-use super::build::Build;
-use super::connect::Settings;
+use super::cells::{ElementOf, Expected};
 use super::direction::Sides;
-use super::lending::ElementOf;
 use super::plan::Exchange;
+use super::setup::{Blueprint, Proposal, Settings};
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Result};
 use crate::ffi::{Flow, nobody};
@@ -118,14 +116,9 @@ impl<T> ExchangeBuilder<T> {
         Self { element, settings }
     }
 
-    fn begin<'c>(
-        self,
-        comm: &'c (impl Communicator + ?Sized),
-        call: &'static str,
-        details: &str,
-        checked: Result<()>,
-    ) -> Result<Build<'c, T>> {
-        Build::begin(comm, call, details, checked.and(self.element), self.settings)
+    /// `checked` is this rank's verdict on its arguments.
+    fn propose(self, call: &'static str, details: String, checked: Result<()>) -> Proposal<T> {
+        Proposal { call, details, element: checked.and(self.element), settings: self.settings }
     }
 
     /// Each step takes this many arrays, by [`Exchange::update_arrays`] and its relatives, and packs
@@ -174,13 +167,14 @@ impl<T> ExchangeBuilder<T> {
                 "an array of shape {global:?} needs a `periodic` for each axis, but got {periodic:?}"
             ))
         });
-        let terms = format!(", global shape {global:?}, periodic {periodic:?}, {stencil:?}");
-        let build = self.begin(comm, "Exchange::halo", &terms, checked)?;
-        let blocks = build.gather(block)?;
-        let pattern = blocks.halo(build.rank(), block, periodic, stencil).and_then(|pattern| {
-            build.check_gaps(&blocks, block, Wanted::Ghosts { periodic, stencil }).map(|()| pattern)
-        });
-        build.finish(comm, pattern, Expected::of_blocks(block, block))
+        let details = format!(", global shape {global:?}, periodic {periodic:?}, {stencil:?}");
+        self.propose("Exchange::halo", details, checked).build(comm, |build| {
+            let blocks = build.gather(block)?;
+            Ok(blocks.halo(build.rank(), block, periodic, stencil).and_then(|pattern| {
+                build.check_gaps(&blocks, block, Wanted::Ghosts { periodic, stencil })?;
+                Ok(Blueprint { pattern, expected: Expected::of_blocks(block, block) })
+            }))
+        })
     }
 
     /// See [`Exchange::ghosts`].
@@ -193,18 +187,22 @@ impl<T> ExchangeBuilder<T> {
     where
         C: Communicator + ?Sized,
     {
-        let build = self.begin(comm, "Exchange::ghosts", "", Ok(()))?;
-        let (Build { collective, terms, .. }, mut owned) = (&build, Vec::new());
-        collective.exchange(terms.call, Flow::AllGather, Ok([&owned_len]), &mut owned)?;
-        let list = GhostList::new(&owned, build.rank(), global_indices);
-        let GhostList { requests, receives } = collective.agree::<T, _>(*terms, list)?;
-        let requests = Vec::from_iter(requests.into_iter().map(|(to, list)| (to as Rank, list)));
-        let asked = collective.exchange_sparsely(terms.call, &requests)?.into_iter();
-        let sends = asked.map(|(rank, list)| Ok((rank as usize, Shape::indexed(&list)?)));
-        let pattern = sends.collect::<Result<_>>().map(|sends| Pattern::of_ghosts(sends, receives));
-        let len = owned_len.saturating_add(global_indices.len());
-        let expected = Expected { len, may_be_longer: false, blocks: Vec::new() };
-        build.finish(comm, pattern, Sides { owned: expected.clone(), ghosts: expected })
+        let call = "Exchange::ghosts";
+        self.propose(call, String::new(), Ok(())).build(comm, |build| {
+            let mut owned_lens = Vec::new();
+            build.collective.exchange(call, Flow::AllGather, Ok([&owned_len]), &mut owned_lens)?;
+            let list = GhostList::new(&owned_lens, build.rank(), global_indices);
+            let GhostList { requests, receives } =
+                build.collective.agree::<T, _>(build.terms, list)?;
+            let requests =
+                Vec::from_iter(requests.into_iter().map(|(to, list)| (to as Rank, list)));
+            let asked = build.collective.exchange_sparsely(call, &requests)?.into_iter();
+            let sends = asked.map(|(rank, list)| Ok((rank as usize, Shape::indexed(&list)?)));
+            Ok(sends.collect::<Result<_>>().map(|sends| Blueprint {
+                pattern: Pattern::of_ghosts(sends, receives),
+                expected: Expected::of_len(owned_len.saturating_add(global_indices.len())),
+            }))
+        })
     }
 
     /// See [`Exchange::redistribute`].
@@ -218,13 +216,15 @@ impl<T> ExchangeBuilder<T> {
                 "the two blocks must be of one array, but their global shapes are {global:?} and {other:?}"
             ))
         });
-        let terms = format!(", global shape {global:?}");
-        let build = self.begin(comm, "Exchange::redistribute", &terms, checked)?;
-        let (sources, targets) = (build.gather(from)?, build.gather(to)?);
-        let pattern = sources
-            .redistribution(&targets, build.rank(), from, to)
-            .and_then(|pattern| build.check_gaps(&sources, to, Wanted::Interior).map(|()| pattern));
-        build.finish(comm, pattern, Expected::of_blocks(from, to))
+        let details = format!(", global shape {global:?}");
+        self.propose("Exchange::redistribute", details, checked).build(comm, |build| {
+            let sources = build.gather(from)?;
+            let targets = build.gather(to)?;
+            Ok(sources.redistribution(&targets, build.rank(), from, to).and_then(|pattern| {
+                build.check_gaps(&sources, to, Wanted::Interior)?;
+                Ok(Blueprint { pattern, expected: Expected::of_blocks(from, to) })
+            }))
+        })
     }
 
     /// See [`Exchange::new`].
@@ -237,23 +237,23 @@ impl<T> ExchangeBuilder<T> {
     where
         C: Communicator + ?Sized,
     {
-        let build = self.begin(comm, "Exchange::new", "", Ok(()))?;
-        let shares = |role, shapes: &[(Rank, Shape)]| -> Result<Shares> {
-            let real = shapes.iter().filter(|(rank, _)| *rank != nobody()).cloned();
-            real.map(|(rank, shape)| {
-                build.collective.check_rank(role, rank).map(|()| (rank as usize, shape))
-            })
-            .collect()
-        };
-        let pattern = shares("destination", sends)
-            .and_then(|sends| Ok(Pattern::listed(sends, shares("source", receives)?)));
-        let pattern = build.collective.agree::<T, _>(build.terms, pattern)?;
-        let expected = Sides {
-            owned: Expected::of_shapes(&pattern.sends),
-            ghosts: Expected::of_shapes(&pattern.receives),
-        };
-        let pattern = build.compare_lengths(&pattern)?.map(|()| pattern);
-        build.finish(comm, pattern, expected)
+        self.propose("Exchange::new", String::new(), Ok(())).build(comm, |build| {
+            let shares = |role, shapes: &[(Rank, Shape)]| -> Result<Shares> {
+                let real = shapes.iter().filter(|(rank, _)| *rank != nobody()).cloned();
+                real.map(|(rank, shape)| {
+                    build.collective.check_rank(role, rank).map(|()| (rank as usize, shape))
+                })
+                .collect()
+            };
+            let pattern = shares("destination", sends)
+                .and_then(|sends| Ok(Pattern::listed(sends, shares("source", receives)?)));
+            let pattern = build.collective.agree::<T, _>(build.terms, pattern)?;
+            let expected = Sides {
+                owned: Expected::of_shapes(&pattern.sends),
+                ghosts: Expected::of_shapes(&pattern.receives),
+            };
+            Ok(build.compare_lengths(&pattern)?.map(|()| Blueprint { pattern, expected }))
+        })
     }
 }
 

@@ -14,6 +14,10 @@ impl Direction {
     pub(super) const BOTH: [Self; 2] = [Self::Forward, Self::Backward];
 }
 
+/// The two ends of a link, as the `RECEIVES` parameter of the types that serve for both.
+pub(super) const SENDER: bool = false;
+pub(super) const RECEIVER: bool = true;
+
 /// Something for each direction.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Directions<T> {

@@ -1,42 +1,31 @@
 //! Exchange plans: built once by all ranks, and then run at every step between neighbours only.
+//! docs/architecture.md defines the terms.
 //!
-//! `builder` finds the pattern, and `connect` joins its two ends. A step borrows the arrays by
-//! `lending`, and is driven by `one_way`, over an `outgoing` and an `incoming` link for each
-//! neighbour. A link moves the `chunks` of its cells through a `ring` in shared memory, or as
-//! one message on a `line`. Only `copying` and MPI touch the cells.
+//! Each part uses only those below it.
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `builder`, `calls` | the user's calls that build a plan, and those that take a step |
+//! | `setup` | the collective that builds a plan |
+//! | `plan` | the type `Exchange` |
+//! | `links` | drives a step over all neighbours; closes a dropped plan |
+//! | `transport` | carries one link: a ring, or messages |
+//! | `step` | the state of the step that is running |
+//! | `cells` | borrows the arrays, and packs and unpacks chunks |
+//! | `direction` | names for the two sides, directions and ends |
 
-mod arrays;
-mod buffer;
-mod build;
 mod builder;
-mod caching;
-mod channel;
-mod chunks;
-mod closing;
-mod connect;
-#[allow(unsafe_code)]
-mod copying;
+mod calls;
+mod cells;
 mod direction;
-mod incoming;
-mod introduction;
-mod lending;
-#[allow(unsafe_code)]
-mod line;
-mod link_shapes;
 mod links;
-mod one_way;
-mod outgoing;
 mod plan;
-#[allow(unsafe_code)]
-mod receipts;
-#[allow(unsafe_code)]
-mod ring;
-mod ring_size;
+mod setup;
 mod step;
-mod steps;
+mod transport;
 
-pub use arrays::{LocalArray, LocalArrayMut};
 pub use builder::ExchangeBuilder;
+pub use calls::PendingExchange;
+pub use cells::{LocalArray, LocalArrayMut};
 pub use links::{Neighbour, Transport};
 pub use plan::Exchange;
-pub use steps::PendingExchange;

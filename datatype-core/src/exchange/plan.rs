@@ -2,11 +2,9 @@
 
 use std::fmt;
 
-use super::buffer::Buffer;
-use super::closing::OpenLinks;
+use super::cells::{Buffer, ElementOf, PlanSide};
 use super::direction::Sides;
-use super::lending::{ElementOf, PlanSide};
-use super::links::Neighbour;
+use super::links::{Neighbour, OpenLinks};
 
 /// An exchange between neighbouring ranks that is planned once and repeated at every step.
 ///

@@ -1,10 +1,8 @@
-//! What the links of one step have in common.
+//! One step while it runs: where its cells come from and go, and how it has fared so far.
 
 use mpi::Rank;
 
-use super::chunks::{Chunk, Chunks, Loan};
-use super::copying::Arrived;
-use super::lending::{SourceCells, TargetCells};
+use super::cells::{Arrived, Chunk, Chunks, Loan, SourceCells, TargetCells};
 use crate::error::{Error, Result};
 use crate::ffi::{Comm, abort};
 use crate::memory::{Byte, Written};
@@ -12,10 +10,10 @@ use crate::memory::{Byte, Written};
 /// What becomes of the elements that arrive.
 #[derive(Clone, Copy)]
 pub(super) enum Delivery<'a> {
-    /// They are discarded, or the step does not know yet.
+    /// They are discarded. Also for `start`, which takes none.
     Nowhere,
     Replace(&'a TargetCells<'a>),
-    /// They are handed over in the order of their ranks.
+    /// They are given to this function, in the order of their senders' ranks.
     Combine(&'a dyn Fn(Comm<'_>, Chunk<'_>, Arrived<'_>) -> Result<()>),
 }
 
@@ -26,18 +24,19 @@ impl<'a> Delivery<'a> {
     }
 }
 
-pub(super) struct PlanStep<'a> {
+pub(super) struct Step<'a> {
     pub(super) comm: Comm<'a>,
     /// `None` tells the neighbours that this rank has failed.
     pub(super) source: Option<&'a SourceCells<'a>>,
     pub(super) delivery: Delivery<'a>,
-    /// All that is sent is copied at the beginning, and needs no more of this rank than MPI's progress.
+    /// The step copies all that it sends when it begins, so neighbours can finish before it does.
     pub(super) is_deferred: bool,
     /// The first failure. A step goes on after one, so that no neighbour is left waiting.
     pub(super) outcome: Result<()>,
     loans: LoanCount,
 }
 
+/// The loans that are out. A step must not unwind past its arrays while there are any.
 struct LoanCount(usize);
 
 impl Drop for LoanCount {
@@ -51,13 +50,13 @@ impl Drop for LoanCount {
 
 /// Why a neighbour sends nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Excuse {
+pub(super) enum Notice {
     Failed,
     Dropped,
 }
 
-impl<'a> PlanStep<'a> {
-    /// Has `take` take a step, which is deferred unless it says otherwise. No loan outlasts the call.
+impl<'a> Step<'a> {
+    /// Calls `take` with a new deferred step, and gives its outcome. No loan outlasts the call.
     #[inline(always)]
     pub(super) fn run(
         comm: Comm<'a>,
@@ -79,10 +78,7 @@ impl<'a> PlanStep<'a> {
 
     /// Leaves the cells of `chunks` to MPI, in the target's array if `WRITABLE` or else the source's.
     #[inline(always)]
-    pub(super) fn lend<const WRITABLE: bool>(
-        &mut self,
-        chunks: &Chunks,
-    ) -> Option<(*mut u8, Loan)> {
+    pub(super) fn lend<const WRITABLE: bool>(&mut self, chunks: &Chunks) -> Option<Loan> {
         let lent = match self.delivery {
             _ if self.is_deferred => None,
             _ if !WRITABLE => self.source?.lend(chunks),
@@ -106,7 +102,8 @@ impl<'a> PlanStep<'a> {
 
     #[inline(always)]
     pub(super) fn pack_all(&mut self, chunks: &Chunks, wire: &mut [Byte]) -> Option<Written> {
-        let (mut written, mut at) = (None, 0);
+        let mut written = None;
+        let mut at = 0;
         for chunk in chunks.iter() {
             written = Some(self.pack(chunk, &mut wire[at..])?);
             at += chunk.bytes();
@@ -131,6 +128,7 @@ impl<'a> PlanStep<'a> {
         }
     }
 
+    /// Keeps any error for the outcome.
     #[inline(always)]
     pub(super) fn note<V>(&mut self, result: Result<V>) -> Option<V> {
         result.map_err(|error| self.fail(error)).ok()
@@ -144,12 +142,12 @@ impl<'a> PlanStep<'a> {
     }
 
     #[cold]
-    pub(super) fn excuse(&mut self, rank: Rank, excuse: Excuse) {
-        let reason = match excuse {
-            Excuse::Failed => {
+    pub(super) fn peer_failed(&mut self, rank: Rank, notice: Notice) {
+        let reason = match notice {
+            Notice::Failed => {
                 "its step failed, as for a slice of the wrong length, and sent nothing"
             }
-            Excuse::Dropped => "it has dropped its plan; take the same steps on all ranks",
+            Notice::Dropped => "it has dropped its plan; take the same steps on all ranks",
         };
         self.fail(Error::PeerFailed { rank, reason: reason.to_owned() });
     }

@@ -23,11 +23,12 @@ pub(super) fn within_axis(
 ) -> Vec<Range<usize>> {
     if !periodic || length == 0 {
         let clipped = |position: isize| position.clamp(0, length as isize) as usize;
-        return Vec::from([clipped(positions.start)..clipped(positions.end)]);
+        let inside = clipped(positions.start)..clipped(positions.end);
+        return vec![inside];
     }
     let start = positions.start.rem_euclid(length as isize) as usize;
     let end = start + positions.len().min(length);
-    Vec::from([start..end.min(length), 0..end.saturating_sub(length)])
+    vec![start..end.min(length), 0..end.saturating_sub(length)]
 }
 
 fn common(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {

@@ -1,8 +1,8 @@
 //! Borrows the user's arrays for the length of a step, and finds a chunk's cells in them.
 //!
-//! A plan has two sides: the cells that an update sends, and those that it receives. Each is checked
-//! once to lie within the arrays that it admits, and gives its chunks a key. A step then only
-//! compares keys.
+//! When a plan is built, each side checks that its shapes lie within the length that it expects of
+//! an array, and marks its chunks with a key. A step checks the arrays' lengths. After that, a chunk
+//! with the side's key is known to be in bounds.
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
@@ -15,10 +15,10 @@ use mpi::Rank;
 
 use super::arrays::{Expected, LocalArray, LocalArrayMut, miscount};
 use super::chunks::{Chunk, ChunkPart, Chunks, Loan, Packer, SideKey};
-use super::direction::Sides;
 use super::link_shapes::{LinkShapes, by_rank};
 use crate::datatype::MpiDatatype;
 use crate::error::{ArgumentKind, Result};
+use crate::exchange::direction::Sides;
 use crate::ffi::Permit;
 use crate::geometry::{Block, Pattern, Shape, Shares};
 use crate::registry::ElementType;
@@ -29,17 +29,21 @@ use crate::view::Selection;
 type Of<T> = PhantomData<fn(T) -> T>;
 
 /// What travels of a `T`.
-pub(super) struct ElementOf<T>(Arc<ElementType>, Of<T>);
+pub(crate) struct ElementOf<T> {
+    element_type: Arc<ElementType>,
+    of: Of<T>,
+}
 
 impl<T> ElementOf<T> {
-    pub(super) fn whole() -> Result<Self>
+    pub(crate) fn whole() -> Result<Self>
     where
         T: MpiDatatype,
     {
-        Ok(Self(Arc::clone(&CompiledSelection::of_slices::<T>()?.element_type), PhantomData))
+        let element_type = Arc::clone(&CompiledSelection::of_slices::<T>()?.element_type);
+        Ok(Self { element_type, of: PhantomData })
     }
 
-    pub(super) fn fields(fields: &Selection<T>) -> Result<Self> {
+    pub(crate) fn fields(fields: &Selection<T>) -> Result<Self> {
         let CompiledSelection { element_type, shaped: None, .. } = fields.compiled() else {
             return Err(ArgumentKind::Type.error(
                 "a plan finds its own elements, so it takes a selection of fields without a shape; \
@@ -47,36 +51,39 @@ impl<T> ElementOf<T> {
             ));
         };
         element_type.element.check_writable()?;
-        Ok(Self(Arc::clone(element_type), PhantomData))
+        Ok(Self { element_type: Arc::clone(element_type), of: PhantomData })
     }
 
-    pub(super) fn description(&self) -> String {
-        self.0.element.description()
+    pub(crate) fn description(&self) -> String {
+        self.element_type.element.description()
     }
 
-    pub(super) fn packer(&self, permit: Permit) -> Result<Packer> {
-        Packer::new(permit, Arc::clone(&self.0))
+    pub(crate) fn packer(&self, permit: Permit) -> Result<Packer> {
+        Packer::new(permit, Arc::clone(&self.element_type))
     }
 }
 
 /// One side's cells, in arrays that are borrowed for `'a`, exclusively if they are `WRITABLE`.
-pub(super) struct Cells<'a, const WRITABLE: bool> {
+pub(crate) struct Cells<'a, const WRITABLE: bool> {
     starts: &'a [AtomicPtr<u8>],
     key: SideKey,
     /// The other side is in the same arrays, and may have some of the same cells.
     may_meet: bool,
 }
 
-pub(super) type SourceCells<'a> = Cells<'a, false>;
-pub(super) type TargetCells<'a> = Cells<'a, true>;
+pub(crate) type SourceCells<'a> = Cells<'a, false>;
+pub(crate) type TargetCells<'a> = Cells<'a, true>;
 
 /// A target in arrays of `T`.
-pub(super) struct TypedCells<'a, T>(TargetCells<'a>, Of<T>);
+pub(crate) struct TypedCells<'a, T> {
+    cells: TargetCells<'a>,
+    of: Of<T>,
+}
 
 impl<'a, T> TypedCells<'a, T> {
     #[inline]
-    pub(super) fn cells(&self) -> &TargetCells<'a> {
-        &self.0
+    pub(crate) fn cells(&self) -> &TargetCells<'a> {
+        &self.cells
     }
 }
 
@@ -95,23 +102,22 @@ impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
 
     /// The chunk's address, if it lies in its array as on the wire, apart from the other side.
     #[inline]
-    pub(super) fn block(&self, chunk: Chunk<'_>) -> Option<*mut u8> {
-        let ([part], element) = (chunk.parts(self.key), chunk.packer().element()) else {
-            return None;
-        };
+    pub(crate) fn block(&self, chunk: Chunk<'_>) -> Option<*mut u8> {
+        let [part] = chunk.parts(self.key) else { return None };
+        let element = chunk.packer().element();
         let run = part.shape.as_run().filter(|_| element.dense && !self.may_meet)?;
         Some(self.slice(part).wrapping_add(run.start * element.size))
     }
 
-    /// The address of the first array, if the cells of `chunks` are apart from the other side.
+    /// Lends the cells of `chunks` in the first array, if they are apart from the other side.
     #[inline]
-    pub(super) fn lend(&self, chunks: &Chunks) -> Option<(*mut u8, Loan)> {
-        (!self.may_meet).then(|| (self.starts[0].load(Relaxed), chunks.lend(self.key)))
+    pub(crate) fn lend(&self, chunks: &Chunks) -> Option<Loan> {
+        (!self.may_meet).then(|| chunks.lend(self.key, self.starts[0].load(Relaxed)))
     }
 }
 
 /// One side of a plan with elements of `T`.
-pub(super) struct PlanSide<T> {
+pub(crate) struct PlanSide<T> {
     key: SideKey,
     /// Of an array for this side alone.
     expected: Expected,
@@ -119,16 +125,16 @@ pub(super) struct PlanSide<T> {
     expected_of_both: Expected,
     /// The addresses of a step's arrays, which are atomic only so that a plan is `Send` and `Sync`.
     starts: Box<[AtomicPtr<u8>]>,
-    other: SideKey,
+    other_key: SideKey,
     may_meet: bool,
     element: Of<T>,
 }
 
 /// One side's cells while its plan is built.
-pub(super) struct SideShapes {
-    pub(super) links: BTreeMap<Rank, LinkShapes>,
+pub(crate) struct SideShapes {
+    pub(crate) links: BTreeMap<Rank, LinkShapes>,
     /// The size of all the arrays that they lie in.
-    pub(super) array_bytes: usize,
+    pub(crate) array_bytes: usize,
 }
 
 impl SideShapes {
@@ -146,7 +152,7 @@ impl SideShapes {
 
 impl<T> PlanSide<T> {
     /// Both sides of a plan, and the shapes of their links.
-    pub(super) fn pair(
+    pub(crate) fn pair(
         permit: Permit,
         element: &ElementOf<T>,
         arrays: usize,
@@ -154,12 +160,12 @@ impl<T> PlanSide<T> {
         expected: Sides<Expected>,
     ) -> Result<(Sides<Self>, Sides<SideShapes>)> {
         let expected_of_both = expected.owned.and(&expected.ghosts);
-        let side = |key, other, expected| Self {
+        let side = |key, other_key, expected| Self {
             key,
             expected,
             expected_of_both: expected_of_both.clone(),
             starts: (0..arrays).map(|_| AtomicPtr::default()).collect(),
-            other,
+            other_key,
             may_meet: true,
             element: PhantomData,
         };
@@ -171,7 +177,7 @@ impl<T> PlanSide<T> {
             owned: SideShapes::new(&owned, &packer, &pattern.sends)?,
             ghosts: SideShapes::new(&ghosts, &packer, &pattern.receives)?,
         };
-        // Only now, since the shapes have been refused if they are too large to go through.
+        // This visits every run, so it comes after shapes that are too large have been refused.
         owned.may_meet = pattern.may_meet()?;
         ghosts.may_meet = owned.may_meet;
         Ok((Sides { owned, ghosts }, shapes))
@@ -179,7 +185,7 @@ impl<T> PlanSide<T> {
 
     /// Whether a cell may be on both sides, in arrays that hold both.
     #[inline]
-    pub(super) fn may_meet(&self) -> bool {
+    pub(crate) fn may_meet(&self) -> bool {
         self.may_meet
     }
 
@@ -201,7 +207,7 @@ impl<T> PlanSide<T> {
     }
 
     #[inline]
-    pub(super) fn source<'a, A: LocalArray<T> + ?Sized>(
+    pub(crate) fn source<'a, A: LocalArray<T> + ?Sized>(
         &'a mut self,
         arrays: &'a [&A],
     ) -> Result<SourceCells<'a>> {
@@ -211,7 +217,7 @@ impl<T> PlanSide<T> {
     }
 
     #[inline]
-    pub(super) fn target<'a, A: LocalArrayMut<T> + ?Sized>(
+    pub(crate) fn target<'a, A: LocalArrayMut<T> + ?Sized>(
         &'a mut self,
         arrays: &'a mut [&mut A],
     ) -> Result<TargetCells<'a>> {
@@ -220,12 +226,13 @@ impl<T> PlanSide<T> {
 
     /// This side as the target, and the other side of the same arrays as the source.
     #[inline]
-    pub(super) fn both<'a, A: LocalArrayMut<T> + ?Sized>(
+    pub(crate) fn both<'a, A: LocalArrayMut<T> + ?Sized>(
         &'a mut self,
         arrays: &'a mut [&mut A],
     ) -> Result<(SourceCells<'a>, TypedCells<'a, T>)> {
-        let key = self.other;
+        let key = self.other_key;
         let to = self.admit(true, arrays.iter_mut(), |a, blocks| Ok(a.elements_mut(blocks)?))?;
-        Ok((Cells { starts: to.starts, key, may_meet: to.may_meet }, TypedCells(to, PhantomData)))
+        let from = Cells { starts: to.starts, key, may_meet: to.may_meet };
+        Ok((from, TypedCells { cells: to, of: PhantomData }))
     }
 }

@@ -14,7 +14,7 @@ use crate::registry::shaped_datatype;
 use crate::tuning::Threshold;
 
 /// For each rank, the shapes that are not empty.
-pub(super) fn by_rank(shares: &Shares) -> BTreeMap<Rank, Vec<Shape>> {
+pub(crate) fn by_rank(shares: &Shares) -> BTreeMap<Rank, Vec<Shape>> {
     let mut shapes = BTreeMap::<_, Vec<_>>::new();
     for (rank, shape) in shares.iter().filter(|(_, shape)| shape.len > 0) {
         shapes.entry(*rank as Rank).or_default().push(shape.clone());
@@ -24,15 +24,19 @@ pub(super) fn by_rank(shares: &Shares) -> BTreeMap<Rank, Vec<Shape>> {
 
 /// How MPI can reach a link's cells where they lie, in a plan's only array.
 #[derive(Clone)]
-pub(super) enum InPlace {
+pub(crate) enum InPlace {
     No,
-    /// They are in wire format already, from this byte.
-    Block(usize),
-    /// By this datatype, from that byte.
-    Scattered(Arc<Committed>, usize),
+    /// They are in wire format already.
+    Block {
+        first_byte: usize,
+    },
+    Scattered {
+        datatype: Arc<Committed>,
+        first_byte: usize,
+    },
 }
 
-pub(super) struct LinkShapes {
+pub(crate) struct LinkShapes {
     chunks: Arc<Chunks>,
     shapes: Vec<Shape>,
     arrays: usize,
@@ -51,14 +55,14 @@ impl LinkShapes {
         Ok(Self { chunks, shapes, arrays, described: OnceCell::new() })
     }
 
-    pub(super) fn chunks(&self) -> Arc<Chunks> {
+    pub(crate) fn chunks(&self) -> Arc<Chunks> {
         Arc::clone(&self.chunks)
     }
 
-    /// For the end that `receives`, or the other. Scattered cells get a datatype only if `by_datatype`.
-    pub(super) fn in_place(&self, permit: Permit, receives: bool, by_datatype: bool) -> InPlace {
+    /// For the end that `receives`, or else the one that sends. Scattered cells get a datatype only if `by_datatype`.
+    pub(crate) fn in_place(&self, permit: Permit, receives: bool, by_datatype: bool) -> InPlace {
         let element = self.chunks.packer.element();
-        // What must be checked cannot land in the array.
+        // Values that may be invalid must be checked in a buffer, before they reach the array.
         if self.arrays > 1 || element.has_opaque || receives && element.has_invalid_values {
             return InPlace::No;
         }
@@ -69,7 +73,7 @@ impl LinkShapes {
         if let [shape] = &self.shapes[..]
             && let Some(run) = shape.as_run().filter(|_| element.dense)
         {
-            return InPlace::Block(run.start * element.size);
+            return InPlace::Block { first_byte: run.start * element.size };
         }
         let may_be_cut =
             receives && element.uniform.is_none() && Quirk::NeedsWholeNumbers.applies();
@@ -80,7 +84,7 @@ impl LinkShapes {
     }
 
     /// Whether our packer beats a datatype, by the thresholds that a view of these shapes would go by.
-    pub(super) fn packing_pays(&self) -> bool {
+    pub(crate) fn packing_pays(&self) -> bool {
         let bytes = self.chunks.bytes;
         let element = self.chunks.packer.element();
         if Quirk::LeaksSentDatatypes.applies() {
@@ -105,8 +109,10 @@ impl LinkShapes {
     }
 
     fn describe(&self, permit: Permit) -> Result<InPlace> {
-        let (shapes, element_type) = (&self.shapes, &self.chunks.packer.element_type);
-        let (size, item) = (element_type.element.size, element_type.in_memory());
+        let shapes = &self.shapes;
+        let element_type = &self.chunks.packer.element_type;
+        let size = element_type.element.size;
+        let item = element_type.in_memory();
         let low = shapes.iter().map(|shape| shape.low).min().unwrap_or(0);
         let parts = shapes.iter().map(|shape| shaped_datatype(permit, shape, size, item.into()));
         let mut parts = parts.collect::<Result<Vec<_>>>()?;
@@ -118,6 +124,6 @@ impl LinkShapes {
                 placed.map(|(shape, part)| Member::new((shape.low - low) * size, 1, part.as_ref()));
             Datatype::structure(permit, &Vec::from_iter(members))?
         };
-        Ok(InPlace::Scattered(Arc::new(whole.commit(permit)?), low * size))
+        Ok(InPlace::Scattered { datatype: Arc::new(whole.commit(permit)?), first_byte: low * size })
     }
 }

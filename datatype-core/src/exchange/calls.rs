@@ -1,18 +1,18 @@
-//! The steps of a plan. Each checks its arrays, and takes the step even if they fail, so that the
-//! neighbours can go on.
+//! The calls that take a step. Each checks its arrays, and takes the step even if it refuses them,
+//! so that the neighbours can go on.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 
-use super::arrays::{LocalArray, LocalArrayMut};
-use super::chunks::Chunk;
-use super::copying::Arrived;
+use super::cells::{Arrived, Chunk, LocalArray, LocalArrayMut, TypedCells};
 use super::plan::Exchange;
 use super::step::Delivery;
 use crate::datatype::MpiDatatype;
 use crate::error::Result;
 use crate::ffi::{Comm, Permit};
+use crate::memory::Byte;
 use crate::pack::Element;
 
 /// An update that has been [started](Exchange::start). It borrows the plan, and none of the data.
@@ -146,19 +146,41 @@ impl<T: MpiDatatype> Exchange<T> {
         let checked = Element::whole::<T>().refuse_opaque("accumulated");
         let mut cells = checked.and_then(|()| self.sides.owned.both(arrays));
         let (ghosts, owners) = cells.as_mut().ok().map(|(from, to)| (&*from, to)).unzip();
-        let state = RefCell::new((owners, self.spare.bytes(), combine, None));
+        let combiner =
+            RefCell::new(Combiner { owners, spare: self.spare.bytes(), combine, panic: None });
         let on_chunk = |comm: Comm<'_>, chunk: Chunk<'_>, from: Arrived<'_>| {
-            let (owners, spare, combine, panic) = &mut *state.borrow_mut();
-            let Some(owners) = owners.as_mut().filter(|_| panic.is_none()) else { return Ok(()) };
-            let run = AssertUnwindSafe(|| owners.combine((comm, chunk, from), spare, combine));
-            panic::catch_unwind(run).map_err(|caught| *panic = Some(caught)).unwrap_or(Ok(()))
+            combiner.borrow_mut().take(comm, chunk, from)
         };
         let stepped = links.step(permit, ghosts, Delivery::Combine(&on_chunk), may_meet);
         drop(links);
-        if let (.., Some(panic)) = state.into_inner() {
+        if let Some(panic) = combiner.into_inner().panic {
             panic::resume_unwind(panic);
         }
         cells.and(stepped)
+    }
+}
+
+/// Runs the user's closure on the chunks of an accumulation.
+struct Combiner<'a, 'c, T, F> {
+    /// `None` if the arrays were refused.
+    owners: Option<&'a mut TypedCells<'c, T>>,
+    spare: &'a mut [Byte],
+    combine: F,
+    /// Held back until the step has ended. Later chunks are discarded.
+    panic: Option<Box<dyn Any + Send>>,
+}
+
+impl<T: MpiDatatype, F: FnMut(&mut T, &T)> Combiner<'_, '_, T, F> {
+    #[inline]
+    fn take(&mut self, comm: Comm<'_>, chunk: Chunk<'_>, from: Arrived<'_>) -> Result<()> {
+        let Self { owners: Some(owners), spare, combine, panic: None } = self else {
+            return Ok(());
+        };
+        let run = AssertUnwindSafe(|| owners.combine(comm, chunk, from, spare, combine));
+        panic::catch_unwind(run).unwrap_or_else(|panic| {
+            self.panic = Some(panic);
+            Ok(())
+        })
     }
 }
 

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use mpi::Rank;
 
-use super::buffer::Buffer;
 use super::channel::Channel;
-use super::chunks::{Chunk, Chunks};
-use super::copying::Arrived;
-use super::ring::Agreement;
-use super::step::{Delivery, Excuse, PlanStep};
+use crate::exchange::cells::{Arrived, Buffer, Chunk, Chunks};
+use crate::exchange::direction::RECEIVER;
+use crate::exchange::step::{Delivery, Notice, Step};
+use crate::exchange::transport::{Carrier, Contents};
 use crate::memory::Written;
 
 #[derive(Clone, Copy)]
@@ -19,7 +18,7 @@ pub(super) enum Receiving {
     Undecided(u64),
     /// This chunk is the next from the ring.
     Chunk(usize),
-    /// MPI is filling the line's buffer, or else the array.
+    /// MPI is filling the link's buffer, or else the array.
     Message,
     /// This chunk is the next from this rank's own cells.
     Own(usize),
@@ -28,27 +27,28 @@ pub(super) enum Receiving {
 }
 
 /// What a rank sends to itself.
-pub(super) struct OwnCells {
-    pub(super) chunks: Arc<Chunks>,
-    pub(super) buffer: Buffer,
+pub(crate) struct OwnCells {
+    pub(crate) chunks: Arc<Chunks>,
+    pub(crate) buffer: Buffer,
 }
 
-pub(super) struct IncomingLink {
-    pub(super) channel: Channel<true>,
-    pub(super) own: Option<OwnCells>,
+pub(crate) struct IncomingLink {
+    pub(crate) channel: Channel<RECEIVER>,
+    pub(crate) own: Option<OwnCells>,
     pub(super) state: Receiving,
     /// A step has found the ring closed.
     has_lost_ring: bool,
 }
 
 impl IncomingLink {
-    pub(super) fn new(channel: Channel<true>, own: Option<OwnCells>) -> Self {
+    pub(crate) fn new(channel: Channel<RECEIVER>, own: Option<OwnCells>) -> Self {
         Self { channel, own, state: Receiving::Done, has_lost_ring: false }
     }
 
     /// Whether a step has failed because the neighbour has dropped its plan.
-    pub(super) fn is_deserted(&self) -> bool {
-        self.has_lost_ring || self.channel.line.as_ref().is_some_and(|line| line.has_ended())
+    pub(crate) fn is_deserted(&self) -> bool {
+        self.has_lost_ring
+            || self.channel.messages.as_ref().is_some_and(|messages| messages.has_ended())
     }
 
     #[inline]
@@ -57,7 +57,7 @@ impl IncomingLink {
     }
 
     #[inline(always)]
-    pub(super) fn begin(&mut self, step: &mut PlanStep<'_>, number: u64) {
+    pub(super) fn begin(&mut self, step: &mut Step<'_>, number: u64) {
         self.state = match (&self.channel.ring, &mut self.own) {
             (Some(ring), _) if ring.is_buffering() => Receiving::Chunk(0),
             (Some(ring), _) => {
@@ -73,16 +73,16 @@ impl IncomingLink {
     }
 
     #[inline(always)]
-    fn post(&mut self, step: &mut PlanStep<'_>) -> Receiving {
-        self.channel.line().post(step);
+    fn post(&mut self, step: &mut Step<'_>) -> Receiving {
+        self.channel.messages().post(step);
         Receiving::Message
     }
 
     /// Delivers the message, if one is expected and has come. It waits for it if `block`.
     #[inline(always)]
-    pub(super) fn take_message(&mut self, step: &mut PlanStep<'_>, block: bool) -> bool {
-        let is_taken =
-            matches!(self.state, Receiving::Message) && self.channel.line().complete(step, block);
+    pub(super) fn take_message(&mut self, step: &mut Step<'_>, block: bool) -> bool {
+        let is_taken = matches!(self.state, Receiving::Message)
+            && self.channel.messages().complete(step, block);
         if is_taken {
             self.state = Receiving::Done;
         }
@@ -92,23 +92,25 @@ impl IncomingLink {
     /// Delivers one more chunk or the whole message if it can, and tells whether it got any further.
     /// It waits for a message if `block`.
     #[inline]
-    pub(super) fn advance(&mut self, step: &mut PlanStep<'_>, block: bool) -> bool {
-        let (source, chunks) = (self.channel.rank, &*self.channel.chunks);
+    pub(super) fn advance(&mut self, step: &mut Step<'_>, block: bool) -> bool {
+        let source = self.channel.rank;
+        let chunks = &*self.channel.chunks;
         let after = |nth: usize, next: fn(usize) -> Receiving| {
             if nth + 1 == chunks.count() { Receiving::Done } else { next(nth + 1) }
         };
         self.state = match (self.state, &mut self.channel.ring, &mut self.own) {
             (Receiving::Chunk(nth), Some(ring), ..) => {
-                let filled = ring.receive(nth + 1 == chunks.count(), |wire, written| {
+                let contents = ring.receive(nth + 1 == chunks.count(), |wire, written| {
                     step.deliver(chunks.get(nth), Arrived { source, wire, written });
                 });
-                if let Some(is_filled) = filled {
-                    if !is_filled {
-                        step.excuse(source, Excuse::Failed);
+                if let Some(contents) = contents {
+                    if contents == Contents::Failure {
+                        step.peer_failed(source, Notice::Failed);
                     }
                     after(nth, Receiving::Chunk)
-                } else if ring.is_closed() && !ring.has_chunk() {
-                    step.excuse(source, Excuse::Dropped);
+                } else if ring.is_closed() && ring.peek().is_none() {
+                    // The second look finds a chunk that was published just before the drop.
+                    step.peer_failed(source, Notice::Dropped);
                     self.has_lost_ring = true;
                     Receiving::Done
                 } else {
@@ -124,12 +126,12 @@ impl IncomingLink {
                 step.deliver_all(chunks, Arrived { source, wire: own.buffer.bytes(), written });
                 Receiving::Done
             }
-            (Receiving::Undecided(number), Some(ring), ..) => match ring.agreement(number) {
-                Agreement::NotYet => return false,
-                Agreement::Ring => Receiving::Chunk(0),
-                Agreement::Message => self.post(step),
-                Agreement::Closed => {
-                    step.excuse(source, Excuse::Dropped);
+            (Receiving::Undecided(number), Some(ring), ..) => match ring.carrier(number) {
+                Carrier::Unknown => return false,
+                Carrier::Ring => Receiving::Chunk(0),
+                Carrier::Message => self.post(step),
+                Carrier::Closed => {
+                    step.peer_failed(source, Notice::Dropped);
                     self.has_lost_ring = true;
                     Receiving::Done
                 }
@@ -140,19 +142,20 @@ impl IncomingLink {
     }
 
     /// Takes whatever the neighbour still sends, and tells whether it has dropped its plan too.
-    pub(super) fn close(&mut self, step: &mut PlanStep<'_>) -> bool {
+    pub(crate) fn close(&mut self, step: &mut Step<'_>) -> bool {
         self.own = None;
-        self.channel.line.as_mut().is_none_or(|line| line.close(step))
+        self.channel.messages.as_mut().is_none_or(|messages| messages.close(step))
     }
 }
 
 impl OwnCells {
     /// Copies the `nth` chunk to the cells of `to`, without the buffer if either is one block.
     #[inline]
-    fn copy(&mut self, step: &mut PlanStep<'_>, rank: Rank, nth: usize, to: Chunk<'_>) {
-        let (from, Some(source)) = (self.chunks.get(nth), step.source) else { return };
+    fn copy(&mut self, step: &mut Step<'_>, rank: Rank, nth: usize, to: Chunk<'_>) {
+        let Some(source) = step.source else { return };
+        let from = self.chunks.get(nth);
         if let Delivery::Replace(target) = step.delivery
-            && let Some(packed) = target.pack_from(step.comm, source, [from, to])
+            && let Some(packed) = target.pack_from(step.comm, source, from, to)
         {
             step.note(packed);
         } else if let Some(block) = source.as_arrived(rank, from) {

@@ -5,22 +5,22 @@ use std::ops::Range;
 use crate::error::{ArgumentKind, Result};
 use crate::memory::Byte;
 
-pub(super) const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
 
 /// Its pages cost nothing until they are used.
 #[derive(Default)]
-pub(super) struct Buffer {
+pub(crate) struct Buffer {
     /// Only its capacity is used.
     room: Vec<u8>,
     used: Range<usize>,
 }
 
 impl Buffer {
-    pub(super) fn new(bytes: usize) -> Result<Self> {
+    pub(crate) fn new(bytes: usize) -> Result<Self> {
         Self::aligned(bytes, CACHE_LINE)
     }
 
-    pub(super) fn aligned(bytes: usize, alignment: usize) -> Result<Self> {
+    pub(crate) fn aligned(bytes: usize, alignment: usize) -> Result<Self> {
         let mut room = Vec::<u8>::new();
         room.try_reserve_exact(bytes.saturating_add(alignment)).map_err(|_| {
             ArgumentKind::TooLarge
@@ -31,7 +31,7 @@ impl Buffer {
     }
 
     #[inline]
-    pub(super) fn bytes(&mut self) -> &mut [Byte] {
+    pub(crate) fn bytes(&mut self) -> &mut [Byte] {
         &mut self.room.spare_capacity_mut()[self.used.clone()]
     }
 }

@@ -8,17 +8,20 @@ use std::{mem, thread};
 
 use mpi::Tag;
 
-use super::introduction::PLAN_TAGS;
-use super::links::Links;
+use super::both_ways::Links;
 use super::one_way::UNUSED_TAG;
 use crate::collective::free_shared_memory;
 use crate::error::{ArgumentKind, Result};
+use crate::exchange::transport::LINK_TAGS;
 use crate::ffi::{Permit, abort, tag_bound};
+
+/// The tags of a plan: those of a link in each direction.
+const PLAN_TAGS: Tag = 2 * LINK_TAGS;
 
 /// Lower tags of the private communicator are left to collectives.
 const FIRST_TAG: Tag = UNUSED_TAG + 1;
 
-/// A plan was dropped where MPI could not be called, so its lines have yet to tell the neighbours.
+/// A plan was dropped where MPI could not be called, so no message has told the neighbours yet.
 static HAS_SILENT_DROPS: AtomicBool = AtomicBool::new(false);
 
 type SharedLinks = Arc<Mutex<Links>>;
@@ -26,7 +29,8 @@ type SharedLinks = Arc<Mutex<Links>>;
 /// Plans by their first tags. A rank chooses the tags that it receives, so no two plans share one.
 struct Plans {
     live: BTreeMap<Tag, SharedLinks>,
-    closing: Vec<(Tag, SharedLinks)>,
+    /// Dropped, but MPI or a neighbour has not yet done with them.
+    closing: BTreeMap<Tag, SharedLinks>,
     vacant_tags: Vec<Tag>,
     next_tag: Tag,
 }
@@ -34,7 +38,7 @@ struct Plans {
 fn plans() -> MutexGuard<'static, Plans> {
     static PLANS: Mutex<Plans> = Mutex::new(Plans {
         live: BTreeMap::new(),
-        closing: Vec::new(),
+        closing: BTreeMap::new(),
         vacant_tags: Vec::new(),
         next_tag: FIRST_TAG,
     });
@@ -47,16 +51,17 @@ fn lock(links: &SharedLinks) -> MutexGuard<'_, Links> {
 }
 
 /// The first of a plan's tags, while the plan is being built.
-pub(super) struct Tags(Tag);
+pub(crate) struct Tags(Tag);
 
 impl Tags {
-    pub(super) fn first(&self) -> Tag {
+    pub(crate) fn first(&self) -> Tag {
         self.0
     }
 
-    pub(super) fn reserve(permit: Permit) -> Result<Self> {
+    pub(crate) fn reserve(permit: Permit) -> Result<Self> {
         permit.close_plans_with(at_finalize);
-        let (bound, mut plans) = (tag_bound(permit)?, plans());
+        let bound = tag_bound(permit)?;
+        let mut plans = plans();
         if let Some(tag) = plans.vacant_tags.pop() {
             return Ok(Self(tag));
         }
@@ -78,26 +83,28 @@ impl Drop for Tags {
 }
 
 /// A plan's links, which finalize can reach even if the plan is forgotten.
-pub(super) struct OpenLinks {
+pub(crate) struct OpenLinks {
     tag: Tag,
     links: SharedLinks,
 }
 
 impl OpenLinks {
-    pub(super) fn new(tags: Tags, links: Links) -> Self {
-        let (tag, links) = (mem::ManuallyDrop::new(tags).0, Arc::new(Mutex::new(links)));
+    pub(crate) fn new(tags: Tags, links: Links) -> Self {
+        // From now on the tags are given back when the links have closed.
+        let tag = mem::ManuallyDrop::new(tags).first();
+        let links = Arc::new(Mutex::new(links));
         plans().live.insert(tag, Arc::clone(&links));
         Self { tag, links }
     }
 
     #[inline]
-    pub(super) fn lock(&self) -> MutexGuard<'_, Links> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Links> {
         lock(&self.links)
     }
 
     /// A neighbour may be unable to join this step until it has heard of an earlier drop.
     #[inline]
-    pub(super) fn lock_for_step(&self, permit: Permit) -> MutexGuard<'_, Links> {
+    pub(crate) fn lock_for_step(&self, permit: Permit) -> MutexGuard<'_, Links> {
         if HAS_SILENT_DROPS.load(Relaxed) {
             release_closed(permit);
         }
@@ -116,21 +123,22 @@ impl Drop for OpenLinks {
             lock(&links).close_rings();
             HAS_SILENT_DROPS.store(true, Relaxed);
         }
-        plans.closing.push((self.tag, links));
+        plans.closing.insert(self.tag, links);
     }
 }
 
 /// Releases the dropped plans that MPI has done with, and tells whether that was all of them.
-pub(super) fn release_closed(permit: Permit) -> bool {
+pub(crate) fn release_closed(permit: Permit) -> bool {
     let mut plans = plans();
     HAS_SILENT_DROPS.store(false, Relaxed);
-    let is_closed = |(_, links): &mut (Tag, SharedLinks)| lock(links).close(permit);
-    let closed: Vec<_> = plans.closing.extract_if(.., is_closed).collect();
-    plans.vacant_tags.extend(closed.iter().map(|(tag, _)| tag));
+    let (closed, closing): (BTreeMap<_, _>, _) =
+        mem::take(&mut plans.closing).into_iter().partition(|(_, links)| lock(links).close(permit));
+    plans.closing = closing;
+    plans.vacant_tags.extend(closed.keys());
     let is_all = plans.closing.is_empty();
     // Freeing a communicator runs users' callbacks, which may drop plans.
     drop(plans);
-    closed.iter().for_each(|(_, links)| drop(lock(links).comm.take()));
+    closed.values().for_each(|links| drop(lock(links).comm.take()));
     is_all
 }
 

@@ -8,14 +8,15 @@
 //! same step. A *streaming* ring holds less than one. It is used only in steps that both ends take in
 //! one blocking call, which they [`announce`](Ring::announce) to each other.
 
+use std::cmp::Ordering;
 use std::ptr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::buffer::CACHE_LINE;
 use super::caching::{CAN_BYPASS, Caching, Finding};
-use super::chunks::Chunks;
 use crate::collective::{Host, Lease, Place};
+use crate::exchange::cells::{CACHE_LINE, Chunks};
+use crate::exchange::direction::{RECEIVER, SENDER};
 use crate::layout::Fingerprint;
 use crate::memory::{Byte, Written};
 use crate::tuning::Threshold;
@@ -23,15 +24,22 @@ use crate::tuning::Threshold;
 /// The processor fetches the rest of a chunk by itself, once it has seen the start being copied.
 const PREFETCHED_BYTES: usize = 4 << 10;
 
+/// A number and a flag in one word, so that one store publishes both. Words compare by number first.
+#[inline]
+fn flagged(number: u64, flag: bool) -> u64 {
+    2 * number + u64::from(flag)
+}
+
+/// What one end tells the other.
 #[repr(C, align(128))]
 struct Words {
     /// How many chunks the receiver has taken.
     taken: AtomicU64,
-    /// Twice the latest step, plus one if it is deferred.
+    /// The latest step's number, [`flagged`] if it is deferred.
     announced: AtomicU64,
     /// The receiver's latest [`Finding`].
     comparison: AtomicU64,
-    finding: AtomicU64,
+    loss: AtomicU64,
 }
 
 #[repr(C)]
@@ -66,16 +74,33 @@ impl RingSize {
     }
 }
 
-/// How a step goes on a streaming ring.
-pub(super) enum Agreement {
-    NotYet,
+/// What carries a step of a link that has a streaming ring.
+pub(crate) enum Carrier {
+    /// The other end has yet to announce the step.
+    Unknown,
     Ring,
     Message,
+    /// The other end has dropped its plan.
     Closed,
 }
 
+struct Slot<'a> {
+    /// The number of the chunk that it holds, counted from 1. It is [`flagged`] unless the sender
+    /// failed to pack that.
+    stamp: &'a AtomicU64,
+    chunk: *mut [Byte],
+}
+
+/// What the receiver finds in its next slot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Contents {
+    Chunk,
+    /// The sender's step has failed.
+    Failure,
+}
+
 /// One end of a ring, which dropping it closes.
-pub(super) struct Ring<const RECEIVES: bool> {
+pub(crate) struct Ring<const RECEIVES: bool> {
     lease: Lease,
     size: RingSize,
     /// How many chunks this end has passed, and the slot of the next.
@@ -94,7 +119,7 @@ impl<const RECEIVES: bool> Ring<RECEIVES> {
     }
 
     #[inline]
-    pub(super) fn is_buffering(&self) -> bool {
+    pub(crate) fn is_buffering(&self) -> bool {
         self.size.is_buffering
     }
 
@@ -114,15 +139,17 @@ impl<const RECEIVES: bool> Ring<RECEIVES> {
         if RECEIVES { &self.header().sender } else { &self.header().receiver }
     }
 
-    /// The next slot's stamp and chunk.
     #[inline]
-    fn next(&self) -> (&AtomicU64, *mut [Byte]) {
+    fn next_slot(&self) -> Slot<'_> {
+        let slot_bytes = self.size.slot_bytes;
         // SAFETY: the slot is within the ring, and starts with a word that is only accessed atomically.
         unsafe {
-            let slots = self.lease.start().add(size_of::<RingHeader>());
-            let slot = slots.add(self.slot * self.size.slot_bytes);
-            let (wire, bytes) = (slot.add(CACHE_LINE), self.size.slot_bytes - CACHE_LINE);
-            (AtomicU64::from_ptr(slot.cast()), ptr::slice_from_raw_parts_mut(wire.cast(), bytes))
+            let start = self.lease.start().add(size_of::<RingHeader>() + self.slot * slot_bytes);
+            let chunk = start.add(CACHE_LINE).cast();
+            Slot {
+                stamp: AtomicU64::from_ptr(start.cast()),
+                chunk: ptr::slice_from_raw_parts_mut(chunk, slot_bytes - CACHE_LINE),
+            }
         }
     }
 
@@ -151,52 +178,52 @@ impl<const RECEIVES: bool> Ring<RECEIVES> {
         self.caching.iter_mut().for_each(|caching| caching.decide(changes));
     }
 
-    pub(super) fn announce(&self, step: u64, is_deferred: bool) {
-        self.mine().announced.store(2 * step + u64::from(is_deferred), Release);
+    pub(crate) fn announce(&self, step: u64, is_deferred: bool) {
+        self.mine().announced.store(flagged(step, is_deferred), Release);
     }
 
-    /// For an end that has announced `step` as blocking. The other end cannot have left that step
-    /// by the ring, which is too short for it to finish alone.
-    pub(super) fn agreement(&self, step: u64) -> Agreement {
+    /// For an end that has announced `step` as blocking. If the other end has announced a later one,
+    /// it took this one by message: the ring is too short for either to finish a step alone.
+    pub(crate) fn carrier(&self, step: u64) -> Carrier {
         let is_closed = self.is_closed();
-        match self.theirs().announced.load(Acquire).cmp(&(2 * step)) {
-            std::cmp::Ordering::Less if is_closed => Agreement::Closed,
-            std::cmp::Ordering::Less => Agreement::NotYet,
-            std::cmp::Ordering::Equal => Agreement::Ring,
-            std::cmp::Ordering::Greater => Agreement::Message,
+        match self.theirs().announced.load(Acquire).cmp(&flagged(step, false)) {
+            Ordering::Less if is_closed => Carrier::Closed,
+            Ordering::Less => Carrier::Unknown,
+            Ordering::Equal => Carrier::Ring,
+            Ordering::Greater => Carrier::Message,
         }
     }
 
     /// Whether the other end has closed. All that it did before is then visible.
     #[inline]
-    pub(super) fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.lease.is_deserted()
     }
 }
 
-impl Ring<false> {
+impl Ring<SENDER> {
     /// A new ring in this rank's segment, if that has room.
-    pub(super) fn carve(host: &Host, chunks: &Chunks, slots: usize) -> Option<Self> {
+    pub(crate) fn carve(host: &Host, chunks: &Chunks, slots: usize) -> Option<Self> {
         let size = RingSize::new(chunks, slots);
         Some(Self::new(host.carve(size.bytes(), size.key())?, size, chunks))
     }
 
-    pub(super) fn place(&self) -> Place {
+    pub(crate) fn place(&self) -> Place {
         self.lease.place()
     }
 
-    pub(super) fn slots(&self) -> usize {
+    pub(crate) fn slots(&self) -> usize {
         self.size.slots
     }
 
     /// Gives back a ring whose other end will not be opened.
-    pub(super) fn withdraw(self) {
+    pub(crate) fn withdraw(self) {
         self.lease.withdraw();
     }
 
     /// Whether the sender can [`send`](Self::send).
     #[inline]
-    pub(super) fn has_room(&mut self) -> bool {
+    pub(crate) fn has_room(&mut self) -> bool {
         let is_full = |ring: &Self| ring.passed - ring.known_taken == ring.size.slots as u64;
         if is_full(self) {
             self.known_taken = self.theirs().taken.load(Acquire);
@@ -207,7 +234,7 @@ impl Ring<false> {
     /// Publishes the next slot, after `pack` has written a chunk there or failed to. It is told
     /// whether to bypass the cache. Without room, this does nothing and gives `false`.
     #[inline]
-    pub(super) fn send(
+    pub(crate) fn send(
         &mut self,
         ends_step: bool,
         pack: impl FnOnce(&mut [Byte], bool) -> bool,
@@ -216,50 +243,52 @@ impl Ring<false> {
             return false;
         }
         // SAFETY: the receiver has given the slot back, and leaves it alone until it is stamped.
-        let wire = unsafe { &mut *self.next().1 };
+        let wire = unsafe { &mut *self.next_slot().chunk };
         let bypasses = self.caching.as_ref().is_some_and(Caching::bypasses);
         let is_filled = self.timing(|| pack(wire, bypasses));
-        self.next().0.store(2 * (self.passed + 1) + u64::from(is_filled), Release);
+        self.next_slot().stamp.store(flagged(self.passed + 1, is_filled), Release);
         self.pass();
         // Takes the next slot from the receiver's cache before it is needed.
         if !bypasses && self.has_room() {
-            prefetch::<true>(self.next().1);
+            prefetch::<true>(self.next_slot().chunk);
         }
-        if let Some((comparison, mine)) = self.end_chunk(ends_step)
-            && self.theirs().comparison.load(Acquire) == comparison
+        if let Some(mine) = self.end_chunk(ends_step)
+            && self.theirs().comparison.load(Acquire) == mine.comparison
         {
-            let theirs = self.theirs().finding.load(Acquire) as i64;
-            self.decide(mine + theirs < 0);
+            let their_loss = self.theirs().loss.load(Acquire) as i64;
+            self.decide(mine.loss + their_loss < 0);
         }
         true
     }
 }
 
-impl Ring<true> {
+impl Ring<RECEIVER> {
     /// The other end of a ring that a neighbour has [carved](Ring::carve).
-    pub(super) fn open(host: &Host, chunks: &Chunks, slots: usize, place: Place) -> Self {
+    pub(crate) fn open(host: &Host, chunks: &Chunks, slots: usize, place: Place) -> Self {
         let size = RingSize::new(chunks, slots);
         Self::new(host.open(place, size.bytes(), size.key()), size, chunks)
     }
 
-    /// Whether the receiver can [`receive`](Self::receive).
+    /// `None` until the sender has published the next slot.
     #[inline]
-    pub(super) fn has_chunk(&self) -> bool {
-        self.next().0.load(Acquire) / 2 == self.passed + 1
+    pub(crate) fn peek(&self) -> Option<Contents> {
+        match self.next_slot().stamp.load(Acquire) {
+            stamp if stamp == flagged(self.passed + 1, true) => Some(Contents::Chunk),
+            stamp if stamp == flagged(self.passed + 1, false) => Some(Contents::Failure),
+            _ => None,
+        }
     }
 
-    /// Once the next slot has come, gives it back after `unpack` has seen its chunk. Tells whether
-    /// there was one, as there is unless the sender has failed.
+    /// Takes the next slot if it has come, and gives it back after `unpack` has seen any chunk in it.
     #[inline]
-    pub(super) fn receive(
+    pub(crate) fn receive(
         &mut self,
         ends_step: bool,
         unpack: impl FnOnce(&[Byte], Written),
-    ) -> Option<bool> {
-        let (stamp, wire) = self.next();
-        let stamp = Some(stamp.load(Acquire)).filter(|stamp| stamp / 2 == self.passed + 1)?;
-        let is_filled = stamp % 2 == 1;
-        if is_filled {
+    ) -> Option<Contents> {
+        let contents = self.peek()?;
+        if contents == Contents::Chunk {
+            let wire = self.next_slot().chunk;
             self.timing(|| {
                 prefetch::<false>(wire);
                 // SAFETY: the sender has filled the slot, and leaves it alone until it is taken.
@@ -268,19 +297,21 @@ impl Ring<true> {
         }
         self.pass();
         self.mine().taken.store(self.passed, Release);
-        if let Some((comparison, finding)) = self.end_chunk(ends_step) {
-            self.mine().finding.store(finding as u64, Release);
+        if let Some(Finding { comparison, loss }) = self.end_chunk(ends_step) {
+            self.mine().loss.store(loss as u64, Release);
             self.mine().comparison.store(comparison, Release);
+            // Only the sender acts on a comparison.
             self.decide(false);
         }
-        Some(is_filled)
+        Some(contents)
     }
 }
 
 /// Asks for all the cache lines of a chunk at once, where a copy would wait for a few at a time.
 #[inline]
 fn prefetch<const TO_WRITE: bool>(chunk: *const [Byte]) {
-    let (start, bytes) = (chunk.cast::<u8>(), chunk.len().min(PREFETCHED_BYTES));
+    let start = chunk.cast::<u8>();
+    let bytes = chunk.len().min(PREFETCHED_BYTES);
     for line in (0..bytes).step_by(CACHE_LINE).map(|offset| start.wrapping_add(offset)) {
         // SAFETY: a prefetch changes nothing, and never faults.
         #[cfg(target_arch = "x86_64")]

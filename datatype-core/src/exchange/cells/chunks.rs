@@ -30,58 +30,77 @@ impl SideKey {
 
 /// Part of a chunk that lies in one array.
 pub(super) struct ChunkPart {
-    pub(super) array: usize,
+    pub(crate) array: usize,
     /// In bytes, from the array to index 0 of the shape.
     pub(super) shift: isize,
-    pub(super) shape: Shape,
+    pub(crate) shape: Shape,
 }
 
-/// Elements that are neighbours on the wire.
+/// What a link keeps of one chunk.
+struct Cut {
+    parts: Vec<ChunkPart>,
+    /// The elements of all its parts.
+    len: usize,
+}
+
+/// Elements that follow each other on the wire, and are packed or unpacked in one go.
 #[derive(Clone, Copy)]
-pub(super) struct Chunk<'a> {
+pub(crate) struct Chunk<'a> {
     all: &'a Chunks,
-    cut: &'a (Vec<ChunkPart>, usize),
+    cut: &'a Cut,
 }
 
 impl<'a> Chunk<'a> {
     #[inline]
-    pub(super) fn len(self) -> usize {
-        self.cut.1
+    pub(crate) fn len(self) -> usize {
+        self.cut.len
     }
 
     /// Its size on the wire.
     #[inline]
-    pub(super) fn bytes(self) -> usize {
+    pub(crate) fn bytes(self) -> usize {
         self.len() * self.packer().wire_size
     }
 
     #[inline]
-    pub(super) fn packer(self) -> &'a Packer {
+    pub(crate) fn packer(self) -> &'a Packer {
         &self.all.packer
     }
 
     #[inline]
     pub(super) fn parts(self, side: SideKey) -> &'a [ChunkPart] {
         self.all.admit(side);
-        &self.cut.0
+        &self.cut.parts
     }
 }
 
-/// The same shapes of each array in turn. Both ends of a link cut them at the same places.
-pub(super) struct Chunks {
-    pub(super) packer: Packer,
+/// One end's cells of a link: its shapes in the first array, then in the second, and so on. Both
+/// ends cut them at the same places.
+pub(crate) struct Chunks {
+    pub(crate) packer: Packer,
     side: SideKey,
     is_lent: AtomicBool,
-    /// Each chunk's parts, and how many elements they have.
-    cuts: Vec<(Vec<ChunkPart>, usize)>,
-    pub(super) len: usize,
-    pub(super) bytes: usize,
+    cuts: Vec<Cut>,
+    pub(crate) len: usize,
+    pub(crate) bytes: usize,
     /// The size of every chunk but the last.
-    pub(super) chunk_bytes: usize,
+    pub(crate) chunk_bytes: usize,
 }
 
-/// Until it is [taken back](Chunks::take_back), only its holder can reach the cells of these chunks.
-pub(super) struct Loan(*const Chunks);
+/// Cells that MPI may be using. Until the loan is [taken back](Chunks::take_back), nothing else can
+/// reach them.
+pub(crate) struct Loan {
+    chunks: *const Chunks,
+    /// The address of index 0 of their array.
+    array: *mut u8,
+}
+
+impl Loan {
+    #[inline]
+    pub(crate) fn array(&self) -> *mut u8 {
+        self.array
+    }
+}
 
 impl Chunks {
     pub(super) fn new(
@@ -91,77 +110,97 @@ impl Chunks {
         side: SideKey,
     ) -> Result<Arc<Self>> {
         let bytes = packer.message_bytes(shapes, arrays)?;
-        // What cannot be held is refused before it is cut up.
+        // Cutting takes time and memory, so first refuse a message that could never be allocated.
         Buffer::new(bytes)?;
         let len = bytes / packer.wire_size;
         let wanted = Threshold::ChunkBytes.get().clamp(1 << 10, 1 << 30);
         let chunk_len = (wanted / packer.wire_size).clamp(1, len);
-        let mut cuts = Vec::<(Vec<ChunkPart>, usize)>::new();
-        for (array, shape) in (0..arrays).flat_map(|array| shapes.iter().map(move |s| (array, s))) {
-            let (cutter, mut done) = (Cutter::new(shape), 0);
-            while done < shape.len {
-                if cuts.last().is_none_or(|&(_, filled)| filled == chunk_len) {
-                    cuts.push((Vec::with_capacity(1), 0));
-                }
-                let (parts, filled) = cuts.last_mut().expect("one has been added");
-                let taken = (chunk_len - *filled).min(shape.len - done);
-                cutter.cut(done..done + taken, &mut |shift, shape| {
-                    let shift = shift * packer.element().size as isize;
-                    parts.push(ChunkPart { array, shift, shape });
-                });
-                (*filled, done) = (*filled + taken, done + taken);
-            }
-        }
-        let (chunk_bytes, is_lent) = (chunk_len * packer.wire_size, false.into());
-        let packer = packer.clone();
-        Ok(Arc::new(Self { packer, side, is_lent, cuts, len, bytes, chunk_bytes }))
+        Ok(Arc::new(Self {
+            packer: packer.clone(),
+            side,
+            is_lent: AtomicBool::new(false),
+            cuts: cut_up(shapes, arrays, packer.element().size, chunk_len),
+            len,
+            bytes,
+            chunk_bytes: chunk_len * packer.wire_size,
+        }))
     }
 
     #[inline]
-    pub(super) fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.cuts.len()
     }
 
     #[inline]
-    pub(super) fn get(&self, nth: usize) -> Chunk<'_> {
+    pub(crate) fn get(&self, nth: usize) -> Chunk<'_> {
         Chunk { all: self, cut: &self.cuts[nth] }
     }
 
     #[inline]
-    pub(super) fn iter(&self) -> impl Iterator<Item = Chunk<'_>> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Chunk<'_>> {
         self.cuts.iter().map(|cut| Chunk { all: self, cut })
     }
 
+    /// # Panics
+    /// Unless these are cells of that side, and are not on loan.
     #[inline]
     fn admit(&self, side: SideKey) {
         assert!(self.side == side && !self.is_lent.load(Relaxed));
     }
 
     #[inline]
-    pub(super) fn lend(&self, side: SideKey) -> Loan {
+    pub(super) fn lend(&self, side: SideKey, array: *mut u8) -> Loan {
         self.admit(side);
         self.is_lent.store(true, Relaxed);
-        Loan(self)
+        Loan { chunks: self, array }
     }
 
     #[inline]
-    pub(super) fn take_back(&self, loan: Loan) {
-        assert!(ptr::eq(self, loan.0));
+    pub(crate) fn take_back(&self, loan: Loan) {
+        assert!(ptr::eq(self, loan.chunks));
         self.is_lent.store(false, Relaxed);
     }
 }
 
+/// Every cut but the last has `chunk_len` elements.
+fn cut_up(shapes: &[Shape], arrays: usize, element_size: usize, chunk_len: usize) -> Vec<Cut> {
+    let mut cuts = Vec::<Cut>::new();
+    for array in 0..arrays {
+        for shape in shapes {
+            let cutter = Cutter::new(shape);
+            let mut done = 0;
+            while done < shape.len {
+                if cuts.last().is_none_or(|last| last.len == chunk_len) {
+                    cuts.push(Cut { parts: Vec::with_capacity(1), len: 0 });
+                }
+                let cut = cuts.last_mut().expect("one has been added");
+                let taken = (chunk_len - cut.len).min(shape.len - done);
+                cutter.cut(done..done + taken, &mut |shift, shape| {
+                    cut.parts.push(ChunkPart {
+                        array,
+                        shift: shift * element_size as isize,
+                        shape,
+                    });
+                });
+                cut.len += taken;
+                done += taken;
+            }
+        }
+    }
+    cuts
+}
+
 /// What travels of each element.
 #[derive(Clone)]
-pub(super) struct Packer {
-    pub(super) element_type: Arc<ElementType>,
-    pub(super) wire_size: usize,
+pub(crate) struct Packer {
+    pub(crate) element_type: Arc<ElementType>,
+    pub(crate) wire_size: usize,
     /// A packed message is described to MPI as bytes, rather than by its fields.
-    pub(super) goes_as_bytes: bool,
+    pub(crate) goes_as_bytes: bool,
 }
 
 impl Packer {
-    pub(super) fn new(permit: Permit, element_type: Arc<ElementType>) -> Result<Self> {
+    pub(crate) fn new(permit: Permit, element_type: Arc<ElementType>) -> Result<Self> {
         element_type.element.check_clearable()?;
         let wire_size = match element_type.element.has_opaque {
             true => type_size(permit, element_type.in_memory().into())?,
@@ -174,7 +213,7 @@ impl Packer {
     }
 
     #[inline]
-    pub(super) fn element(&self) -> &Element {
+    pub(crate) fn element(&self) -> &Element {
         &self.element_type.element
     }
 

@@ -12,31 +12,45 @@ const PERIOD: u64 = 256;
 /// How many steps are timed each way. The quickest counts.
 const TIMED_STEPS: u64 = 2;
 
-/// One end's part in the comparisons.
+/// One end's part in the comparisons. Each period starts with a turn of the usual way, and then one
+/// of the other.
 pub(super) struct Caching {
     /// The steps that it takes to go round the ring, and so leave the other way's traces behind.
     lap: u64,
     steps: u64,
-    /// Nanoseconds in this step, and in the quickest of the usual way and of the other.
+    /// Nanoseconds of copying in this step, and in the quickest step of each way.
     spent: i64,
-    least: [i64; 2],
-    /// What the sender usually does, and whether it is trying the opposite.
-    bypasses: bool,
-    is_trying: bool,
+    least_usual: i64,
+    least_other: i64,
+    usually_bypasses: bool,
+    is_trying_other: bool,
 }
 
-/// The number of a comparison, and how much longer the other way took at one end.
-pub(super) type Finding = (u64, i64);
+/// The result of one comparison at one end.
+#[derive(Clone, Copy)]
+pub(super) struct Finding {
+    /// Counted from 1.
+    pub(super) comparison: u64,
+    /// How many nanoseconds longer the other way took.
+    pub(super) loss: i64,
+}
 
 impl Caching {
-    pub(super) fn new(lap: usize) -> Self {
-        let (lap, least) = (lap as u64, [i64::MAX; 2]);
-        Self { lap, steps: 0, spent: 0, least, bypasses: false, is_trying: false }
+    pub(crate) fn new(lap: usize) -> Self {
+        Self {
+            lap: lap as u64,
+            steps: 0,
+            spent: 0,
+            least_usual: i64::MAX,
+            least_other: i64::MAX,
+            usually_bypasses: false,
+            is_trying_other: false,
+        }
     }
 
     #[inline]
-    pub(super) fn bypasses(&self) -> bool {
-        self.bypasses != self.is_trying
+    pub(crate) fn bypasses(&self) -> bool {
+        self.usually_bypasses != self.is_trying_other
     }
 
     /// The steps given to each way.
@@ -67,22 +81,27 @@ impl Caching {
     pub(super) fn end_step(&mut self) -> Option<Finding> {
         let step = self.steps % PERIOD;
         if step == 0 {
-            (self.least, self.is_trying) = ([i64::MAX; 2], false);
+            self.least_usual = i64::MAX;
+            self.least_other = i64::MAX;
+            self.is_trying_other = false;
         }
         if self.is_timed() {
-            let least = &mut self.least[(step / self.turn()) as usize];
+            let least =
+                if step < self.turn() { &mut self.least_usual } else { &mut self.least_other };
             *least = std::mem::take(&mut self.spent).min(*least);
         }
         let comparison = self.steps / PERIOD + 1;
         self.steps += 1;
-        self.is_trying |= step + 1 == self.turn();
-        let [usual, other] = self.least;
-        (self.is_trying && step + 1 >= 2 * self.turn()).then(|| (comparison, other - usual))
+        self.is_trying_other |= step + 1 == self.turn();
+        let has_tried_both = self.is_trying_other && step + 1 >= 2 * self.turn();
+        has_tried_both.then(|| Finding { comparison, loss: self.least_other - self.least_usual })
     }
 
+    /// Ends a comparison. If it `changes`, the other way becomes the usual one.
     #[inline]
     pub(super) fn decide(&mut self, changes: bool) {
-        (self.bypasses, self.is_trying) = (self.bypasses != changes, false);
+        self.usually_bypasses ^= changes;
+        self.is_trying_other = false;
     }
 }
 
@@ -95,16 +114,17 @@ mod tests {
 
     #[test]
     fn the_quicker_way_is_kept_until_the_cores_change() {
-        let (mut caching, mut slow_steps) = (Caching::new(3), 0);
+        let mut caching = Caching::new(3);
+        let mut slow_steps = 0;
         for step in 0..4 * PERIOD {
             let is_slow = caching.bypasses() == (step / PERIOD == 2);
             slow_steps += u64::from(is_slow);
             if caching.start_clock().is_some() {
                 caching.spent = if is_slow { 300 } else { 100 };
             }
-            if let Some((comparison, longer)) = caching.end_step() {
-                assert_eq!((comparison, longer.abs()), (step / PERIOD + 1, 200));
-                caching.decide(longer < 0);
+            if let Some(Finding { comparison, loss }) = caching.end_step() {
+                assert_eq!((comparison, loss.abs()), (step / PERIOD + 1, 200));
+                caching.decide(loss < 0);
             }
         }
         assert_eq!(slow_steps, 4 * caching.turn());

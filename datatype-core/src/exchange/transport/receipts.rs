@@ -1,4 +1,4 @@
-//! Keeps the sender of a one-way line within reach of its receiver.
+//! Keeps the sender of a one-way link within reach of its receiver.
 //!
 //! MPI cannot take back a send, and a long one completes only once it is received. So a rank that
 //! drops its plan posts a receive for every message that may still come, and must know how many
@@ -11,6 +11,7 @@ use std::collections::VecDeque;
 use mpi::{Rank, Tag};
 
 use crate::error::Result;
+use crate::exchange::direction::{RECEIVER, SENDER};
 use crate::ffi::{Comm, Readable, Request, Writable};
 use crate::memory::Byte;
 
@@ -20,15 +21,15 @@ const ADVANCE: u64 = 2;
 /// The most receipts that the sender may not have taken yet.
 const MOST_UNDER_WAY: usize = ADVANCE as usize + 1;
 
-/// How many messages a receipt stands for, on each of a rank's one-way `lines`. More make a step
+/// How many messages a receipt stands for, on each of a rank's one-way `links`. More make a step
 /// cheaper, and a drop dearer.
-pub(super) fn period(lines: usize, message_bytes: usize) -> u64 {
+pub(crate) fn receipt_period(links: usize, message_bytes: usize) -> u64 {
     const MESSAGES: usize = 64;
     const BYTES: usize = 1 << 20;
-    (MESSAGES / lines).clamp(2, MESSAGES / 2).min(BYTES.div_ceil(message_bytes)) as u64
+    (MESSAGES / links).clamp(2, MESSAGES / 2).min(BYTES.div_ceil(message_bytes)) as u64
 }
 
-/// At the end that receives the line's messages if `RECEIVES`, and so sends the receipts.
+/// At the end that receives the link's messages if `RECEIVES`, and so sends the receipts.
 pub(super) struct Receipts<const RECEIVES: bool> {
     /// The oldest is first. Declared before the memory that they use.
     requests: VecDeque<Request>,
@@ -44,7 +45,7 @@ pub(super) struct Receipts<const RECEIVES: bool> {
 
 impl<const RECEIVES: bool> Receipts<RECEIVES> {
     /// Both ends give the same `tag` and `period`.
-    pub(super) fn new(rank: Rank, tag: Tag, period: u64) -> Self {
+    pub(crate) fn new(rank: Rank, tag: Tag, period: u64) -> Self {
         Self {
             requests: VecDeque::with_capacity(MOST_UNDER_WAY + 1),
             byte: Box::new([Byte::new(0)]),
@@ -57,7 +58,7 @@ impl<const RECEIVES: bool> Receipts<RECEIVES> {
     }
 }
 
-impl Receipts<false> {
+impl Receipts<SENDER> {
     /// Waits until one more message may be sent. `false` if the receiver has dropped its plan.
     #[inline]
     pub(super) fn admit_message(&mut self, comm: Comm<'_>) -> Result<bool> {
@@ -85,7 +86,7 @@ impl Receipts<false> {
     }
 
     /// Takes the receipts that have come, and tells whether the last was among them.
-    pub(super) fn close(&mut self, comm: Comm<'_>) -> bool {
+    pub(crate) fn close(&mut self, comm: Comm<'_>) -> bool {
         while !self.has_ended {
             match self.take(comm, false) {
                 Ok(true) => {}
@@ -97,7 +98,7 @@ impl Receipts<false> {
     }
 }
 
-impl Receipts<true> {
+impl Receipts<RECEIVER> {
     /// Counts a receive that a step has posted.
     #[inline]
     pub(super) fn count_message(&mut self, comm: Comm<'_>) -> Result<()> {
@@ -129,7 +130,7 @@ impl Receipts<true> {
     }
 
     /// Sends the last receipt, and tells whether MPI has done with them all.
-    pub(super) fn close(&mut self, comm: Comm<'_>) -> bool {
+    pub(crate) fn close(&mut self, comm: Comm<'_>) -> bool {
         if !self.has_ended {
             self.has_ended = true;
             _ = self.send(comm);

@@ -1,12 +1,12 @@
 //! How many slots each ring of a plan gets.
 
-use super::chunks::Chunks;
+use crate::exchange::cells::Chunks;
 use crate::tuning::Threshold;
 
 /// A streaming ring with fewer slots makes its sender wait often.
 const STREAMING_SLOTS: usize = 16;
 
-/// The fewest slots of a lean ring, unless a step has fewer chunks.
+/// The fewest slots of any ring, unless a step has no more chunks than this.
 const LEAN_SLOTS: usize = 4;
 
 /// A ring with room to spare holds up to this many steps. Its sender then seldom asks what has been
@@ -20,15 +20,15 @@ const PARTS_OF_ROOM: usize = 16;
 pub(super) struct RingSizing {
     /// The bytes that each ring may take even if it needs fewer.
     allowance: usize,
-    /// Only then does a ring gain by being buffering when its steps are long.
+    /// Steps may be taken by `start`, which can use a ring only if it is buffering.
     may_be_deferred: bool,
-    /// Two steps would take more than the arrays themselves, as in a transpose.
+    /// Buffering rings would take more than the arrays themselves, as in a transpose.
     is_lean: bool,
 }
 
 impl RingSizing {
     /// For the `links` on this host, which send from `array_bytes`. The rank has `room` left.
-    pub(super) fn new(
+    pub(crate) fn new(
         links: &[&Chunks],
         array_bytes: usize,
         may_be_deferred: bool,
@@ -43,18 +43,22 @@ impl RingSizing {
         }
     }
 
-    /// The slots that a link should have, and the fewest that are still of use.
-    pub(super) fn slots(&self, chunks: &Chunks) -> [usize; 2] {
+    /// The slots that a link should have.
+    pub(crate) fn slots(&self, chunks: &Chunks) -> usize {
         let allowed = self.allowance / chunks.chunk_bytes;
-        let fewest = fit(chunks, LEAN_SLOTS);
         if self.is_lean {
-            return [fit(chunks, allowed.max(LEAN_SLOTS)), fewest];
+            return fit(chunks, allowed.max(LEAN_SLOTS));
         }
         let buffers = chunks.count() <= STREAMING_SLOTS
             || self.may_be_deferred && chunks.bytes <= Threshold::RoomyBytes.get();
         let needed = if buffers { 2 * chunks.count() } else { STREAMING_SLOTS };
-        [fit(chunks, allowed.max(needed)), fewest]
+        fit(chunks, allowed.max(needed))
     }
+}
+
+/// The fewest slots that are of use, for when there is no room for more.
+pub(super) fn fewest_slots(chunks: &Chunks) -> usize {
+    fit(chunks, LEAN_SLOTS)
 }
 
 /// The most slots, up to `limit`, that hold either two steps or less than one.

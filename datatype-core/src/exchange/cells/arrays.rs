@@ -1,7 +1,7 @@
 //! The arrays that a step is given, and what a plan expects of them.
 
-use super::direction::Sides;
 use crate::error::{ArgumentKind, Error, Result};
+use crate::exchange::direction::Sides;
 use crate::geometry::{Block, Shares};
 
 /// An array that a plan can read: a slice, a `Vec`, a fixed array, or with the feature `ndarray`
@@ -113,15 +113,15 @@ mod of_ndarray {
 
 /// What a plan expects of each array on one side.
 #[derive(Clone)]
-pub(super) struct Expected {
-    pub(super) len: usize,
+pub(crate) struct Expected {
+    pub(crate) len: usize,
     pub(super) may_be_longer: bool,
     /// Those that it holds: none in a plan of lists, and two if it serves for different ones.
-    pub(super) blocks: Vec<Block>,
+    pub(crate) blocks: Vec<Block>,
 }
 
 impl Expected {
-    pub(super) fn of_blocks(from: &Block, to: &Block) -> Sides<Self> {
+    pub(crate) fn of_blocks(from: &Block, to: &Block) -> Sides<Self> {
         let of = |block: &Block| Self {
             len: block.len(),
             may_be_longer: false,
@@ -130,13 +130,18 @@ impl Expected {
         Sides { owned: of(from), ghosts: of(to) }
     }
 
-    pub(super) fn of_shapes(shares: &Shares) -> Self {
+    pub(crate) fn of_len(len: usize) -> Sides<Self> {
+        let both = Self { len, may_be_longer: false, blocks: Vec::new() };
+        Sides { owned: both.clone(), ghosts: both }
+    }
+
+    pub(crate) fn of_shapes(shares: &Shares) -> Self {
         let len = shares.iter().map(|(_, shape)| shape.end).max().unwrap_or(0);
         Self { len, may_be_longer: true, blocks: Vec::new() }
     }
 
     /// For one array that serves for both.
-    pub(super) fn and(&self, other: &Self) -> Self {
+    pub(crate) fn and(&self, other: &Self) -> Self {
         let mut blocks = [&self.blocks[..], &other.blocks].concat();
         blocks.dedup();
         Self { len: self.len.max(other.len), blocks, ..*self }

@@ -1,8 +1,9 @@
 //! The messages of one link: one for each step, with a tag that nothing else has.
 //!
-//! Both ends have agreed on the length, so a receive is never overrun. An empty message stands for
-//! an [`Excuse`], which follows under another tag. The last message on every line is the excuse
-//! that the plan is dropped, so the receiver knows when the tag is free again.
+//! Both ends have agreed on the length, so a receive is never overrun. A sender that has no cells to
+//! give sends an empty message, and then a [`Notice`] under another tag: empty if its step has
+//! failed, and of one byte if it has dropped its plan. The latter ends every link, and so tells the
+//! receiver when its tags are free again.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -10,32 +11,30 @@ use std::sync::Arc;
 
 use mpi::{Rank, Tag};
 
-use super::buffer::Buffer;
-use super::chunks::{Chunks, Loan};
-use super::copying::Arrived;
-use super::link_shapes::{InPlace, LinkShapes};
 use super::receipts::Receipts;
-use super::step::{Excuse, PlanStep};
 use crate::error::Result;
+use crate::exchange::cells::{Arrived, Buffer, Chunks, InPlace, LinkShapes, Loan};
+use crate::exchange::direction::{RECEIVER, SENDER};
+use crate::exchange::step::{Notice, Step};
 use crate::ffi::{Comm, Items, Permit, Readable, Region, Request, predefined};
 use crate::layout::Scalar;
 use crate::memory::{Byte, Written};
 
-/// The tags that a line takes.
-pub(super) const LINE_TAGS: Tag = 3;
+/// How many tags one link takes.
+pub(crate) const LINK_TAGS: Tag = 3;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct LineTags {
+pub(crate) struct LinkTags {
     cells: Tag,
-    excuses: Tag,
+    notices: Tag,
     receipts: Tag,
 }
 
-impl LineTags {
-    /// From the first of the [`LINE_TAGS`] that each end has set aside. A message takes its tag from
+impl LinkTags {
+    /// From the first of the [`LINK_TAGS`] that each end has set aside. A message takes its tag from
     /// the end that receives it, so that no other plan of that rank has the same.
-    pub(super) fn new(of_sender: Tag, of_receiver: Tag) -> Self {
-        Self { cells: of_receiver, excuses: of_receiver + 1, receipts: of_sender + 2 }
+    pub(crate) fn new(of_sender: Tag, of_receiver: Tag) -> Self {
+        Self { cells: of_receiver, notices: of_receiver + 1, receipts: of_sender + 2 }
     }
 }
 
@@ -46,37 +45,37 @@ struct Sink {
     buffer: Buffer,
 }
 
-/// One end. While it has requests, it neither touches its buffer nor gives back its loan.
-pub(super) struct Line<const RECEIVES: bool> {
+/// One end of them. While it has requests, it neither touches its buffer nor gives back its loan.
+pub(crate) struct Messages<const RECEIVES: bool> {
     /// Declared before the memory that they use. The latest is last.
     requests: Vec<Request>,
     buffer: Buffer,
-    /// The step's array, if the message goes in place.
-    loan: Option<(*mut u8, Loan)>,
+    /// The step's cells, if the message goes in place.
+    loan: Option<Loan>,
     chunks: Arc<Chunks>,
     rank: Rank,
-    tags: LineTags,
+    tags: LinkTags,
     in_place: InPlace,
-    /// Only if no cells go the other way.
+    /// `None` if cells also go the other way in the same step.
     receipts: Option<Receipts<RECEIVES>>,
     /// `None` until the receiving end closes. In the order that they were posted.
     sinks: Option<VecDeque<Sink>>,
-    /// The excuse that a plan is dropped has been sent, or received.
+    /// The notice that a plan is dropped has been sent, or received.
     has_ended: bool,
 }
 
 // SAFETY: requests belong to the process, and using them takes a `Permit`. A loan ends in its step.
-unsafe impl<const RECEIVES: bool> Send for Line<RECEIVES> {}
+unsafe impl<const RECEIVES: bool> Send for Messages<RECEIVES> {}
 
-impl<const RECEIVES: bool> Line<RECEIVES> {
-    pub(super) fn new(rank: Rank, chunks: Arc<Chunks>) -> Result<Self> {
+impl<const RECEIVES: bool> Messages<RECEIVES> {
+    pub(crate) fn new(rank: Rank, chunks: Arc<Chunks>) -> Result<Self> {
         Ok(Self {
             requests: Vec::with_capacity(2),
             buffer: Buffer::new(chunks.bytes)?,
             loan: None,
             chunks,
             rank,
-            tags: LineTags::default(),
+            tags: LinkTags::default(),
             in_place: InPlace::No,
             receipts: None,
             sinks: None,
@@ -85,14 +84,14 @@ impl<const RECEIVES: bool> Line<RECEIVES> {
     }
 
     /// Both ends give the same arguments.
-    pub(super) fn connect(&mut self, tags: LineTags, receipt_period: Option<u64>) {
+    pub(crate) fn connect(&mut self, tags: LinkTags, receipt_period: Option<u64>) {
         self.tags = tags;
         self.receipts =
             receipt_period.map(|period| Receipts::new(self.rank, tags.receipts, period));
     }
 
     /// Lets MPI reach the cells where they lie, as far as [`LinkShapes::in_place`] does.
-    pub(super) fn allow_in_place(
+    pub(crate) fn allow_in_place(
         &mut self,
         permit: Permit,
         shapes: &LinkShapes,
@@ -102,13 +101,13 @@ impl<const RECEIVES: bool> Line<RECEIVES> {
         self.in_place = shapes.in_place(permit, RECEIVES, by_datatype);
     }
 
-    pub(super) fn in_place(&self) -> &InPlace {
+    pub(crate) fn in_place(&self) -> &InPlace {
         &self.in_place
     }
 
     /// Begins a step's message, and tells whether that goes in place.
     #[inline(always)]
-    fn borrow_cells(&mut self, step: &mut PlanStep<'_>) -> bool {
+    fn borrow_cells(&mut self, step: &mut Step<'_>) -> bool {
         assert!(self.requests.is_empty());
         self.loan = match self.in_place {
             InPlace::No => None,
@@ -119,29 +118,34 @@ impl<const RECEIVES: bool> Line<RECEIVES> {
 
     /// Tells whether the message went in place.
     #[inline(always)]
-    fn return_cells(&mut self, step: &mut PlanStep<'_>) -> bool {
+    fn return_cells(&mut self, step: &mut Step<'_>) -> bool {
         assert!(self.requests.is_empty());
-        self.loan.take().map(|(_, loan)| step.take_back(&self.chunks, loan)).is_some()
+        self.loan.take().map(|loan| step.take_back(&self.chunks, loan)).is_some()
     }
 
-    /// Starts the message, in the cells if the line has borrowed them, and otherwise in the buffer.
+    /// Starts the message, in the cells if it has borrowed them, and otherwise in the buffer.
     #[inline(always)]
     fn start(&mut self, comm: Comm<'_>) -> Result<()> {
         let Chunks { ref packer, len, bytes, .. } = *self.chunks;
-        let on_wire = || match packer.goes_as_bytes {
-            true => Ok((bytes, predefined(Scalar::U8))),
-            false => packer.element_type.on_wire(comm.permit, len),
+        let in_wire_format = || {
+            let (count, item) = match packer.goes_as_bytes {
+                true => (bytes, predefined(Scalar::U8)),
+                false => packer.element_type.on_wire(comm.permit, len)?,
+            };
+            Result::Ok(Items::Many(count, item))
         };
-        let (start, (count, item)) = match (&self.loan, &self.in_place) {
-            (Some((array, _)), &InPlace::Block(first)) => (array.wrapping_add(first), on_wire()?),
-            (Some((array, _)), InPlace::Scattered(datatype, first)) => {
-                (array.wrapping_add(*first), (1, datatype.get()))
+        let (start, items) = match (&self.loan, &self.in_place) {
+            (Some(loan), InPlace::Block { first_byte }) => {
+                (loan.array().wrapping_add(*first_byte), in_wire_format()?)
             }
-            _ => (self.buffer.bytes()[..bytes].as_mut_ptr().cast(), on_wire()?),
+            (Some(loan), InPlace::Scattered { datatype, first_byte }) => {
+                (loan.array().wrapping_add(*first_byte), Items::Many(1, datatype.get()))
+            }
+            _ => (self.buffer.bytes()[..bytes].as_mut_ptr().cast(), in_wire_format()?),
         };
-        let (peer, items) = (comm.peer(Some(self.rank), self.tags.cells), Items::Many(count, item));
+        let peer = comm.peer(Some(self.rank), self.tags.cells);
         // SAFETY: the memory is the buffer, or cells that stay borrowed as long as the loan, and
-        // have no invalid values if they are received. No message on this line is longer.
+        // have no invalid values if they are received. No message of this link is longer.
         let request = unsafe {
             match RECEIVES {
                 true => peer.start_receive(&Region::new(comm.permit, start, items, 1, bytes)?),
@@ -153,29 +157,29 @@ impl<const RECEIVES: bool> Line<RECEIVES> {
     }
 }
 
-impl Line<false> {
+impl Messages<SENDER> {
     /// Waits until the neighbour is sure to take one more message. `false` if it never will.
     #[inline(always)]
-    pub(super) fn may_send(&mut self, step: &mut PlanStep<'_>) -> bool {
+    pub(crate) fn may_send(&mut self, step: &mut Step<'_>) -> bool {
         let Some(receipts) = &mut self.receipts else { return true };
         step.note(receipts.admit_message(step.comm)) == Some(true)
     }
 
     #[inline(always)]
-    pub(super) fn send(&mut self, step: &mut PlanStep<'_>) {
+    pub(crate) fn send(&mut self, step: &mut Step<'_>) {
         let is_ready =
             self.borrow_cells(step) || step.pack_all(&self.chunks, self.buffer.bytes()).is_some();
         step.note(match is_ready {
             true => self.start(step.comm),
-            false => self.send_excuse(step.comm, Excuse::Failed),
+            false => self.send_notice(step.comm, Notice::Failed),
         });
     }
 
     #[cold]
-    fn send_excuse(&mut self, comm: Comm<'_>, excuse: Excuse) -> Result<()> {
+    fn send_notice(&mut self, comm: Comm<'_>, notice: Notice) -> Result<()> {
         static MARK: [Byte; 1] = [Byte::new(0)];
-        self.has_ended = excuse == Excuse::Dropped;
-        for (tag, len) in [(self.tags.cells, 0), (self.tags.excuses, usize::from(self.has_ended))] {
+        self.has_ended = notice == Notice::Dropped;
+        for (tag, len) in [(self.tags.cells, 0), (self.tags.notices, usize::from(self.has_ended))] {
             let region = Readable::bytes(comm.permit, &MARK[..len])?;
             // SAFETY: the bytes are static.
             let request = unsafe { comm.peer(Some(self.rank), tag).start_send(&region, false) }?;
@@ -186,7 +190,7 @@ impl Line<false> {
 
     /// Whether all sends are complete. It waits for them if `block`.
     #[inline(always)]
-    pub(super) fn complete(&mut self, step: &mut PlanStep<'_>, block: bool) -> bool {
+    pub(crate) fn complete(&mut self, step: &mut Step<'_>, block: bool) -> bool {
         while let Some(request) = self.requests.last_mut() {
             if step.note(request.is_complete(step.comm.permit, block)) == Some(false) {
                 return false;
@@ -198,29 +202,29 @@ impl Line<false> {
     }
 
     /// Tells the neighbour that the plan is dropped, and then whether MPI has sent everything.
-    pub(super) fn close(&mut self, step: &mut PlanStep<'_>) -> bool {
+    pub(crate) fn close(&mut self, step: &mut Step<'_>) -> bool {
         if !self.has_ended {
             self.in_place = InPlace::No;
             if self.requests.is_empty() {
                 self.buffer = Buffer::default();
             }
-            _ = self.send_excuse(step.comm, Excuse::Dropped);
+            _ = self.send_notice(step.comm, Notice::Dropped);
         }
         let has_all_receipts = self.receipts.as_mut().is_none_or(|all| all.close(step.comm));
         self.complete(step, false) && has_all_receipts
     }
 }
 
-impl Line<true> {
+impl Messages<RECEIVER> {
     /// Whether the neighbour has said that it has dropped its plan.
-    pub(super) fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         self.has_ended
     }
 
     #[inline(always)]
-    pub(super) fn post(&mut self, step: &mut PlanStep<'_>) {
+    pub(crate) fn post(&mut self, step: &mut Step<'_>) {
         if self.has_ended {
-            return step.excuse(self.rank, Excuse::Dropped);
+            return step.peer_failed(self.rank, Notice::Dropped);
         }
         self.borrow_cells(step);
         step.note(self.start(step.comm));
@@ -231,7 +235,8 @@ impl Line<true> {
 
     /// Whether the receive is complete, and what it has brought delivered. It waits if `block`.
     #[inline(always)]
-    pub(super) fn complete(&mut self, step: &mut PlanStep<'_>, block: bool) -> bool {
+    pub(crate) fn complete(&mut self, step: &mut Step<'_>, block: bool) -> bool {
+        // `None` if no receive was posted, or if it has failed.
         let mut is_empty = None;
         if let Some(request) = self.requests.last_mut() {
             let ended = request.is_empty_message(step.comm.permit, block).transpose();
@@ -239,11 +244,13 @@ impl Line<true> {
             is_empty = step.note(ended);
             self.requests.pop();
         }
-        match (is_empty, self.return_cells(step)) {
-            (Some(true), _) => self.hear_excuse(step),
-            (Some(false), false) => {
-                // SAFETY: a message on this line that is not empty fills the buffer.
-                let (wire, written) = (self.buffer.bytes(), unsafe { Written::new() });
+        let went_in_place = self.return_cells(step);
+        match is_empty {
+            Some(true) => self.hear_notice(step),
+            Some(false) if !went_in_place => {
+                // SAFETY: a message of this link that is not empty fills the buffer.
+                let written = unsafe { Written::new() };
+                let wire = self.buffer.bytes();
                 step.deliver_all(&self.chunks, Arrived { source: self.rank, wire, written });
             }
             _ => {}
@@ -252,22 +259,22 @@ impl Line<true> {
     }
 
     #[cold]
-    fn hear_excuse(&mut self, step: &mut PlanStep<'_>) {
-        let peer = step.comm.peer(Some(self.rank), self.tags.excuses);
-        // Its length is all that it says, and dropping it receives it.
+    fn hear_notice(&mut self, step: &mut Step<'_>) {
+        let peer = step.comm.peer(Some(self.rank), self.tags.notices);
+        // Only its length matters. A probed message is received when it is dropped.
         let heard = step.note(peer.probe::<true, _>(|message| Ok(message.bytes))).flatten();
         self.has_ended = heard.is_none_or(|(bytes, _)| bytes > 0);
-        step.excuse(self.rank, if self.has_ended { Excuse::Dropped } else { Excuse::Failed });
+        step.peer_failed(self.rank, if self.has_ended { Notice::Dropped } else { Notice::Failed });
     }
 
     /// Takes whatever the neighbour still sends, and tells whether it has dropped its plan too.
     ///
     /// This rank may never come here again before it finalizes. So the first call posts a receive
     /// for each message that the neighbour can send before it learns of the drop.
-    pub(super) fn close(&mut self, step: &mut PlanStep<'_>) -> bool {
+    pub(crate) fn close(&mut self, step: &mut Step<'_>) -> bool {
         let mut sinks = self.sinks.take().unwrap_or_else(|| self.post_sinks(step.comm));
         while !self.has_ended {
-            // The next message is discarded as a step would, which sees any excuse.
+            // The next message is discarded as a step would, which sees any notice.
             let Some(Sink { request, buffer }) =
                 sinks.pop_front().or_else(|| self.post_sink(step.comm))
             else {
@@ -311,7 +318,7 @@ impl Line<true> {
         self.take_as_sink()
     }
 
-    /// Moves the buffer out of the line, with the receive that is filling it.
+    /// Moves the buffer out, with the receive that is filling it.
     fn take_as_sink(&mut self) -> Option<Sink> {
         assert!(self.loan.is_none());
         let buffer = mem::take(&mut self.buffer);

@@ -5,32 +5,26 @@ use std::sync::Arc;
 
 use mpi::Rank;
 
-use super::buffer::Buffer;
-use super::channel::Channel;
-use super::closing::{OpenLinks, Tags};
-use super::direction::{Direction, Directions, Sides};
-use super::incoming::{IncomingLink, OwnCells};
-use super::introduction::{self, Introduction, Introductions, RingOffer, line_tags};
-use super::lending::SideShapes;
-use super::link_shapes::LinkShapes;
-use super::links::Links;
-use super::one_way::OneWay;
-use super::outgoing::OutgoingLink;
-use super::receipts;
-use super::ring::Ring;
-use super::ring_size::RingSizing;
+use super::introduction::{self, Introduction, Introductions, RingOffer, link_tags};
+use super::ring_sizing::{RingSizing, fewest_slots};
 use crate::collective::{Collective, Host};
 use crate::error::Result;
+use crate::exchange::cells::{Buffer, LinkShapes, SideShapes};
+use crate::exchange::direction::{Direction, Directions, Sides};
+use crate::exchange::links::{
+    Channel, IncomingLink, Links, OneWay, OpenLinks, OutgoingLink, OwnCells, Tags,
+};
+use crate::exchange::transport::{Ring, receipt_period};
 use crate::ffi::Permit;
 use crate::transfer::Route;
 
 /// What the user has chosen.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Settings {
-    pub(super) arrays: usize,
-    pub(super) route: Route,
-    pub(super) shared_memory: bool,
-    pub(super) allows_gaps: bool,
+pub(crate) struct Settings {
+    pub(crate) arrays: usize,
+    pub(crate) route: Route,
+    pub(crate) shared_memory: bool,
+    pub(crate) allows_gaps: bool,
 }
 
 /// Links that have all the memory that they could need, but have not met their other ends.
@@ -43,7 +37,7 @@ pub(super) struct Unconnected {
 
 impl Unconnected {
     /// Does everything that can fail on one rank alone.
-    pub(super) fn new(
+    pub(crate) fn new(
         collective: &Collective<'_>,
         settings: Settings,
         sides: Sides<SideShapes>,
@@ -62,7 +56,7 @@ impl Unconnected {
     }
 
     /// Collective. All ranks have a `host` if any [wants rings](Self::wants_rings).
-    pub(super) fn connect(
+    pub(crate) fn connect(
         mut self,
         collective: &Collective<'_>,
         host: Option<Arc<Host>>,
@@ -100,8 +94,8 @@ impl Unconnected {
             host.reclaim(),
         );
         for Channel { ring, chunks, .. } in near {
-            *ring =
-                sizing.slots(chunks).into_iter().find_map(|slots| Ring::carve(host, chunks, slots));
+            *ring = Ring::carve(host, chunks, sizing.slots(chunks))
+                .or_else(|| Ring::carve(host, chunks, fewest_slots(chunks)));
         }
     }
 
@@ -125,7 +119,7 @@ impl Unconnected {
             let one_way = Vec::from_iter(incoming.filter(|channel| !is_sent_to(channel.rank)));
             for Channel { rank, chunks, .. } in &one_way {
                 all.entry(*rank).or_insert(blank).offers[direction].receipt_period =
-                    Some(receipts::period(one_way.len(), chunks.bytes));
+                    Some(receipt_period(one_way.len(), chunks.bytes));
             }
         }
         all
@@ -150,7 +144,7 @@ impl Meeting<'_> {
             {
                 refused.withdraw();
             }
-            self.join_line(channel, &sides.sent(self.direction).links[&channel.rank]);
+            self.join_messages(channel, &sides.sent(self.direction).links[&channel.rank]);
         }
         for link in way.incoming.iter_mut().filter(|link| link.own.is_none()) {
             let channel = &mut link.channel;
@@ -159,32 +153,32 @@ impl Meeting<'_> {
                 channel.ring = Some(Ring::open(host, &channel.chunks, slots, place));
             }
 
-            self.join_line(channel, &sides.received(self.direction).links[&channel.rank]);
+            self.join_messages(channel, &sides.received(self.direction).links[&channel.rank]);
         }
         way.has_only_messages = way.outgoing.iter().all(|link| link.channel.ring.is_none())
             && way.incoming.iter().all(|link| link.channel.ring.is_none() && link.own.is_none());
     }
 
-    /// Readies the channel's line, or drops it if the ring needs none.
-    fn join_line<const RECEIVES: bool>(
+    /// Readies the channel for messages, unless its ring carries every step.
+    fn join_messages<const RECEIVES: bool>(
         &self,
         channel: &mut Channel<RECEIVES>,
         shapes: &LinkShapes,
     ) {
-        let Channel { rank, ring, line, .. } = channel;
-        line.take_if(|_| ring.as_ref().is_some_and(Ring::is_buffering));
-        let Some(line) = line else { return };
+        let Channel { rank, ring, messages, .. } = channel;
+        messages.take_if(|_| ring.as_ref().is_some_and(Ring::is_buffering));
+        let Some(messages) = messages else { return };
         let (mine, theirs) = (&self.mine[rank], &self.theirs[rank]);
         let (sender, receiver) = if RECEIVES { (theirs, mine) } else { (mine, theirs) };
         let receipt_period = receiver.offers[self.direction].receipt_period;
-        line.connect(line_tags(self.direction, sender, receiver), receipt_period);
-        // What is combined cannot land in the array.
+        messages.connect(link_tags(self.direction, sender, receiver), receipt_period);
+        // Ghosts that are combined with their owners must not overwrite them.
         let is_combined = RECEIVES && self.direction == Direction::Backward;
         if self.route != Route::Packed && !is_combined {
             // Beside a ring, messages are too rare to be worth a datatype.
             let by_datatype =
                 ring.is_none() && (self.route == Route::Datatype || !shapes.packing_pays());
-            line.allow_in_place(self.permit, shapes, by_datatype);
+            messages.allow_in_place(self.permit, shapes, by_datatype);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Moves a chunk between the wire and the user's cells: all that a plan itself does to those.
+//! Moves a chunk between the wire and the user's cells. Apart from MPI, only this code touches them.
 
 use std::slice;
 use std::sync::Arc;
@@ -23,10 +23,10 @@ const BYPASS_BYTES: usize = 16;
 
 /// Bytes that start with a chunk from `source`, which has yet to be checked.
 #[derive(Clone, Copy)]
-pub(super) struct Arrived<'a> {
-    pub(super) source: Rank,
-    pub(super) wire: &'a [Byte],
-    pub(super) written: Written,
+pub(crate) struct Arrived<'a> {
+    pub(crate) source: Rank,
+    pub(crate) wire: &'a [Byte],
+    pub(crate) written: Written,
 }
 
 impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
@@ -44,7 +44,7 @@ impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
             unsafe {
                 match packer.element().has_opaque {
                     false => packer.element().copy(direction, shape, slice, wire),
-                    true => copy_opaque((comm, packer), direction, shape, slice, wire)?,
+                    true => copy_opaque(comm, packer, direction, shape, slice, wire)?,
                 }
             }
             wire = wire.wrapping_add(shape.len * packer.wire_size);
@@ -57,14 +57,16 @@ impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
 /// As `Element::copy`, for an element that is opaque.
 #[cold]
 unsafe fn copy_opaque(
-    (comm, packer): (Comm<'_>, &Packer),
+    comm: Comm<'_>,
+    packer: &Packer,
     direction: Direction,
     shape: &Shape,
     slice: *mut u8,
     mut wire: *mut u8,
 ) -> Result<()> {
     let failure = shape.find_run(|run| {
-        let (first, bytes) = (run.start * packer.element().size, run.len * packer.wire_size);
+        let first = run.start * packer.element().size;
+        let bytes = run.len * packer.wire_size;
         let items = (slice.wrapping_add(first), run.len, packer.element_type.in_memory());
         let at = wire;
         wire = wire.wrapping_add(bytes);
@@ -77,7 +79,7 @@ unsafe fn copy_opaque(
 impl SourceCells<'_> {
     /// Writes the chunk at the start of `wire`.
     #[inline(always)]
-    pub(super) fn pack(
+    pub(crate) fn pack(
         &self,
         comm: Comm<'_>,
         chunk: Chunk<'_>,
@@ -90,13 +92,15 @@ impl SourceCells<'_> {
 
     /// As [`pack`](Self::pack), but without bringing `wire` into cache. That and `staging` are
     /// whole cache lines.
-    pub(super) fn pack_past_cache(
+    pub(crate) fn pack_past_cache(
         &self,
         comm: Comm<'_>,
         chunk: Chunk<'_>,
-        [wire, staging]: [&mut [Byte]; 2],
+        wire: &mut [Byte],
+        staging: &mut [Byte],
     ) -> Result<()> {
-        let (size, lines) = (chunk.packer().wire_size, chunk.bytes().next_multiple_of(CACHE_LINE));
+        let size = chunk.packer().wire_size;
+        let lines = chunk.bytes().next_multiple_of(CACHE_LINE);
         let mut wire = wire[..lines].as_mut_ptr().cast::<u8>();
         assert!(lines > 0 && wire.addr().is_multiple_of(BYPASS_BYTES));
         let has_long_runs = |(_, shape): (_, &Shape)| match shape.leaf {
@@ -127,7 +131,7 @@ impl SourceCells<'_> {
 
     /// The chunk, if it needs no packing. `source` is this rank.
     #[inline]
-    pub(super) fn as_arrived(&self, source: Rank, chunk: Chunk<'_>) -> Option<Arrived<'_>> {
+    pub(crate) fn as_arrived(&self, source: Rank, chunk: Chunk<'_>) -> Option<Arrived<'_>> {
         let block = self.block(chunk)?;
         // SAFETY: a block is dense values, and only cells of the other side are written.
         unsafe {
@@ -180,8 +184,10 @@ impl Arrived<'_> {
     }
 
     fn check(self, comm: Comm<'_>, chunk: Chunk<'_>) -> Result<()> {
-        let (Self { source, wire, written }, packer) = (self, chunk.packer());
-        let (element, item) = (packer.element(), packer.element_type.in_memory());
+        let Self { source, wire, written } = self;
+        let packer = chunk.packer();
+        let element = packer.element();
+        let item = packer.element_type.in_memory();
         let blame = |fault: Fault| -> Error { fault.blame(element.description(), source, None) };
         if !element.has_opaque {
             return element.check(wire, chunk.len(), written).map_err(blame);
@@ -202,7 +208,7 @@ impl Arrived<'_> {
 
 impl TargetCells<'_> {
     #[inline(always)]
-    pub(super) fn unpack(&self, comm: Comm<'_>, chunk: Chunk<'_>, from: Arrived<'_>) -> Result<()> {
+    pub(crate) fn unpack(&self, comm: Comm<'_>, chunk: Chunk<'_>, from: Arrived<'_>) -> Result<()> {
         let wire = from.checked(comm, chunk)?;
         // SAFETY: the values are valid, and nothing lends a target's cells as a slice.
         unsafe { self.copy(comm, chunk, wire) }
@@ -210,11 +216,12 @@ impl TargetCells<'_> {
 
     /// Packs a chunk of `source` straight into the chunk `to`, if that is one block.
     #[inline]
-    pub(super) fn pack_from(
+    pub(crate) fn pack_from(
         &self,
         comm: Comm<'_>,
         source: &SourceCells<'_>,
-        [from, to]: [Chunk<'_>; 2],
+        from: Chunk<'_>,
+        to: Chunk<'_>,
     ) -> Option<Result<()>> {
         let block = self.block(to)?;
         let is_alike = Arc::ptr_eq(&from.packer().element_type, &to.packer().element_type);
@@ -228,18 +235,23 @@ impl<T: MpiDatatype> TypedCells<'_, T> {
     /// Calls `combine` with each of the chunk's cells and the ghost that has come for it. `spare` is
     /// aligned room for a `T`.
     #[inline]
-    pub(super) fn combine(
+    pub(crate) fn combine(
         &mut self,
-        (comm, chunk, from): (Comm<'_>, Chunk<'_>, Arrived<'_>),
+        comm: Comm<'_>,
+        chunk: Chunk<'_>,
+        from: Arrived<'_>,
         spare: &mut [Byte],
         combine: &mut impl FnMut(&mut T, &T),
     ) -> Result<()> {
-        let (element, mut wire) = (chunk.packer().element(), from.checked(comm, chunk)?);
-        let (is_whole, spare) = (element.is_whole(), spare[..size_of::<T>()].as_mut_ptr());
-        let spare = spare.cast::<T>();
+        let element = chunk.packer().element();
+        let is_whole = element.is_whole();
+        let mut wire = from.checked(comm, chunk)?;
+        let spare = spare[..size_of::<T>()].as_mut_ptr().cast::<T>();
         assert!(spare.is_aligned() && !T::LAYOUT.has_opaque);
         for (owners, shape) in self.cells().parts(chunk) {
-            let (owners, mut next, combine) = (owners.cast::<T>(), wire, &mut *combine);
+            let owners = owners.cast::<T>();
+            let combine = &mut *combine;
+            let mut next = wire;
             wire = wire.wrapping_add(shape.len * element.wire_size);
             // The closures own their cursors, which keeps those in registers.
             if const { T::LAYOUT.dense } && is_whole && next.cast::<T>().is_aligned() {

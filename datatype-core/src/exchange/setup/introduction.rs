@@ -4,13 +4,10 @@ use std::collections::BTreeMap;
 
 use mpi::{Rank, Tag};
 
-use super::direction::{Direction, Directions};
-use super::line::{LINE_TAGS, LineTags};
 use crate::collective::{Collective, Place};
 use crate::error::Result;
-
-/// The tags of a plan: those of a line in each direction.
-pub(super) const PLAN_TAGS: Tag = 2 * LINE_TAGS;
+use crate::exchange::direction::{Direction, Directions};
+use crate::exchange::transport::{LINK_TAGS, LinkTags};
 
 #[derive(Clone, Copy)]
 pub(super) struct Introduction {
@@ -24,15 +21,15 @@ pub(super) struct Introduction {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Offer {
     /// The ring that it would send by.
-    pub(super) ring: Option<RingOffer>,
+    pub(crate) ring: Option<RingOffer>,
     /// How many messages it receives for each receipt that it sends, if it sends those.
-    pub(super) receipt_period: Option<u64>,
+    pub(crate) receipt_period: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct RingOffer {
-    pub(super) place: Place,
-    pub(super) slots: usize,
+    pub(crate) place: Place,
+    pub(crate) slots: usize,
 }
 
 pub(super) type Introductions = BTreeMap<Rank, Introduction>;
@@ -69,17 +66,17 @@ impl Introduction {
     }
 }
 
-/// The tags of the line from `sender` to `receiver`.
-pub(super) fn line_tags(
+/// The tags of the link from `sender` to `receiver`.
+pub(super) fn link_tags(
     direction: Direction,
     sender: &Introduction,
     receiver: &Introduction,
-) -> LineTags {
+) -> LinkTags {
     let offset = match direction {
         Direction::Forward => 0,
-        Direction::Backward => LINE_TAGS,
+        Direction::Backward => LINK_TAGS,
     };
-    LineTags::new(sender.first_tag + offset, receiver.first_tag + offset)
+    LinkTags::new(sender.first_tag + offset, receiver.first_tag + offset)
 }
 
 /// Collective. Gives each neighbour its introduction, and returns theirs.
