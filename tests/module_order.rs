@@ -42,25 +42,66 @@ fn an_import_is_seen_however_it_is_written() {
     assert!(!imports("use mpi::{Rank, traffic};\nuse crate::ffi::X;", "mpi", "ffi"));
 }
 
-#[test]
-fn modules_import_only_from_those_above_them() {
-    let (_, table) = include_str!("../docs/architecture.md").split_once("## Modules").unwrap();
+/// The first column of the table, such as `base/error` and `npy`.
+fn documented_order() -> Vec<&'static str> {
+    let (_, table) = include_str!("../docs/architecture.md").split_once("## Layers").unwrap();
     let rows =
         table.split("\n## ").next().unwrap().lines().filter_map(|row| row.strip_prefix("| `"));
-    let order: Vec<&str> = rows.map(|row| row.split('`').next().unwrap()).collect();
-    let mut modules = children(Path::new(SOURCE));
+    rows.map(|row| row.split('`').next().unwrap()).collect()
+}
+
+/// The modules that the table must list: those in each layer, or a layer that is one module.
+fn modules() -> BTreeMap<String, PathBuf> {
+    let mut modules = BTreeMap::new();
+    for (layer, path) in children(Path::new(SOURCE)) {
+        match layer.as_str() {
+            "lib" | "prelude" | "macro_support" | "manual" => {}
+            "export" | "npy" => _ = modules.insert(layer, path),
+            _ => {
+                let inner = children(&path).into_iter().filter(|(name, _)| name != "mod");
+                modules.extend(inner.map(|(name, path)| (format!("{layer}/{name}"), path)));
+            }
+        }
+    }
     modules
-        .retain(|name, _| !["lib", "prelude", "macro_support", "manual"].contains(&name.as_str()));
+}
+
+#[test]
+fn modules_import_only_from_those_above_them() {
+    let (order, modules) = (documented_order(), modules());
     assert_eq!(
         BTreeSet::from_iter(order.iter().copied()),
         modules.keys().map(String::as_str).collect()
     );
     for (place, module) in order.iter().enumerate() {
         let code = code(&modules[*module]);
+        // Its own layer's modules are also within reach of `super`.
+        let way_to_own_layer = if modules[*module].is_dir() { "super::super" } else { "super" };
         for below in &order[place + 1..] {
-            assert!(!imports(&code, "crate", below), "`{module}` imports `{below}`");
+            let is_imported = match below.split_once('/') {
+                None => imports(&code, "crate", below),
+                Some((layer, name)) => {
+                    imports(&code, layer, name)
+                        || (module.starts_with(layer) && imports(&code, way_to_own_layer, name))
+                }
+            };
+            assert!(!is_imported, "`{module}` imports `{below}`");
         }
-        assert!(*module == "ffi" || !imports(&code, "mpi", "ffi"), "`{module}` uses `mpi::ffi`");
+        let calls_mpi = imports(&code, "mpi", "ffi") || code.contains("call!(");
+        assert!(module.ends_with("/ffi") || !calls_mpi, "`{module}` calls MPI directly");
+    }
+}
+
+#[test]
+fn the_files_that_the_page_names_exist() {
+    let words = include_str!("../docs/architecture.md").split('`').skip(1).step_by(2);
+    let layers = children(Path::new(SOURCE));
+    let is_from_the_root =
+        |word: &&str| word.split_once('/').is_some_and(|(layer, _)| layers.contains_key(layer));
+    let paths = Vec::from_iter(words.filter(|word| word.ends_with(".rs")).filter(is_from_the_root));
+    assert!(paths.len() > 10);
+    for path in paths {
+        assert!(Path::new(SOURCE).join(path).exists(), "{path}");
     }
 }
 

@@ -40,53 +40,54 @@
 //!
 //! # Features
 //!
+//! Without any, the crate is the derives, the registry, [`as_buffer`], [`to_bytes`] and [`run`].
+//!
 //! | Feature | Adds |
 //! |---|---|
+//! | `comm` (default) | this crate's own calls: messages, views, collectives, requests and plans |
+//! | `export` (default) | C, Fortran and Python source |
 //! | `bytemuck` (default) | `#[mpi(pod)]` |
 //! | `glam`, `half`, `num-complex`, `uuid` | those crates' types as datatypes |
 //! | `nalgebra` | fixed-size types as datatypes, and dynamic matrices as messages |
-//! | `ndarray` | arrays as messages, and of any strides as views |
-//! | `npy` | parallel checkpoints, as `.npy` files |
+//! | `ndarray` | arrays as messages, and with `comm`, of any strides as views |
+//! | `npy` | parallel checkpoints, as `.npy` files; it turns on `comm` |
 //! | `smallvec` | `SmallVec` as a message |
 //! | `glam033`, `glam032`, `half1`, `nalgebra034`, `nalgebra033`, `ndarray016`, `ndarray015`, `num-complex03`, `num-complex02`, `smallvec06`, `uuid08`, `uuid07` | the same for those older series, except ndarray's views |
 //! | `serde` | `#[mpi(serde)]` |
 
 #![deny(unsafe_code)]
+// The lower layers also hold what only the upper ones use. The full build checks that something does.
+#![cfg_attr(not(feature = "comm"), allow(dead_code, unused_imports, unused_macros))]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-#[allow(unsafe_code)]
-mod buffer;
-mod codec;
-mod collective;
-mod datatype;
-mod error;
-mod exchange;
+// The layers, from the bottom up. docs/architecture.md says what belongs in each.
+mod base;
+
+mod types;
+
+mod runtime;
+
+#[cfg(feature = "export")]
 pub mod export;
-mod ffi;
-mod flexible;
-mod geometry;
-mod layout;
-#[cfg(all(doc, not(doctest)))]
-pub mod manual;
-mod memory;
-mod message;
+
+#[cfg(feature = "comm")]
+mod cells;
+
+#[cfg(feature = "comm")]
+mod engine;
+
+#[cfg(feature = "comm")]
+mod calls;
+
+#[cfg(feature = "comm")]
+mod plan;
+
 #[cfg(feature = "npy")]
 pub mod npy;
-#[allow(unsafe_code)]
-mod option;
-mod optional_process;
-mod pack;
+
+#[cfg(all(doc, not(doctest)))]
+pub mod manual;
 pub mod prelude;
-mod reduce;
-mod registry;
-mod request;
-mod run;
-mod slices;
-mod transfer;
-mod tuning;
-mod type_map;
-mod verify;
-mod view;
 
 #[doc(hidden)]
 #[path = "macro_support.rs"]
@@ -101,34 +102,46 @@ pub mod __give_the_path_of_mpi_datatype_not_of_mpi {
 pub use mpi;
 pub use mpi_datatype_derive::{MpiDatatype, MpiMessage};
 
-pub use buffer::{SliceBuffer, as_buffer, as_buffer_mut};
-pub use codec::{MpiMessage, Sendable, SendsAs, from_bytes, to_bytes};
-pub use datatype::{MpiDatatype, MpiEquivalence};
-pub use error::{ArgumentKind, Error, Fault, Result};
-pub use exchange::{
-    Exchange, ExchangeBuilder, LocalArray, LocalArrayMut, Neighbour, PendingExchange, Transport,
-};
-pub use ffi::SharedDatatype;
-pub use flexible::Flexible;
-pub use geometry::{Block, Order, Shape, Stencil};
-pub use layout::{Field, Layout, LayoutKind, Scalar, Variant};
-pub use message::{
+pub use base::error::{ArgumentKind, Error, Fault, Result};
+pub use runtime::buffer::{SliceBuffer, as_buffer, as_buffer_mut};
+pub use runtime::ffi::SharedDatatype;
+pub use runtime::registry::{RegisteredType, datatype_of, registered_types};
+pub use runtime::run::{run, run_with_threading};
+pub use types::codec::{MpiMessage, Sendable, SendsAs, from_bytes, to_bytes};
+pub use types::datatype::{MpiDatatype, MpiEquivalence};
+pub use types::layout::{Field, Layout, LayoutKind, Scalar, Variant};
+pub use types::option::MpiOption;
+
+#[cfg(feature = "comm")]
+pub use calls::flexible::Flexible;
+#[cfg(feature = "comm")]
+pub use calls::message::{
     MessageCommunicator, MessageDestination, MessageRequest, MessageRoot, MessageSource,
 };
-pub use option::MpiOption;
-pub use optional_process::OptionalProcess;
-pub use reduce::{ReduceCommunicator, ReduceRoot, Reducible};
-pub use registry::{RegisteredType, datatype_of, registered_types};
-pub use request::{
+#[cfg(feature = "comm")]
+pub use calls::optional_process::OptionalProcess;
+#[cfg(feature = "comm")]
+pub use calls::reduce::{ReduceCommunicator, ReduceRoot, Reducible};
+#[cfg(feature = "comm")]
+pub use calls::request::{
     AnyRequest, OwningRequest, RequestDestination, RequestSet, RequestSource, SendOptions,
 };
-pub use run::{run, run_with_threading};
-pub use slices::{SliceCommunicator, SliceRoot};
-pub use transfer::{RequestScope, Route, scope};
-pub use verify::VerifyCommunicator;
-#[cfg(feature = "ndarray")]
-pub use view::AsMpiView;
-pub use view::{
+#[cfg(feature = "comm")]
+pub use calls::slices::{SliceCommunicator, SliceRoot};
+#[cfg(feature = "comm")]
+pub use calls::verify::VerifyCommunicator;
+#[cfg(all(feature = "comm", feature = "ndarray"))]
+pub use calls::view::AsMpiView;
+#[cfg(feature = "comm")]
+pub use calls::view::{
     AnyView, AnyViewMut, DynView, DynViewMut, Selection, View, ViewCommunicator, ViewDestination,
     ViewMut, ViewRequest, ViewSource, split_view_lists, split_views,
+};
+#[cfg(feature = "comm")]
+pub use cells::geometry::{Block, Order, Shape, Stencil};
+#[cfg(feature = "comm")]
+pub use engine::transfer::{RequestScope, Route, scope};
+#[cfg(feature = "comm")]
+pub use plan::exchange::{
+    Exchange, ExchangeBuilder, LocalArray, LocalArrayMut, Neighbour, PendingExchange, Transport,
 };

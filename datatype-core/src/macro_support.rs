@@ -3,16 +3,19 @@
 
 pub use memoffset::offset_of;
 
-pub use crate::codec::{
+pub use crate::base::tuning::{threshold, with_threshold};
+#[cfg(feature = "comm")]
+pub use crate::calls::view::FieldList;
+pub use crate::runtime::registry::datatype_or_panic;
+pub use crate::types::codec::{
     BorrowingField, Decoder, Encoder, MessageField, NoImage, PodField, PointerField, Schema,
     SendableField, SerdeField, SkippedField, Step, Summary, Survey, With, failed_in, in_field,
     replace, validated,
 };
-pub use crate::datatype::{EquivalenceField, HasRule, MessageKind, Pointer, Probe, Unrecognised};
-pub use crate::layout::{Variant, payload_start, place_fields, verdict};
-pub use crate::registry::datatype_or_panic;
-pub use crate::tuning::{threshold, with_threshold};
-pub use crate::view::FieldList;
+pub use crate::types::datatype::{
+    EquivalenceField, HasRule, MessageKind, Pointer, Probe, Unrecognised,
+};
+pub use crate::types::layout::{Variant, payload_start, place_fields, verdict};
 
 /// Imported by the derives, to learn whether this crate is where they assume.
 pub mod found {

@@ -2,19 +2,33 @@
 
 pub use mpi_datatype_derive::{MpiDatatype, MpiMessage};
 
-pub use crate::buffer::{as_buffer, as_buffer_mut};
-pub use crate::codec::MpiMessage;
-pub use crate::datatype::MpiDatatype;
-pub use crate::flexible::Flexible;
-pub use crate::geometry::{Order, Shape};
-pub use crate::message::{MessageCommunicator, MessageDestination, MessageRoot, MessageSource};
-pub use crate::option::MpiOption;
-pub use crate::reduce::{ReduceCommunicator, ReduceRoot};
-pub use crate::request::{RequestDestination, RequestSource};
+#[cfg(feature = "comm")]
+pub use crate::calls::flexible::Flexible;
+#[cfg(feature = "comm")]
+pub use crate::calls::message::{
+    MessageCommunicator, MessageDestination, MessageRoot, MessageSource,
+};
+#[cfg(feature = "comm")]
+pub use crate::calls::reduce::{ReduceCommunicator, ReduceRoot};
+#[cfg(feature = "comm")]
+pub use crate::calls::request::{RequestDestination, RequestSource};
+#[cfg(feature = "comm")]
+pub use crate::calls::slices::{SliceCommunicator, SliceRoot};
+#[cfg(feature = "comm")]
+pub use crate::calls::verify::VerifyCommunicator;
+#[cfg(all(feature = "comm", feature = "ndarray"))]
+pub use crate::calls::view::AsMpiView;
+#[cfg(feature = "comm")]
+pub use crate::calls::view::{
+    Selection, ViewCommunicator, ViewDestination, ViewSource, split_views,
+};
+#[cfg(feature = "comm")]
+pub use crate::cells::geometry::{Order, Shape};
+#[cfg(feature = "comm")]
+pub use crate::engine::transfer::Route;
+pub use crate::runtime::buffer::{as_buffer, as_buffer_mut};
+#[cfg(feature = "comm")]
 pub use crate::select_fields;
-pub use crate::slices::{SliceCommunicator, SliceRoot};
-pub use crate::transfer::Route;
-pub use crate::verify::VerifyCommunicator;
-#[cfg(feature = "ndarray")]
-pub use crate::view::AsMpiView;
-pub use crate::view::{Selection, ViewCommunicator, ViewDestination, ViewSource, split_views};
+pub use crate::types::codec::MpiMessage;
+pub use crate::types::datatype::MpiDatatype;
+pub use crate::types::option::MpiOption;

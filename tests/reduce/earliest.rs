@@ -46,7 +46,7 @@ fn the_manual_and_the_rustdoc_show_this_closure() {
     let (_, function) = include_str!("earliest.rs").split_once("word for word.").unwrap();
     let (function, _) = function.split_once("#[test]").unwrap();
     let manual = include_str!("../../docs/reductions.md");
-    let rustdoc = include_str!("../../datatype-core/src/reduce/calls.rs");
+    let rustdoc = include_str!("../../datatype-core/src/calls/reduce/calls.rs");
     assert!(words(manual).contains(&words(function)));
     assert!(words(rustdoc).contains(&words(function)));
 }

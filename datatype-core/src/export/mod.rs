@@ -45,8 +45,8 @@ mod reserved;
 mod tests;
 
 use self::model::{Model, Root};
-use crate::datatype::MpiDatatype;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::types::datatype::MpiDatatype;
 
 /// A C header for `T` and the types in it. See [`Module::c`].
 pub fn c<T: MpiDatatype>() -> Result<String> {

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::error::{Error, Result, join_path};
-use crate::layout::{Field, Kind, Layout, Scalar, Variant};
+use crate::base::error::{Error, Result, join_path};
+use crate::types::layout::{Field, Kind, Layout, Scalar, Variant};
 
 /// MPI's type constructors count in `int`, and so does numpy's item size.
 const LARGEST_TYPE: usize = i32::MAX as usize;

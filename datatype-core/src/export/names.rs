@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::model::{Component, Form, Model};
 use super::reserved::Rules;
-use crate::layout::Fingerprint;
+use crate::types::layout::Fingerprint;
 
 /// Names that must differ from each other.
 pub(super) struct Scope {

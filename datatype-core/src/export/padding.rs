@@ -1,7 +1,7 @@
 //! Explicit padding, for where another compiler would not put a member at Rust's offset.
 
 use super::model::{BaseType, Component, Definition, Type};
-use crate::layout::Scalar;
+use crate::types::layout::Scalar;
 
 /// The members in address order, with padding wherever `align_of` alone would not lead to the
 /// next offset, or `struct_align` to the size.

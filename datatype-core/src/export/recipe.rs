@@ -1,7 +1,7 @@
 //! The arguments of `MPI_Type_create_struct` for a definition, which C and Fortran share.
 
 use super::model::{BaseType, Definition, Model};
-use crate::layout::Scalar;
+use crate::types::layout::Scalar;
 
 pub(super) struct Recipe {
     /// The definitions whose datatypes must be built first, each once.

@@ -4,8 +4,8 @@ use std::slice;
 
 use super::conversion::{At, Conversion, Enum, Integer, Payload};
 use super::variants::UNNAMED;
-use crate::error::Fault;
-use crate::memory::{Byte, Written};
+use crate::base::error::Fault;
+use crate::base::memory::{Byte, Written};
 
 /// Where `count` values lie in memory, and in a buffer of the file's bytes.
 #[derive(Clone, Copy)]

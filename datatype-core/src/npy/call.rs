@@ -10,13 +10,13 @@ use super::cells::Cells;
 use super::dtype::Dtype;
 use super::form::dtype_of;
 use super::trailer;
-use crate::codec::MpiMessage;
-use crate::collective::{Collective, Terms};
-use crate::datatype::MpiDatatype;
-use crate::error::{ArgumentKind, Error, Result};
-use crate::ffi::Flow;
-use crate::geometry::{Block, Decomposition, Order};
-use crate::layout::Fingerprint;
+use crate::base::error::{ArgumentKind, Error, Result};
+use crate::cells::geometry::{Block, Decomposition, Order};
+use crate::engine::collective::{Collective, Terms};
+use crate::engine::ffi::Flow;
+use crate::types::codec::MpiMessage;
+use crate::types::datatype::MpiDatatype;
+use crate::types::layout::Fingerprint;
 
 /// The kinds of error that keep their name on the way to other ranks.
 const KINDS: &[ErrorKind] = &[

@@ -3,7 +3,7 @@
 use std::iter;
 use std::ops::Range;
 
-use crate::geometry::Order;
+use crate::cells::geometry::Order;
 
 /// A box of an array. A cell's *index* is its place in the array, and its *number* is its place
 /// among the cells of the box. Both rise together, so any stretch of the array holds consecutive

@@ -19,12 +19,12 @@ use super::invalid::invalid_data;
 use super::literal;
 use super::mapping::{self, MatrixAxes};
 use super::slab::Slab;
-use crate::datatype::MpiDatatype;
-use crate::error::{Fault, join_path};
-use crate::geometry::{Block, Order};
-use crate::layout::{Field, Kind, Layout};
-use crate::memory::{Byte, Scratch, Written, will_fill};
-use crate::pack::{Direction, Element, spare_bytes, written_bytes};
+use crate::base::error::{Fault, join_path};
+use crate::base::memory::{Byte, Scratch, Written, will_fill};
+use crate::cells::geometry::{Block, Order};
+use crate::cells::pack::{Direction, Element, spare_bytes, written_bytes};
+use crate::types::datatype::MpiDatatype;
+use crate::types::layout::{Field, Kind, Layout};
 
 /// Values are converted and checked in batches that stay in cache between fields.
 const BATCH_BYTES: usize = 16 << 10;

@@ -2,8 +2,8 @@
 
 use super::dtype::{Dtype, LARGEST_ELEMENT};
 use super::literal::DEEPEST_BRACKETS;
-use crate::error::{ArgumentKind, Error, Result, join_path};
-use crate::layout::{Field, Kind, Layout, Scalar, Variant};
+use crate::base::error::{ArgumentKind, Error, Result, join_path};
+use crate::types::layout::{Field, Kind, Layout, Scalar, Variant};
 
 /// The field that holds the tag of an enum with payloads.
 pub(super) const TAG: &str = "tag";

@@ -8,8 +8,8 @@ use super::invalid::invalid_data;
 use super::literal;
 use super::stripes::Extent;
 use super::trailer;
-use crate::error::{ArgumentKind, Result};
-use crate::geometry::Order;
+use crate::base::error::{ArgumentKind, Result};
+use crate::cells::geometry::Order;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const ZIP_MAGIC: &[u8] = b"PK";

@@ -11,8 +11,8 @@ use super::convert::{Destination, first_bytes};
 use super::shuffle::{Shares, Shuffle};
 use super::source::Source;
 use super::stripes::Stripes;
-use crate::datatype::MpiDatatype;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::types::datatype::MpiDatatype;
 
 /// A file system reads whole pages, so a run may cost one more at each end.
 const RUN_OVERHEAD: u128 = 8 << 10;

@@ -7,8 +7,8 @@ use super::dtype::{Base, Dtype};
 use super::form::{self, HALVES, TAG, has_payload, is_positional, newtype_field, stored};
 use super::literal;
 use super::variants::Enumeration;
-use crate::error::join_path;
-use crate::layout::{Field, Kind, Layout, Matrix, Scalar, Variant};
+use crate::base::error::join_path;
+use crate::types::layout::{Field, Kind, Layout, Matrix, Scalar, Variant};
 
 /// A message lists this many of a file's fields.
 const MOST_NAMES_SHOWN: usize = 20;

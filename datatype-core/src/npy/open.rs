@@ -11,7 +11,7 @@ use rustix::fs::OFlags;
 use super::call::Call;
 use super::invalid::invalid_data;
 use super::system::{FileSystem, boot_id};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// What tells one file from another of the same name, also from host to host.
 #[derive(Default, PartialEq, MpiMessage)]

@@ -17,9 +17,9 @@ use super::mapping::MatrixAxes;
 use super::open::{Identity, changed, open_to_read};
 use super::source::Source;
 use super::trailer;
-use crate::datatype::MpiDatatype;
-use crate::error::Result;
-use crate::geometry::Block;
+use crate::base::error::Result;
+use crate::cells::geometry::Block;
+use crate::types::datatype::MpiDatatype;
 
 /// Reads this rank's block of the array in a file. Collective.
 ///

@@ -6,11 +6,11 @@ use mpi::Rank;
 
 use super::call::Call;
 use super::convert::first_bytes;
-use crate::error::Result;
-use crate::ffi::{Comm, Writable};
-use crate::memory::{Scratch, Written};
-use crate::transfer::{COLLECTIVE_TAG, Payload, Pending};
-use crate::tuning::Threshold;
+use crate::base::error::Result;
+use crate::base::memory::{Scratch, Written};
+use crate::base::tuning::Threshold;
+use crate::engine::ffi::{Comm, Writable};
+use crate::engine::transfer::{COLLECTIVE_TAG, Payload, Pending};
 
 /// The most that the threshold can ask for.
 const LARGEST_WAVE: usize = 64 << 20;

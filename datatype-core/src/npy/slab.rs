@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::iter;
 use std::ops::Range;
 
-use crate::geometry::{Block, Order};
+use crate::cells::geometry::{Block, Order};
 
 /// A transposing copy takes this many values of each row at a time, so that the cache lines
 /// fetched for one row are still there for the next.

@@ -9,7 +9,7 @@ use super::convert::first_bytes;
 use super::header::Header;
 use super::open::changed;
 use super::stripes::Extent;
-use crate::geometry::Order;
+use crate::cells::geometry::Order;
 
 pub(super) struct Source<'a> {
     pub(super) file: &'a File,

@@ -11,8 +11,8 @@ use super::convert::{Converter, first_bytes};
 use super::shuffle::{Shares, Shuffle};
 use super::stripes::{Extent, Stripes};
 use super::system::start_writeback;
-use crate::datatype::MpiDatatype;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::types::datatype::MpiDatatype;
 
 /// Asking whether any rank has failed holds all up for the slowest, so it is done this seldom.
 const ROUNDS_BETWEEN_CHECKS: u64 = 64;

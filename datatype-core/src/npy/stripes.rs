@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 
 use super::call::Call;
-use crate::error::Result;
-use crate::tuning::Threshold;
+use crate::base::error::Result;
+use crate::base::tuning::Threshold;
 
 /// A page, and the largest block of GPFS.
 const SMALLEST_BLOCK: u64 = 4 << 10;

@@ -14,7 +14,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::system::{FileSystem, boot_id};
-use crate::layout::Fingerprint;
+use crate::types::layout::Fingerprint;
 
 /// A draft is named `.NAME.draft-XXXXXX.partial`.
 pub(super) const INFIX: &str = ".draft-";

@@ -11,7 +11,7 @@ use py_literal::Value;
 use super::dtype::{Base, Dtype, Meaning};
 use super::invalid::invalid_data;
 use super::literal;
-use crate::error::{ArgumentKind, Result};
+use crate::base::error::{ArgumentKind, Result};
 
 const MAGIC: &[u8] = b"\x93MPIDT";
 /// Version 1 of the checkpoint format had no trailer.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::conversion::{Arm, Chosen, Conversion, Payload, push_file_bytes};
 use super::dtype::Field;
 use super::form::{TAG, has_payload, number_of};
-use crate::layout::{Scalar, Variant};
+use crate::types::layout::{Scalar, Variant};
 
 /// The remedy when numbers are all that a file has of an enum's variants.
 pub(super) const UNNAMED: &str = "the file does not name its variants, so give them the \

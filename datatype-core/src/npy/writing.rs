@@ -13,9 +13,9 @@ use super::header::Header;
 use super::open::open_to_write;
 use super::storing::store;
 use super::trailer;
-use crate::datatype::MpiDatatype;
-use crate::error::{ArgumentKind, Result};
-use crate::geometry::{Block, Order};
+use crate::base::error::{ArgumentKind, Result};
+use crate::cells::geometry::{Block, Order};
+use crate::types::datatype::MpiDatatype;
 
 /// Writes the global array that the ranks' blocks make up, without their ghosts. Collective.
 ///

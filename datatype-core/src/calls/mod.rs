@@ -1,0 +1,10 @@
+//! The public calls that move data once. Each is a thin front on the engine.
+
+pub(crate) mod flexible;
+pub(crate) mod message;
+pub(crate) mod optional_process;
+pub(crate) mod reduce;
+pub(crate) mod request;
+pub(crate) mod slices;
+pub(crate) mod verify;
+pub(crate) mod view;

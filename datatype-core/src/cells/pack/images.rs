@@ -1,0 +1,97 @@
+//! Slices and vectors of a datatype as the bytes that they are in memory, padding included.
+
+use std::slice;
+
+use crate::base::error::Fault;
+use crate::base::memory::{Byte, Scratch, Written, will_fill};
+use crate::types::datatype::MpiDatatype;
+
+/// # Panics
+/// If the type is opaque, and so might change behind a shared reference.
+pub(crate) fn bytes_of<T: MpiDatatype>(values: &[T]) -> &[Byte] {
+    assert!(!T::LAYOUT.has_opaque);
+    // SAFETY: the values are borrowed and unchanging, and a `Byte` may be padding.
+    unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
+}
+
+/// As [`bytes_of`], with the token that their fields may be read. The type is not opaque.
+#[inline]
+pub(crate) fn written_bytes<T: MpiDatatype>(values: &[T]) -> (&[Byte], Written) {
+    // SAFETY: only the padding of a value is uninitialised.
+    (bytes_of(values), unsafe { Written::new() })
+}
+
+/// A copy of `parts` side by side, with zeros for padding. The type is not opaque.
+pub(crate) fn cleared_copy<'a, T: MpiDatatype + 'a>(
+    parts: impl Iterator<Item = &'a [T]> + Clone,
+) -> Scratch {
+    let mut copy = Scratch::new(parts.clone().map(size_of_val).sum());
+    copy.clear();
+    for (bytes, written) in parts.map(written_bytes) {
+        T::LAYOUT.append_zero_padded(bytes, written, &mut copy);
+    }
+    copy
+}
+
+/// Leaves `value` in `place`, which has its size, without dropping it.
+#[inline(always)]
+pub(crate) fn move_into<T>(place: &mut [Byte], value: T) {
+    assert!(place.len() == size_of::<T>());
+    // SAFETY: there is room, and a `Byte` may hold anything.
+    unsafe { place.as_mut_ptr().cast::<T>().write_unaligned(value) }
+}
+
+/// Empties `vector`, and lends the room for `len` values.
+pub(crate) fn room_for<T>(vector: &mut Vec<T>, len: usize) -> &mut [Byte] {
+    vector.clear();
+    if vector.capacity() < len {
+        // Growing in place would copy the old values for nothing.
+        *vector = Vec::new();
+        vector.reserve_exact(len);
+        will_fill(vector.spare_capacity_mut());
+    }
+    spare_bytes(vector, len)
+}
+
+/// Lengthens `vector` by the next `len` values that were written to its room, if they are valid.
+pub(crate) fn accept<T: MpiDatatype>(
+    vector: &mut Vec<T>,
+    len: usize,
+    written: Written,
+) -> Result<(), Fault> {
+    assert!(!T::LAYOUT.has_opaque);
+    T::LAYOUT.check_all(spare_bytes(vector, len), len, written)?;
+    // SAFETY: the room is written, and valid bytes of a datatype are values.
+    unsafe { vector.set_len(vector.len() + len) };
+    Ok(())
+}
+
+/// The values in `pieces` as one slice, if they are valid. They are bitwise copies in the capacity
+/// of `room`, and are never dropped. The fault's path has no index.
+#[inline]
+pub(crate) fn aligned_copies<'r, T: MpiDatatype>(
+    pieces: [&[Byte]; 2],
+    written: Written,
+    room: &'r mut Vec<T>,
+) -> Result<&'r [T], Fault> {
+    assert!(!T::LAYOUT.has_opaque);
+    let len = (pieces[0].len() + pieces[1].len()) / size_of::<T>();
+    room.reserve_exact(len);
+    let copies = spare_bytes(room, len);
+    let (first, second) = copies.split_at_mut(pieces[0].len());
+    first.copy_from_slice(pieces[0]);
+    second.copy_from_slice(pieces[1]);
+    match T::LAYOUT.find_invalid(copies, len, written) {
+        Some((_, fault)) => Err(fault),
+        // SAFETY: the room is aligned and written, and valid bytes of a datatype are values.
+        None => Ok(unsafe { slice::from_raw_parts(copies.as_ptr().cast(), len) }),
+    }
+}
+
+/// The room for the next `len` values.
+#[inline]
+pub(crate) fn spare_bytes<T>(vector: &mut Vec<T>, len: usize) -> &mut [Byte] {
+    let room = &mut vector.spare_capacity_mut()[..len];
+    // SAFETY: the room is borrowed exclusively, and may hold anything.
+    unsafe { slice::from_raw_parts_mut(room.as_mut_ptr().cast(), size_of_val(room)) }
+}

@@ -1,0 +1,9 @@
+//! An element and a shape, compiled once into datatypes and copying loops.
+
+mod compiled;
+mod element_type;
+mod shaped;
+
+pub(crate) use compiled::{CompiledSelection, Shaped};
+pub(crate) use element_type::{ElementType, WORD, get_or_build};
+pub(crate) use shaped::shaped_datatype;

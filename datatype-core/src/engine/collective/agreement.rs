@@ -1,0 +1,201 @@
+//! The first step of every collective: the ranks learn whether all can go on with the same call.
+//!
+//! It is the same MPI call whatever the collective, so ranks in different ones still meet there.
+
+use mpi::Rank;
+
+use super::ballot::{Objection, count_polling};
+use super::turn::Collective;
+use crate::base::error::{ArgumentKind, Error, Result};
+use crate::base::tuning::{self, Threshold};
+use crate::runtime::ffi::{is_finalized, threads_may_overlap};
+use crate::types::layout::{Fingerprint, short_name_of};
+
+/// What every rank must pass alike to a collective.
+#[derive(Clone, Copy)]
+pub(crate) struct Terms {
+    /// The name of the call.
+    pub(crate) call: &'static str,
+    pub(crate) fingerprint: u64,
+    /// 0 if there is none.
+    pub(crate) root: Rank,
+    /// The number of elements; 0 where it may differ.
+    pub(crate) len: usize,
+}
+
+impl Terms {
+    /// The call, the type, the root, the length and the tuning.
+    #[inline]
+    fn words(self) -> [i64; 5] {
+        let tuning = digest(Threshold::COLLECTIVE.iter().map(|threshold| threshold.get() as i64));
+        let call = digest(
+            self.call
+                .as_bytes()
+                .chunks(8)
+                .map(|bytes| bytes.iter().fold(0, |word, &byte| word << 8 | i64::from(byte))),
+        );
+        [call, self.fingerprint as i64, self.root.into(), self.len as i64, tuning]
+    }
+}
+
+/// The sizes of the shortest and the longest of some messages.
+#[derive(Clone, Copy)]
+pub(crate) struct Extremes {
+    pub(crate) smallest: usize,
+    pub(crate) largest: usize,
+}
+
+impl Extremes {
+    pub(crate) const NONE: Self = Self { smallest: isize::MAX as usize, largest: 0 };
+
+    #[inline]
+    pub(crate) fn with(self, size: usize) -> Self {
+        Self { smallest: self.smallest.min(size), largest: self.largest.max(size) }
+    }
+}
+
+#[inline]
+fn digest(words: impl IntoIterator<Item = i64>) -> i64 {
+    words.into_iter().fold(Fingerprint::new(), |hash, word| hash.word(word as u64)).finish() as i64
+}
+
+impl Collective<'_> {
+    /// Fails on every rank if `local` failed on any, or if the ranks' terms differ. `T` is the type
+    /// that the fingerprint stands for.
+    #[inline]
+    pub(crate) fn agree<T: ?Sized, V>(&self, terms: Terms, local: Result<V>) -> Result<V> {
+        Ok(self.agree_on_sizes::<T, V>(terms, local, Extremes::NONE)?.0)
+    }
+
+    /// As [`agree`](Self::agree), and also gives the extremes of all ranks' `sizes`.
+    #[inline]
+    pub(crate) fn agree_on_sizes<T: ?Sized, V>(
+        &self,
+        terms: Terms,
+        local: Result<V>,
+        sizes: Extremes,
+    ) -> Result<(V, Extremes)> {
+        self.agree_or_explain(terms, local, sizes, &|| {
+            let sides = self.two_sides(terms.fingerprint as i64, &short_name_of::<T>())?;
+            Ok(differ(
+                terms,
+                &format!(
+                    "some ranks passed a different type: {sides}; use the same definition on all"
+                ),
+            ))
+        })
+    }
+
+    /// All ranks call `explain_types` if they are in the same call with different fingerprints.
+    #[inline]
+    pub(crate) fn agree_or_explain<V>(
+        &self,
+        terms: Terms,
+        local: Result<V>,
+        sizes: Extremes,
+        explain_types: &dyn Fn() -> Result<Error>,
+    ) -> Result<(V, Extremes)> {
+        let local = self.check_rank("root", terms.root).and(local);
+        let objection = match self.overlap() {
+            Some(overlap) => Some(Objection::Overlap(overlap)),
+            None => local.is_err().then_some(Objection::Failure),
+        };
+        // A ballot has no room for a fifth word. Sizes matter only if no rank objects, and the
+        // digest gives up its last bit.
+        let vote = objection.map_or(!(sizes.smallest as i64), |objection| objection.vote(**self));
+        let all_terms = digest(terms.words()) & !1;
+        let ballot =
+            [vote, sizes.largest as i64, all_terms | i64::from(self.may_be_shared), !all_terms];
+        self.needs_closing.set(false);
+        let [vote, largest, most, least] = match self.is_nested || self.levels.any_serialized {
+            true => count_polling(**self, ballot, self.is_nested),
+            false => self.max(ballot),
+        }?;
+        match Objection::elected(vote, **self) {
+            Some((Objection::Overlap(overlap), rank)) => return Err(overlap.error(rank)),
+            Some((Objection::Failure, rank)) => {
+                let reason = local.as_ref().err().map(Error::to_string).unwrap_or_default();
+                let reason = self.share_text(rank, &reason)?;
+                return Err(local.err().unwrap_or(Error::PeerFailed { rank, reason }));
+            }
+            None => {}
+        }
+        if most & !1 != !least {
+            return Err(self.disagreement(terms, explain_types)?);
+        }
+        self.needs_closing.set(most & 1 != 0);
+        Ok((local?, Extremes { smallest: !vote as usize, largest: largest as usize }))
+    }
+
+    /// Agrees once more, if threads may share the communicator on any rank. A rank votes before it
+    /// waits for the others, so only now can it tell of a thread that has come since.
+    #[inline]
+    pub(super) fn close(&self) -> Result<()> {
+        if self.needs_closing.get() { self.agree_to_close() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn agree_to_close(&self) -> Result<()> {
+        let terms = Terms { call: "the end of a collective", fingerprint: 0, root: 0, len: 0 };
+        let agreed = if is_finalized() { Ok(()) } else { self.agree::<(), _>(terms, Ok(())) };
+        self.needs_closing.set(false);
+        agreed
+    }
+
+    #[cold]
+    fn disagreement(
+        &self,
+        terms: Terms,
+        explain_types: &dyn Fn() -> Result<Error>,
+    ) -> Result<Error> {
+        for (nth, word) in terms.words().into_iter().enumerate() {
+            let (least, most) = self.max([word, !word]).map(|[most, least]| (!least, most))?;
+            let cause = match nth {
+                _ if least == most => continue,
+                0 => {
+                    let sides = self.two_sides(word, terms.call)?;
+                    format!(
+                        "some ranks made another collective call: {sides}; make the same calls in the same order"
+                    )
+                }
+                1 => return explain_types(),
+                2 => format!(
+                    "the ranks name different roots, from rank {least} to rank {most}; name the same one on all"
+                ),
+                3 => format!(
+                    "the ranks passed different lengths, from {least} to {most}; pass the same length on all"
+                ),
+                _ => format!(
+                    "the ranks have different settings in {}; have `mpiexec` pass it to all",
+                    tuning::VARIABLE
+                ),
+            };
+            return Ok(differ(terms, &cause));
+        }
+        unreachable!("equal terms have equal digests")
+    }
+
+    /// The `name`s of rank 0 and of the first rank whose `word` is another.
+    pub(crate) fn two_sides(&self, word: i64, name: &str) -> Result<String> {
+        let [first_word] = self.max([if self.rank == 0 { word } else { i64::MIN }])?;
+        let own_rank = if word == first_word { Rank::MAX } else { self.rank };
+        let [rank] = self.max([!i64::from(own_rank)])?.map(|lowest| !lowest as Rank);
+        let (first, other) = (self.share_text(0, name)?, self.share_text(rank, name)?);
+        Ok(format!("rank 0 has `{first}`, and rank {rank} has `{other}`"))
+    }
+
+    #[cold]
+    fn share_text(&self, root: Rank, text: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.share(root, text.as_bytes())?).into_owned())
+    }
+}
+
+fn differ(terms: Terms, cause: &str) -> Error {
+    let threads = match threads_may_overlap() {
+        true => {
+            "; threads that share a communicator may come in any order, so give each its own `duplicate`"
+        }
+        false => "",
+    };
+    ArgumentKind::RanksDiffer.error(format!("`{}` was called off: {cause}{threads}", terms.call))
+}

@@ -1,0 +1,63 @@
+//! What this crate keeps for each of the user's communicators, for as long as that lives.
+//!
+//! Each part is made by the first collective that needs it. The parts are counted, so that a plan
+//! may outlive its communicator.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use mpi::topology::Communicator;
+
+use super::shared::{self, Host};
+use super::turn::Collective;
+use crate::base::error::Result;
+use crate::engine::ffi::PrivateComm;
+use crate::runtime::ffi::{CommId, Permit};
+
+struct Context {
+    private: Arc<PrivateComm>,
+    host: Option<Arc<Host>>,
+}
+
+fn contexts() -> MutexGuard<'static, BTreeMap<CommId, Context>> {
+    static CONTEXTS: Mutex<BTreeMap<CommId, Context>> = Mutex::new(BTreeMap::new());
+    CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Collective<'_> {
+    /// A duplicate that no call of the user's can meet. Collective the first time.
+    pub(crate) fn private(&self) -> Result<Arc<PrivateComm>> {
+        if let Some(context) = contexts().get(&self.id()) {
+            return Ok(Arc::clone(&context.private));
+        }
+        let private = Arc::new(self.duplicate(forget)?);
+        contexts().insert(self.id(), Context { private: Arc::clone(&private), host: None });
+        Ok(private)
+    }
+
+    /// The ranks on this host, and the memory that they share. Collective the first time. `comm` is
+    /// the communicator that this collective was begun on.
+    pub(crate) fn host(&self, comm: &(impl Communicator + ?Sized)) -> Result<Arc<Host>> {
+        self.private()?;
+        if let Some(host) = contexts().get(&self.id()).and_then(|context| context.host.clone()) {
+            return Ok(host);
+        }
+        let host = Arc::new(Host::find(self, comm)?);
+        if let Some(context) = contexts().get_mut(&self.id()) {
+            context.host = Some(Arc::clone(&host));
+        }
+        Ok(host)
+    }
+}
+
+fn forget(comm: CommId) {
+    // Outside the lock, since freeing a communicator runs users' callbacks.
+    let context = contexts().remove(&comm);
+    drop(context);
+}
+
+/// For finalize, once this process has dropped all its leases.
+pub(crate) fn free_shared_memory(permit: Permit) {
+    contexts().values_mut().for_each(|context| context.host = None);
+    shared::free_all_windows(permit);
+}

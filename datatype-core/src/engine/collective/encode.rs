@@ -1,0 +1,59 @@
+//! The agreement of a collective on messages, which encodes them first.
+
+use std::panic::{self, AssertUnwindSafe};
+
+use mpi::Rank;
+
+use super::agreement::{Extremes, Terms};
+use super::turn::Collective;
+use crate::base::error::{Error, Result};
+use crate::types::codec::{Codec, Encoded, MpiMessage, SendsAs};
+use crate::types::layout::short_name_of;
+
+/// What all ranks have agreed to exchange.
+pub(super) struct Agreed<M, E> {
+    pub(super) codec: Codec<M>,
+    pub(super) outgoing: Vec<E>,
+    /// Of the messages of all ranks.
+    pub(super) sizes: Extremes,
+}
+
+impl Collective<'_> {
+    /// `values` is an error if this rank's arguments are bad. `prepare` gives each message the form
+    /// in which it is kept, and its size.
+    pub(super) fn agree_to_send<'a, M: MpiMessage, B: SendsAs<M> + ?Sized + 'a, E>(
+        &self,
+        (call, root): (&'static str, Rank),
+        values: Result<impl IntoIterator<Item = &'a B>>,
+        prepare: impl Fn(Encoded<'a>) -> (E, usize),
+    ) -> Result<Agreed<M, E>> {
+        let mut sizes = Extremes::NONE;
+        let codec = Codec::<M>::new();
+        let encode = || {
+            let codec = Codec::<B>::sending_as::<M>()?;
+            values?
+                .into_iter()
+                .map(|value| {
+                    let (message, size) = prepare(codec.encode_for_parcel(value)?);
+                    sizes = sizes.with(size);
+                    Ok(message)
+                })
+                .collect::<Result<Vec<_>>>()
+        };
+        // A serde impl may panic. The other ranks must hear of it before this one unwinds.
+        let mut panic = None;
+        let local = panic::catch_unwind(AssertUnwindSafe(encode)).unwrap_or_else(|payload| {
+            panic = Some(payload);
+            let reason = "encoding it panicked".to_owned();
+            Err(Error::Encode { type_name: short_name_of::<M>(), path: String::new(), reason })
+        });
+        let terms =
+            Terms { call, fingerprint: codec.as_ref().map_or(0, Codec::fingerprint), root, len: 0 };
+        let agreed = self.agree_on_sizes::<M, _>(terms, local, sizes);
+        if let Some(panic) = panic {
+            panic::resume_unwind(panic);
+        }
+        let (outgoing, sizes) = agreed?;
+        Ok(Agreed { codec: codec?, outgoing, sizes })
+    }
+}

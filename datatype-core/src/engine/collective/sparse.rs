@@ -1,0 +1,67 @@
+//! The exchange in which a rank names only its destinations.
+
+use std::collections::BTreeMap;
+
+use mpi::Rank;
+
+use super::encode::Agreed;
+use super::turn::Collective;
+use crate::base::error::Result;
+use crate::base::tuning::Threshold;
+use crate::engine::transfer::{Senders, trade};
+use crate::types::codec::{Encoded, Fresh, MpiMessage, Outlined};
+
+impl Collective<'_> {
+    /// Sends each message to its rank, and returns those sent here, sorted by sender.
+    pub(crate) fn exchange_sparsely<M: MpiMessage>(
+        &self,
+        call: &'static str,
+        messages: &[(Rank, M)],
+    ) -> Result<Vec<(Rank, M)>> {
+        let mut received = Vec::new();
+        self.exchange_sparsely_into(call, messages, &mut received).map(|()| received)
+    }
+
+    /// As [`exchange_sparsely`](Self::exchange_sparsely), reusing the allocations of `received`.
+    pub(crate) fn exchange_sparsely_into<M: MpiMessage>(
+        &self,
+        call: &'static str,
+        messages: &[(Rank, M)],
+        received: &mut Vec<(Rank, M)>,
+    ) -> Result<()> {
+        let checked =
+            messages.iter().try_for_each(|&(rank, _)| self.check_rank("destination", rank));
+        let values = checked.map(|()| messages.iter().map(|(_, value)| value));
+        let wrap = |encoded| (Encoded::into_parcel(encoded, Threshold::DenseBytes.get()), 0);
+        let Agreed { codec, outgoing, .. } = self.agree_to_send((call, 0), values, wrap)?;
+        let sent = messages
+            .iter()
+            .zip(&outgoing)
+            .map(|((rank, _), parcel)| (*rank, parcel.outline(), parcel.blocks()));
+        // A sender's earlier messages are the likeliest to have room for its new ones.
+        let mut reusable = BTreeMap::<Rank, Vec<&mut M>>::new();
+        for (source, value) in received.iter_mut().rev() {
+            reusable.entry(*source).or_default().push(value);
+        }
+        let land = |source, outline, written| {
+            Outlined::new(outline, written, reusable.get_mut(&source).and_then(Vec::pop))
+        };
+        let mut arrived = trade(self.private()?.comm(self.permit), sent, Senders::Unknown, land)?;
+        // Decoding runs users' code, so it waits until no other rank depends on this one. The sort
+        // is stable, and MPI keeps the order of one sender's messages.
+        arrived.sort_by_key(|message| message.source);
+        received.truncate(arrived.len());
+        received.reserve_exact(arrived.len() - received.len());
+        arrived.into_iter().enumerate().try_for_each(|(index, message)| {
+            let (source, message) = (message.source, message.landed());
+            match received.get_mut(index) {
+                Some((sender, value)) => {
+                    *sender = source;
+                    message.decode(codec, value, None)
+                }
+                None => Fresh::make(|fresh| message.decode(codec, fresh, None))
+                    .map(|(value, ())| received.push((source, value))),
+            }
+        })
+    }
+}

@@ -1,0 +1,26 @@
+//! Checked wrappers of the single MPI calls that communicate.
+
+#[allow(unsafe_code)]
+mod communicator;
+#[allow(unsafe_code)]
+mod operation;
+#[allow(unsafe_code)]
+mod packing;
+#[allow(unsafe_code)]
+mod point_to_point;
+#[allow(unsafe_code)]
+mod probe;
+#[allow(unsafe_code)]
+mod region;
+#[allow(unsafe_code)]
+mod request;
+#[allow(unsafe_code)]
+mod window;
+
+pub(crate) use communicator::{Comm, Flow, PrivateComm};
+pub(crate) use operation::{Combine, Operation, Reach, combine_or_abort};
+pub(crate) use point_to_point::{Claim, Peer, is_our_receive, nobody, tag_bound};
+pub(crate) use probe::Matched;
+pub(crate) use region::{Items, Readable, Region, Writable};
+pub(crate) use request::{Arrival, Request};
+pub(crate) use window::{SEGMENT_ALIGNMENT, Window};

@@ -1,0 +1,195 @@
+//! Receives: memory for a message, and the checks before its values are seen.
+
+use mpi::point_to_point::Status;
+use mpi::{Rank, Tag};
+
+use super::route::Handover;
+use super::views::ViewsMut;
+use crate::base::error::{ArgumentKind, Error, Fault, Result};
+use crate::base::memory::{Byte, Written};
+use crate::base::tuning::Threshold;
+use crate::engine::ffi::{Matched, Peer, Writable};
+use crate::runtime::ffi::{Permit, Quirk};
+use crate::types::codec::{Codec, Landing, MpiMessage, Target};
+use crate::types::layout::short_name_of;
+
+/// A message up to this size is staged on the stack.
+const SHORT_BYTES: usize = 4 << 10;
+
+/// Views, and the way that they are handed to MPI to be filled.
+pub(crate) struct Incoming<'a> {
+    pub(crate) views: ViewsMut<'a>,
+    handover: Handover,
+    fenced: bool,
+}
+
+impl<'a> Incoming<'a> {
+    /// For a message whose size is known before it is received.
+    #[inline]
+    pub(crate) fn new(views: ViewsMut<'a>) -> Result<Self> {
+        views
+            .refuse_opaque("checked on receipt, which the `mpi` crate's own receives do not try")?;
+        let handover = if views.list().iter().any(|view| view.element().has_invalid_values) {
+            Handover::staged(views.wire_bytes())
+        } else {
+            Handover::choose(views.route, views.list(), views.wire_bytes())
+        }?;
+        Ok(Self { views, handover, fenced: false })
+    }
+
+    /// For a receive that is posted first, and so must withstand a message of any size.
+    pub(super) fn posted(views: ViewsMut<'a>) -> Result<Self> {
+        let mut incoming = Self::new(views)?;
+        if !Quirk::OverrunsPostedReceives.applies() {
+            return Ok(incoming);
+        }
+        let (views, bytes) = (incoming.views.list(), incoming.views.wire_bytes());
+        let blocks_apart = views.windows(2).any(|pair| {
+            pair.iter().all(|view| view.is_block() && view.wire_bytes() > 0)
+                && pair[0].pointer().wrapping_add(pair[0].wire_bytes()) != pair[1].pointer()
+        });
+        incoming.handover = match (incoming.handover, views) {
+            (Handover::InPlace, _) if blocks_apart || views.iter().any(|view| view.has_gap()) => {
+                return Ok(Self {
+                    handover: Handover::InPlace,
+                    views: incoming.views,
+                    fenced: false,
+                });
+            }
+            (staged @ Handover::Staged(_), _) => staged,
+            (_, [view]) if view.is_block() && bytes >= Threshold::FencedBytes.get().max(1) => {
+                Handover::Block
+            }
+            _ => Handover::staged(bytes)?,
+        };
+        incoming.fenced = true;
+        Ok(incoming)
+    }
+
+    /// The views and their buffer, if they have one.
+    #[inline]
+    pub(crate) fn staged(&mut self) -> Option<(&mut ViewsMut<'a>, &mut [Byte])> {
+        match &mut self.handover {
+            Handover::Staged(buffer) => Some((&mut self.views, buffer)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn region(&mut self, permit: Permit, shares: usize) -> Result<Writable<'_>> {
+        self.views.writable(permit, &mut self.handover, self.fenced, shares)
+    }
+
+    /// Waits for a message. One that does not fit is discarded, and leaves the views as they are.
+    #[inline]
+    pub(crate) fn receive(mut self, peer: Peer<'_>) -> Result<Status> {
+        let received = peer.wait(|mut message| {
+            let (source, tag) = (message.source, message.tag);
+            if message.is_from_nobody() {
+                return Ok(());
+            }
+            if message.bytes != self.views.wire_bytes() {
+                return Err(self.misfit(Some(message.bytes), source, tag));
+            }
+            let written = message.receive(self.region(peer.permit, 1)?)?;
+            self.deliver(written, source, tag)
+        });
+        Ok(received?.1)
+    }
+
+    /// Checks the buffer, if there is one, and only then copies it into the views.
+    #[inline]
+    pub(super) fn deliver(&mut self, written: Written, source: Rank, tag: Tag) -> Result<()> {
+        let Some((views, wire)) = self.staged() else { return Ok(()) };
+        views
+            .unpack(0..1, 1, wire, written)
+            .map_err(|fault| fault.blame(views.name(), source, Some(tag)))
+    }
+
+    /// The error for a message of `bytes`, or of too many to tell.
+    #[cold]
+    pub(super) fn misfit(&self, bytes: Option<usize>, source: Rank, tag: Tag) -> Error {
+        let takes = self.views.wire_bytes();
+        let too = if bytes.is_some_and(|bytes| bytes < takes) { "short" } else { "long" };
+        let has = bytes.map_or(format!("more than {takes}"), |bytes| bytes.to_string());
+        let reason = format!(
+            "the message is too {too}: it has {has} bytes, but the view takes {takes}; select the \
+             same number and type of elements on both ranks"
+        );
+        Fault::length(reason).blame(self.views.name(), source, Some(tag))
+    }
+}
+
+/// An encoded message that has been received whole, and not yet decoded.
+pub(crate) struct Landed {
+    pub(super) landing: Landing,
+    pub(super) written: Written,
+    pub(crate) source: Rank,
+}
+
+impl Landed {
+    #[inline]
+    pub(crate) fn receive<M: MpiMessage>(
+        mut message: Matched,
+        codec: Codec<M>,
+        target: &mut impl Target<M>,
+    ) -> Result<Self> {
+        let mut landing = codec.landing(message.bytes, target);
+        let written = match landing.whole() {
+            Some(whole) => message.receive(Writable::bytes(message.permit, whole)?),
+            None => message.receive(Writable::pieces(message.permit, landing.pieces())?),
+        }?;
+        Ok(Self { landing, written, source: message.source })
+    }
+
+    /// `tag` is the one to report; a collective has none.
+    #[inline]
+    pub(crate) fn decode<M: MpiMessage, G: Target<M>>(
+        mut self,
+        codec: Codec<M>,
+        target: G,
+        tag: Option<Tag>,
+    ) -> Result<()> {
+        let decoded = codec.decode_landed(&mut self.landing, self.written, target);
+        decoded.map_err(|fault| fault.blame(short_name_of::<M>(), self.source, tag))
+    }
+}
+
+/// Decodes `message` into `target`.
+#[inline(always)]
+pub(crate) fn receive_message<M: MpiMessage, G: Target<M>>(
+    mut message: Matched,
+    codec: Codec<M>,
+    target: G,
+) -> Result<()> {
+    let mut buffer = [const { Byte::uninit() }; SHORT_BYTES];
+    let Some(bytes) = buffer.get_mut(..message.bytes).filter(|_| !message.is_from_nobody()) else {
+        return receive_long(message, codec, target);
+    };
+    let written = message.receive(Writable::bytes(message.permit, bytes)?)?;
+    codec
+        .decode(bytes, written, target)
+        .map_err(|fault| fault.blame(short_name_of::<M>(), message.source, Some(message.tag)))
+}
+
+#[inline(never)]
+fn receive_long<M: MpiMessage, G: Target<M>>(
+    message: Matched,
+    codec: Codec<M>,
+    mut target: G,
+) -> Result<()> {
+    if message.is_from_nobody() {
+        return target.unchanged().ok_or_else(nobody_sent::<M>);
+    }
+    let tag = message.tag;
+    Landed::receive(message, codec, &mut target)?.decode(codec, target, Some(tag))
+}
+
+/// The error for a receive that must return a value, but whose source is `MPI_PROC_NULL`.
+pub(crate) fn nobody_sent<T>() -> Error {
+    ArgumentKind::Rank.error(format!(
+        "no `{}` can come from `MPI_PROC_NULL`; skip the receive, or use an `_into` form, which \
+         leaves its target as it is",
+        short_name_of::<T>()
+    ))
+}

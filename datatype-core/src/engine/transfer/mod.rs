@@ -1,0 +1,29 @@
+//! The one path from borrowed memory to MPI and back: what moves, by which route, and the requests
+//! that wait for it.
+
+mod incoming;
+mod outgoing;
+mod parcels;
+#[allow(unsafe_code)]
+mod pending;
+#[allow(unsafe_code)]
+mod raw_view;
+mod request;
+mod route;
+mod scope;
+#[allow(unsafe_code)]
+mod views;
+mod wire_type;
+
+pub(crate) use incoming::{Incoming, Landed, nobody_sent, receive_message};
+pub(crate) use outgoing::{Outgoing, Payload, send, send_encoded};
+pub(crate) use parcels::{COLLECTIVE_TAG, Delivery, Senders, trade};
+pub use pending::RequestScope;
+pub(crate) use pending::{Holding, Pending, while_sending};
+pub(crate) use raw_view::RawView;
+pub(crate) use request::PATIENCE;
+pub use route::Route;
+pub(crate) use scope::poll_for;
+pub use scope::scope;
+pub use views::{Views, ViewsMut};
+pub(crate) use wire_type::{as_one_item, lowest_address};

@@ -1,0 +1,247 @@
+//! What keeps a transfer's memory in place until it is complete: a scope, or holding the value.
+
+use std::cell::{Cell, RefCell, UnsafeCell};
+use std::marker::PhantomData;
+use std::panic::AssertUnwindSafe;
+use std::rc::Rc;
+use std::time::Instant;
+use std::{fmt, mem, ptr};
+
+use mpi::point_to_point::Status;
+use mpi::request::{Scope, StaticScope};
+
+use super::incoming::Incoming;
+use super::outgoing::{Outgoing, Payload};
+use super::request::{PATIENCE, Side, Transfer, leave_to_run};
+use super::views::ViewsMut;
+use crate::base::error::Result;
+use crate::engine::ffi::{Peer, Request, Writable};
+use crate::runtime::ffi::{Permit, abort};
+use crate::types::codec::Outlined;
+
+/// A transfer that counts in a scope. If it is forgotten, a local scope aborts the program before
+/// `'a` ends, and its buffer leaks.
+pub(crate) struct Pending<'a, S: Scope<'a>> {
+    /// Taken only when it is dropped.
+    transfer: Option<Transfer<'a>>,
+    scope: S,
+    /// Invariant, as in the `mpi` crate's `Request`.
+    _borrow: PhantomData<fn(&'a ()) -> &'a ()>,
+}
+
+impl<'a, S: Scope<'a>> Pending<'a, S> {
+    #[inline]
+    pub(crate) fn send(
+        scope: S,
+        peer: Peer<'_>,
+        payload: Payload<'a>,
+        synchronous: bool,
+    ) -> Result<Self> {
+        let outgoing = Outgoing::new(peer, payload)?;
+        // SAFETY: the region is borrowed for `'a`, which the scope holds to until the transfer is
+        // complete, or is on the heap of `outgoing`, which the transfer keeps.
+        let request = unsafe { peer.start_send(&outgoing.region(peer.permit, 1)?, synchronous) }?;
+        Ok(Self::new(scope, peer, request, Side::Sending(outgoing)))
+    }
+
+    pub(crate) fn receive(scope: S, peer: Peer<'_>, views: ViewsMut<'a>) -> Result<Self> {
+        let mut incoming = Incoming::posted(views)?;
+        // SAFETY: as in `send`; `posted` has seen to the gap.
+        let request = unsafe { peer.start_receive(&incoming.region(peer.permit, 1)?) }?;
+        let side = if peer.is_nobody() { Side::Idle(incoming) } else { Side::Receiving(incoming) };
+        Ok(Self::new(scope, peer, request, side))
+    }
+
+    #[inline]
+    fn new(scope: S, peer: Peer<'_>, request: Request, side: Side<'a>) -> Self {
+        let transfer = Some(Transfer::new(peer, request, side));
+        scope.register();
+        Self { transfer, scope, _borrow: PhantomData }
+    }
+
+    #[inline]
+    fn transfer(&mut self) -> &mut Transfer<'a> {
+        self.transfer.as_mut().expect("it has not been dropped")
+    }
+
+    #[inline]
+    pub(crate) fn wait(&mut self) -> Result<Status> {
+        Ok(self.transfer().advance(true)?.expect("nothing has cancelled it"))
+    }
+
+    pub(crate) fn test(&mut self) -> Result<Option<Status>> {
+        self.transfer().advance(false)
+    }
+
+    /// Whether this was a receive whose message had not come. It must only be dropped then.
+    pub(crate) fn withdraw(&mut self) -> bool {
+        self.transfer().withdraw()
+    }
+
+    pub(crate) fn cancel(&mut self) -> Result<Option<Status>> {
+        self.withdraw();
+        self.transfer().advance(true)
+    }
+}
+
+impl<'a, S: Scope<'a>> Drop for Pending<'a, S> {
+    #[inline]
+    fn drop(&mut self) {
+        let unfinished = self.transfer.as_ref().is_some_and(Transfer::is_under_way);
+        let is_static = typeid::of::<S>() == typeid::of::<StaticScope>();
+        if let Some(owning) =
+            self.transfer.take_if(|it| unfinished && is_static && it.owner.is_some())
+        {
+            // SAFETY: `StaticScope` is a `Scope<'a>` only if `'a` is `'static`.
+            leave_to_run(unsafe { mem::transmute::<Transfer<'a>, Transfer<'static>>(owning) });
+        } else if unfinished && typeid::of::<S>() == typeid::of::<&RequestScope<'a>>() {
+            // SAFETY: `S` is such a reference, and as a `Scope<'a>` its lifetime parameter is `'a`.
+            let scope = unsafe { *ptr::from_ref(&self.scope).cast::<&RequestScope<'a>>() };
+            scope.dropped.borrow_mut().extend(self.transfer.take());
+        }
+        self.transfer = None;
+        // SAFETY: `new` registered this transfer once, and it is complete or the scope's own.
+        unsafe { self.scope.unregister() };
+    }
+}
+
+impl<'a, S: Scope<'a>> fmt::Debug for Pending<'a, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.transfer.as_ref().map(|transfer| &transfer.side) {
+            Some(Side::Sending(outgoing)) => outgoing.payload.fmt(f),
+            Some(Side::Receiving(incoming) | Side::Idle(incoming)) => incoming.views.name().fmt(f),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Sends while `receive` runs, so that ranks in a ring do not wait for each other.
+#[inline]
+pub(crate) fn while_sending<V>(
+    peer: Peer<'_>,
+    payload: Payload<'_>,
+    receive: impl FnOnce() -> Result<V>,
+) -> Result<V> {
+    let outgoing = Outgoing::new(peer, payload)?;
+    // SAFETY: as in `Pending::send`. The transfer is dropped here, which waits.
+    let request = unsafe { peer.start_send(&outgoing.region(peer.permit, 1)?, false) }?;
+    let mut sending = Transfer::new(peer, request, Side::Sending(outgoing));
+    let received = receive();
+    sending.advance(true)?;
+    received
+}
+
+/// A pending transfer that holds the `V` which it uses.
+pub(crate) struct Holding<'a, V, S: Scope<'a>> {
+    pub(crate) pending: Pending<'a, S>,
+    /// Shared with the transfer, which may go on alone. Unlike a box, it may move while borrowed.
+    value: AssertUnwindSafe<Rc<UnsafeCell<V>>>,
+    _unwind_safety: PhantomData<*mut V>,
+}
+
+impl<'a, V: 'a, S: Scope<'a>> Holding<'a, V, S> {
+    pub(crate) fn send(
+        scope: S,
+        peer: Peer<'_>,
+        value: V,
+        lend: fn(&V) -> Result<Payload<'_>>,
+        synchronous: bool,
+    ) -> Result<Self> {
+        let value = Rc::new(UnsafeCell::new(value));
+        // SAFETY: `lend` works for any lifetime, so only the payload keeps the reference. The value
+        // outlives the transfer, and is not touched before that is gone.
+        let payload = lend(unsafe { &*value.get() })?;
+        Ok(Self::new(Pending::send(scope, peer, payload, synchronous)?, value))
+    }
+
+    pub(crate) fn receive(
+        scope: S,
+        peer: Peer<'_>,
+        value: V,
+        lend: fn(&mut V) -> Result<ViewsMut<'_>>,
+    ) -> Result<Self> {
+        let value = Rc::new(UnsafeCell::new(value));
+        // SAFETY: as in `send`.
+        let views = lend(unsafe { &mut *value.get() })?;
+        Ok(Self::new(Pending::receive(scope, peer, views)?, value))
+    }
+
+    fn new(mut pending: Pending<'a, S>, value: Rc<UnsafeCell<V>>) -> Self {
+        pending.transfer().owner = Some(AssertUnwindSafe(Rc::<UnsafeCell<V>>::clone(&value)));
+        Self { pending, value: AssertUnwindSafe(value), _unwind_safety: PhantomData }
+    }
+
+    pub(crate) fn into_value(mut self) -> V {
+        self.pending.transfer = None;
+        Rc::into_inner(self.value.0).expect("the transfer is gone").into_inner()
+    }
+}
+
+/// A parcel whose outline has come, and the receives of its blocks.
+pub(super) struct Arriving {
+    /// First, so that dropping waits before it frees the blocks.
+    requests: Vec<Request>,
+    message: Outlined,
+}
+
+impl Arriving {
+    /// Like a collective, this trusts `peer` to send what its outline has announced.
+    pub(super) fn start(peer: Peer<'_>, message: Outlined) -> Result<Self> {
+        let mut arriving = Self { requests: Vec::new(), message };
+        for block in arriving.message.blocks_mut() {
+            // SAFETY: the block is on the heap, and is neither shown nor freed before the request
+            // is complete. No longer message comes.
+            arriving
+                .requests
+                .push(unsafe { peer.start_receive(&Writable::bytes(peer.permit, block)?) }?);
+        }
+        Ok(arriving)
+    }
+
+    pub(super) fn wait(mut self, permit: Permit) -> Result<Outlined> {
+        self.requests.iter_mut().try_for_each(|block| block.complete(permit, true).map(drop))?;
+        Ok(self.message)
+    }
+}
+
+/// What [`scope`](crate::scope) lends to its closure. Pass it to any call that starts a request.
+pub struct RequestScope<'a> {
+    requests: Cell<usize>,
+    /// Dropped before they were complete. Only the closure's result tells whether to wait for them.
+    pub(super) dropped: RefCell<Vec<Transfer<'a>>>,
+}
+
+impl RequestScope<'_> {
+    /// It must be dropped, and never be lent past that.
+    pub(super) fn new() -> Self {
+        Self { requests: Cell::new(0), dropped: RefCell::default() }
+    }
+
+    pub(super) fn give_up(&self, cause: &dyn fmt::Display) {
+        let (mut transfers, deadline) = (self.dropped.take(), Instant::now() + PATIENCE);
+        transfers.iter_mut().for_each(Transfer::cancel_receive);
+        transfers.iter_mut().for_each(|transfer| transfer.give_up(deadline, cause));
+    }
+}
+
+// SAFETY: dropping the scope, which is before `'a` ends, ends the job if a request is left.
+unsafe impl<'a> Scope<'a> for &RequestScope<'a> {
+    fn register(&self) {
+        self.requests.set(self.requests.get() + 1);
+    }
+
+    unsafe fn unregister(&self) {
+        self.requests.set(self.requests.get() - 1);
+    }
+}
+
+impl Drop for RequestScope<'_> {
+    fn drop(&mut self) {
+        if self.requests.get() > 0 {
+            abort(
+                "a request was dropped without being completed, or forgotten; wait for it in its scope",
+            );
+        }
+        self.give_up(&"a request scope has panicked");
+    }
+}

@@ -1,0 +1,178 @@
+//! The one request body: a send or receive that is under way, and how it ends.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
+use std::panic::AssertUnwindSafe;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use mpi::Rank;
+use mpi::point_to_point::Status;
+
+use super::incoming::Incoming;
+use super::outgoing::Outgoing;
+use crate::base::error::{Error, Result};
+use crate::engine::ffi::{Arrival, Peer, Request};
+use crate::runtime::ffi::{Permit, abort};
+use crate::runtime::run::{finish_after_body, has_started_mpi};
+
+/// How long a rank that cannot go on alone waits for the others, before it ends the job.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+
+/// A send or receive that is under way. It must not be forgotten, and dropping it waits.
+pub(super) struct Transfer<'a> {
+    request: Request,
+    pub(super) side: Side<'a>,
+    peer: Rank,
+    progress: Progress,
+    /// What `side` borrows from, if the transfer holds it. It is dropped last, and never read.
+    pub(super) owner: Option<AssertUnwindSafe<Rc<dyn Erased + 'a>>>,
+}
+
+pub(super) trait Erased {}
+
+impl<T> Erased for T {}
+
+pub(super) enum Side<'a> {
+    Sending(Outgoing<'a>),
+    Receiving(Incoming<'a>),
+    /// A receive from `MPI_PROC_NULL`.
+    Idle(Incoming<'a>),
+}
+
+enum Progress {
+    UnderWay,
+    Done(Status),
+    Cancelled,
+    /// Boxed, since a request is moved several times.
+    Failed(Box<Error>),
+}
+
+impl<'a> Transfer<'a> {
+    #[inline(always)]
+    pub(super) fn new(peer: Peer<'_>, request: Request, side: Side<'a>) -> Self {
+        Self { request, side, peer: peer.rank, progress: Progress::UnderWay, owner: None }
+    }
+
+    #[inline]
+    pub(super) fn is_under_way(&self) -> bool {
+        matches!(self.progress, Progress::UnderWay)
+    }
+
+    /// The status, unless it is cancelled, or still under way since it may not `block`.
+    #[inline]
+    pub(super) fn advance(&mut self, block: bool) -> Result<Option<Status>> {
+        self.has_ended(block);
+        match &self.progress {
+            Progress::Done(status) => Ok(Some(*status)),
+            Progress::UnderWay | Progress::Cancelled => Ok(None),
+            Progress::Failed(error) => Err(Error::clone(error)),
+        }
+    }
+
+    fn has_ended(&mut self, block: bool) -> bool {
+        if self.is_under_way()
+            && let Err(error) = self.complete(block)
+        {
+            self.progress = Progress::Failed(Box::new(error));
+        }
+        !self.is_under_way()
+    }
+
+    #[inline]
+    fn complete(&mut self, block: bool) -> Result<()> {
+        let permit = Permit::new::<Request>()?;
+        let Side::Receiving(incoming) = &mut self.side else {
+            self.progress =
+                self.request.complete(permit, block)?.map_or(Progress::UnderWay, Progress::Done);
+            return Ok(());
+        };
+        let arrived = self.request.arrival(permit, block, incoming.views.wire_bytes())?;
+        let Some((status, arrival)) = arrived else { return Ok(()) };
+        let (source, tag) = (status.source_rank(), status.tag());
+        self.progress = match arrival {
+            Arrival::Whole(written) => {
+                incoming.deliver(written, source, tag).map(|()| Progress::Done(status))?
+            }
+            Arrival::Misfit(bytes) => return Err(incoming.misfit(bytes, source, tag)),
+            Arrival::Cancelled => Progress::Cancelled,
+        };
+        Ok(())
+    }
+
+    /// Ends a receive at once, unless its message has begun to arrive. MPI cannot take back a send.
+    pub(super) fn cancel_receive(&mut self) {
+        if matches!(self.side, Side::Receiving(_)) && !self.has_ended(false) {
+            _ = Permit::new::<Request>().and_then(|permit| self.request.cancel(permit));
+        }
+    }
+
+    /// Whether this was a receive whose message had not come, and is now over.
+    pub(super) fn withdraw(&mut self) -> bool {
+        if matches!(self.side, Side::Receiving(_)) {
+            self.cancel_receive();
+            self.has_ended(true);
+        }
+        matches!(self.progress, Progress::Cancelled)
+    }
+
+    /// Waits, but ends the job if the peer has not done its part by `deadline`.
+    pub(super) fn give_up(&mut self, deadline: Instant, cause: &dyn fmt::Display) {
+        while !self.has_ended(false) {
+            if Instant::now() > deadline {
+                abort(&format!(
+                    "{cause}; a transfer with rank {} that cannot be cancelled has since waited {PATIENCE:?} for that rank",
+                    self.peer
+                ));
+            }
+        }
+    }
+
+    #[cold]
+    fn end(&mut self) {
+        if thread::panicking() {
+            self.cancel_receive();
+            // Under `run`, unwinding waits for a send only as long as a failed scope does.
+            if has_started_mpi() {
+                self.give_up(Instant::now() + PATIENCE, &"this rank has panicked");
+            }
+        }
+        self.has_ended(true);
+    }
+}
+
+impl Drop for Transfer<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_under_way() {
+            self.end();
+        }
+    }
+}
+
+thread_local! {
+    /// Requests that hold their value, and were dropped unfinished in the body of `run`. If the body
+    /// fails they are left as they are: a destructor would wait in the `exit` of an abort.
+    static LEFT_TO_RUN: ManuallyDrop<RefCell<VecDeque<Transfer<'static>>>> =
+        const { ManuallyDrop::new(RefCell::new(VecDeque::new())) };
+}
+
+/// Waits for `transfer`, unless `run` will. Transfers are dropped outside the borrow, since their
+/// values may hold requests too.
+pub(super) fn leave_to_run(transfer: Transfer<'static>) {
+    let wait_for_all = || drop(LEFT_TO_RUN.with(|left| left.take()));
+    if thread::panicking() || !finish_after_body(wait_for_all) {
+        return;
+    }
+    LEFT_TO_RUN.with(|left| {
+        left.borrow_mut().push_back(transfer);
+        let oldest = || left.borrow_mut().pop_front();
+        while let Some(mut transfer) = oldest() {
+            if !transfer.has_ended(false) {
+                return left.borrow_mut().push_back(transfer);
+            }
+        }
+    });
+}

@@ -1,0 +1,92 @@
+//! Whether MPI's datatype engine or our packer moves a view.
+
+use super::raw_view::RawView;
+use crate::base::error::Result;
+use crate::base::memory::Scratch;
+use crate::base::tuning::Threshold;
+use crate::cells::geometry::{Leaf, Shape};
+use crate::cells::selection::WORD;
+use crate::runtime::ffi::{Library, Quirk};
+
+/// How [`send_view`](crate::ViewDestination::send_view) and its relatives move a view.
+///
+/// The message is the same on either route, so each end chooses for itself. Set one with
+/// [`View::with_route`](crate::View::with_route). The `mpi` crate's calls always use the datatype.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Route {
+    /// The one that is usually faster for this kind of shape and this MPI library.
+    #[default]
+    Auto,
+    /// MPI reads or writes the elements where they lie. A buffer is still used where values must
+    /// be checked first or an enum's unused bytes zeroed, or where the library would go wrong without one.
+    Datatype,
+    /// Compiled loops copy the elements through a reused buffer.
+    Packed,
+}
+
+/// The memory that MPI is given for a payload.
+pub(crate) enum Handover {
+    /// The payload where it lies, with its own datatype.
+    InPlace,
+    /// The payload where it lies, which is one block in wire format.
+    Block,
+    /// A copy in wire format, with [`SPARE_BYTES`] after it.
+    Staged(Scratch),
+}
+
+/// Room for a gap and a fence.
+pub(super) const SPARE_BYTES: usize = 2 * WORD;
+
+impl Handover {
+    #[inline]
+    pub(super) fn staged(bytes: usize) -> Result<Self> {
+        Scratch::try_new(bytes + SPARE_BYTES).map(Self::Staged)
+    }
+
+    /// For `views`, which make a message of `bytes`.
+    #[inline]
+    pub(super) fn choose(route: Route, views: &[RawView<'_>], bytes: usize) -> Result<Self> {
+        match (route, views) {
+            (Route::Datatype, _) => Ok(Self::InPlace),
+            (_, [view]) if view.is_block() => {
+                // Every MPI sees that a struct of whole words without gaps is contiguous.
+                let element = view.element();
+                let is_words = element.uniform.is_none() && element.size % WORD == 0;
+                Ok(if is_words { Self::InPlace } else { Self::Block })
+            }
+            (Route::Auto, _) if !packing_pays(views, bytes) => Ok(Self::InPlace),
+            _ => Self::staged(bytes),
+        }
+    }
+}
+
+/// The engine packs each fragment while the receiver unpacks the last, and needs no buffer of ours.
+/// It pays for that with more work for each block.
+#[inline]
+fn packing_pays(views: &[RawView<'_>], bytes: usize) -> bool {
+    if Quirk::LeaksSentDatatypes.applies() {
+        return true;
+    }
+    if bytes >= Threshold::UnpackedBytes.get() {
+        return false;
+    }
+    let mut break_even = 0_usize;
+    for view in views.iter().filter(|view| view.wire_bytes() > 0) {
+        let (element, shape) = (view.element(), view.shape());
+        // The engine takes a struct with gaps field by field, and MPICH does so even without gaps.
+        let by_field =
+            !element.dense || (element.uniform.is_none() && Library::current().is_mpich());
+        if by_field || shape.is_some_and(|shape| element.transposes(shape)) {
+            return true;
+        }
+        let block = match shape.map(|shape| &shape.leaf) {
+            _ if bytes <= Threshold::EagerBytes.get() => Threshold::EagerBlock,
+            None | Some(Leaf::One(_)) => Threshold::StridedBlock,
+            Some(_) => Threshold::ListedBlock,
+        };
+        break_even =
+            break_even.saturating_add(shape.map_or(1, Shape::runs).saturating_mul(block.get()));
+    }
+    bytes < break_even
+}

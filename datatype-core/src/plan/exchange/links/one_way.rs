@@ -1,0 +1,157 @@
+//! All links of a plan in one direction, and the loop that drives a step over them.
+
+use std::{hint, thread};
+
+use mpi::Tag;
+
+use super::incoming::{IncomingLink, Receiving};
+use super::outgoing::{OutgoingLink, Sending};
+use crate::base::tuning::Threshold;
+use crate::plan::exchange::step::{Delivery, Step};
+
+/// No message has this tag, so a probe for it only lets MPI make progress.
+pub(super) const UNUSED_TAG: Tag = 63;
+
+pub(crate) struct OneWay {
+    pub(crate) outgoing: Vec<OutgoingLink>,
+    /// In the order of their ranks.
+    pub(crate) incoming: Vec<IncomingLink>,
+    /// No link has a ring, and none is from this rank to itself.
+    pub(crate) has_only_messages: bool,
+    pub(crate) steps: u64,
+}
+
+/// Pauses a loop that polls shared memory.
+#[derive(Default)]
+struct Backoff {
+    idle_rounds: usize,
+}
+
+impl Backoff {
+    #[inline]
+    fn after(&mut self, round: Round, step: &mut Step<'_>) {
+        self.idle_rounds = if round.has_moved { 0 } else { self.idle_rounds.saturating_add(1) };
+        if self.idle_rounds > Threshold::Spins.get().min(1 << 12) {
+            // The neighbour may be waiting for one of this rank's messages, or for its core.
+            step.note(step.comm.peer(None, UNUSED_TAG).probe::<false, _>(|_| Ok(())));
+            thread::yield_now();
+        } else if !round.has_moved {
+            hint::spin_loop();
+        }
+    }
+}
+
+/// What one pass over some links has found.
+#[derive(Clone, Copy, Default)]
+struct Round {
+    has_moved: bool,
+    has_work_left: bool,
+}
+
+impl OneWay {
+    /// Starts a step. A deferred one has no more use for its source afterwards.
+    #[inline(always)]
+    pub(super) fn begin(&mut self, step: &mut Step<'_>) {
+        self.steps += 1;
+        for link in &mut self.incoming {
+            link.begin(step, self.steps);
+        }
+        for link in &mut self.outgoing {
+            link.begin(step, self.steps);
+        }
+        // This waits only for a receiver that is two steps behind, and so has a full ring.
+        let mut backoff = Backoff::default();
+        while step.is_deferred {
+            let sent = self.send_round(step);
+            if !sent.has_work_left {
+                break;
+            }
+            backoff.after(sent, step);
+        }
+    }
+
+    /// Offers each ring a chunk.
+    #[inline]
+    fn send_round(&mut self, step: &mut Step<'_>) -> Round {
+        let mut round = Round::default();
+        for link in self.outgoing.iter_mut().filter(|link| link.state != Sending::Done) {
+            round.has_moved |= link.advance(step);
+            round.has_work_left |= link.state != Sending::Done;
+        }
+        round
+    }
+
+    /// Takes a chunk from each ring. Messages move by themselves, and are left for the end of the
+    /// step, unless they must be combined in their turn. Then it waits for one if it `may_block`.
+    #[inline]
+    fn receive_round(&mut self, step: &mut Step<'_>, may_block: bool) -> Round {
+        let in_rank_order = matches!(step.delivery, Delivery::Combine(_));
+        let mut round = Round::default();
+        for link in self.incoming.iter_mut().filter(|link| !link.is_done()) {
+            if in_rank_order || !matches!(link.state, Receiving::Message) {
+                round.has_moved |= link.advance(step, may_block);
+                round.has_work_left |= !link.is_done();
+            }
+            if in_rank_order && round.has_work_left {
+                break;
+            }
+        }
+        round
+    }
+
+    /// Sending and receiving take turns, so a chunk is unpacked while it is still in cache, and no
+    /// ring waits for another.
+    fn copy_chunks(&mut self, step: &mut Step<'_>) {
+        let mut backoff = Backoff::default();
+        loop {
+            let sent = self.send_round(step);
+            let received = self.receive_round(step, !sent.has_work_left);
+            let both = Round {
+                has_moved: sent.has_moved || received.has_moved,
+                has_work_left: sent.has_work_left || received.has_work_left,
+            };
+            if !both.has_work_left {
+                return;
+            }
+            backoff.after(both, step);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn complete(&mut self, step: &mut Step<'_>) {
+        if !self.has_only_messages {
+            self.copy_chunks(step);
+        }
+        for link in &mut self.incoming {
+            link.take_message(step, true);
+        }
+        for messages in self.outgoing.iter_mut().filter_map(|link| link.channel.messages.as_mut()) {
+            messages.complete(step, true);
+        }
+        if step.outcome.is_err() {
+            self.note_deserters();
+        }
+    }
+
+    /// A neighbour that has dropped its plan takes one more message, which this step has sent.
+    #[cold]
+    fn note_deserters(&mut self) {
+        for deserted in self.incoming.iter().filter(|link| link.is_deserted()) {
+            let rank = deserted.channel.rank;
+            for link in self.outgoing.iter_mut().filter(|link| link.channel.rank == rank) {
+                link.is_deserted = true;
+            }
+        }
+    }
+
+    pub(super) fn close_rings(&mut self) {
+        self.outgoing.iter_mut().for_each(|link| link.channel.ring = None);
+        self.incoming.iter_mut().for_each(|link| link.channel.ring = None);
+    }
+
+    /// Whether all links have closed. It never waits.
+    pub(crate) fn close(&mut self, step: &mut Step<'_>) -> bool {
+        let sent = self.outgoing.iter_mut().fold(true, |all, link| link.close(step) & all);
+        self.incoming.iter_mut().fold(sent, |all, link| link.close(step) & all)
+    }
+}

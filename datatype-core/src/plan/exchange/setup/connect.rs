@@ -1,0 +1,205 @@
+//! From a rank's pattern to its links: buffers, rings, tags and datatypes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use mpi::Rank;
+
+use super::introduction::{self, Introduction, Introductions, RingOffer, link_tags};
+use super::ring_sizing::{RingSizing, fewest_slots};
+use crate::base::error::Result;
+use crate::engine::collective::{Collective, Host};
+use crate::engine::transfer::Route;
+use crate::plan::exchange::cells::{Buffer, LinkShapes, SideShapes};
+use crate::plan::exchange::direction::{Direction, Directions, Sides};
+use crate::plan::exchange::links::{
+    Channel, IncomingLink, Links, OneWay, OpenLinks, OutgoingLink, OwnCells, Tags,
+};
+use crate::plan::exchange::transport::{Ring, receipt_period};
+use crate::runtime::ffi::Permit;
+
+/// What the user has chosen.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub(crate) arrays: usize,
+    pub(crate) route: Route,
+    pub(crate) shared_memory: bool,
+    pub(crate) allows_gaps: bool,
+}
+
+/// Links that have all the memory that they could need, but have not met their other ends.
+pub(super) struct Unconnected {
+    ways: Directions<OneWay>,
+    sides: Sides<SideShapes>,
+    settings: Settings,
+    tags: Tags,
+}
+
+impl Unconnected {
+    /// Does everything that can fail on one rank alone.
+    pub(crate) fn new(
+        collective: &Collective<'_>,
+        settings: Settings,
+        sides: Sides<SideShapes>,
+    ) -> Result<Self> {
+        let ways = Directions {
+            forward: one_way(collective.rank, &sides, Direction::Forward)?,
+            backward: one_way(collective.rank, &sides, Direction::Backward)?,
+        };
+        Ok(Self { ways, sides, settings, tags: Tags::reserve(collective.permit)? })
+    }
+
+    /// Whether this rank has a use for shared memory.
+    pub(super) fn wants_rings(&self) -> bool {
+        let Directions { forward, backward } = &self.ways;
+        self.settings.shared_memory && forward.outgoing.len() + backward.outgoing.len() > 0
+    }
+
+    /// Collective. All ranks have a `host` if any [wants rings](Self::wants_rings).
+    pub(crate) fn connect(
+        mut self,
+        collective: &Collective<'_>,
+        host: Option<Arc<Host>>,
+    ) -> Result<OpenLinks> {
+        let private = collective.private()?;
+        let host = host.as_deref().filter(|_| self.wants_rings());
+        // Updates are the commoner steps, so their rings come first.
+        for direction in Direction::BOTH {
+            host.inspect(|host| self.carve_rings(host, direction));
+        }
+        let mine = self.introductions();
+        let theirs = introduction::swap(collective, &mine)?;
+        for direction in Direction::BOTH {
+            let meeting = Meeting {
+                permit: collective.permit,
+                host,
+                route: self.settings.route,
+                direction,
+                mine: &mine,
+                theirs: &theirs,
+            };
+            meeting.join(&mut self.ways[direction], &self.sides);
+        }
+        Ok(OpenLinks::new(self.tags, Links::new(self.ways, private)))
+    }
+
+    /// Gives a ring to each outgoing link on this host, for as long as there is room.
+    fn carve_rings(&mut self, host: &Host, direction: Direction) {
+        let channels = self.ways[direction].outgoing.iter_mut().map(|link| &mut link.channel);
+        let near = Vec::from_iter(channels.filter(|channel| host.shares_memory_with(channel.rank)));
+        let sizing = RingSizing::new(
+            &Vec::from_iter(near.iter().map(|channel| &*channel.chunks)),
+            self.sides.sent(direction).array_bytes,
+            direction == Direction::Forward,
+            host.reclaim(),
+        );
+        for Channel { ring, chunks, .. } in near {
+            *ring = Ring::carve(host, chunks, sizing.slots(chunks))
+                .or_else(|| Ring::carve(host, chunks, fewest_slots(chunks)));
+        }
+    }
+
+    /// One for each neighbour.
+    fn introductions(&self) -> Introductions {
+        let blank = Introduction {
+            first_tag: self.tags.first(),
+            takes_rings: self.wants_rings(),
+            offers: Directions::default(),
+        };
+        let mut all = BTreeMap::new();
+        for direction in Direction::BOTH {
+            let way = &self.ways[direction];
+            for Channel { rank, ring, .. } in way.outgoing.iter().map(|link| &link.channel) {
+                all.entry(*rank).or_insert(blank).offers[direction].ring = ring
+                    .as_ref()
+                    .map(|ring| RingOffer { place: ring.place(), slots: ring.slots() });
+            }
+            let is_sent_to = |rank| self.sides.sent(direction).links.contains_key(&rank);
+            let incoming = way.incoming.iter().map(|link| &link.channel);
+            let one_way = Vec::from_iter(incoming.filter(|channel| !is_sent_to(channel.rank)));
+            for Channel { rank, chunks, .. } in &one_way {
+                all.entry(*rank).or_insert(blank).offers[direction].receipt_period =
+                    Some(receipt_period(one_way.len(), chunks.bytes));
+            }
+        }
+        all
+    }
+}
+
+/// Joins the links of one direction to their other ends.
+struct Meeting<'a> {
+    permit: Permit,
+    /// `None` if this rank takes no rings.
+    host: Option<&'a Host>,
+    route: Route,
+    direction: Direction,
+    mine: &'a Introductions,
+    theirs: &'a Introductions,
+}
+
+impl Meeting<'_> {
+    fn join(&self, way: &mut OneWay, sides: &Sides<SideShapes>) {
+        for channel in way.outgoing.iter_mut().map(|link| &mut link.channel) {
+            if let Some(refused) = channel.ring.take_if(|_| !self.theirs[&channel.rank].takes_rings)
+            {
+                refused.withdraw();
+            }
+            self.join_messages(channel, &sides.sent(self.direction).links[&channel.rank]);
+        }
+        for link in way.incoming.iter_mut().filter(|link| link.own.is_none()) {
+            let channel = &mut link.channel;
+            let offer = self.theirs[&channel.rank].offers[self.direction].ring;
+            if let (Some(host), Some(RingOffer { place, slots })) = (self.host, offer) {
+                channel.ring = Some(Ring::open(host, &channel.chunks, slots, place));
+            }
+
+            self.join_messages(channel, &sides.received(self.direction).links[&channel.rank]);
+        }
+        way.has_only_messages = way.outgoing.iter().all(|link| link.channel.ring.is_none())
+            && way.incoming.iter().all(|link| link.channel.ring.is_none() && link.own.is_none());
+    }
+
+    /// Readies the channel for messages, unless its ring carries every step.
+    fn join_messages<const RECEIVES: bool>(
+        &self,
+        channel: &mut Channel<RECEIVES>,
+        shapes: &LinkShapes,
+    ) {
+        let Channel { rank, ring, messages, .. } = channel;
+        messages.take_if(|_| ring.as_ref().is_some_and(Ring::is_buffering));
+        let Some(messages) = messages else { return };
+        let (mine, theirs) = (&self.mine[rank], &self.theirs[rank]);
+        let (sender, receiver) = if RECEIVES { (theirs, mine) } else { (mine, theirs) };
+        let receipt_period = receiver.offers[self.direction].receipt_period;
+        messages.connect(link_tags(self.direction, sender, receiver), receipt_period);
+        // Ghosts that are combined with their owners must not overwrite them.
+        let is_combined = RECEIVES && self.direction == Direction::Backward;
+        if self.route != Route::Packed && !is_combined {
+            // Beside a ring, messages are too rare to be worth a datatype.
+            let by_datatype =
+                ring.is_none() && (self.route == Route::Datatype || !shapes.packing_pays());
+            messages.allow_in_place(self.permit, shapes, by_datatype);
+        }
+    }
+}
+
+fn one_way(own_rank: Rank, sides: &Sides<SideShapes>, direction: Direction) -> Result<OneWay> {
+    let sent = &sides.sent(direction).links;
+    let mut outgoing = Vec::new();
+    for (&rank, shapes) in sent.iter().filter(|&(&rank, _)| rank != own_rank) {
+        outgoing.push(OutgoingLink::new(Channel::to_neighbour(rank, shapes.chunks())?)?);
+    }
+    // Each rank serves the next one first, so that they do not all start with rank 0.
+    outgoing.sort_by_key(|link| (link.channel.rank < own_rank, link.channel.rank));
+    let mut incoming = Vec::new();
+    for (&rank, shapes) in &sides.received(direction).links {
+        incoming.push(if rank == own_rank {
+            let chunks = sent[&rank].chunks();
+            let own = OwnCells { buffer: Buffer::new(chunks.bytes)?, chunks };
+            IncomingLink::new(Channel::to_itself(rank, shapes.chunks()), Some(own))
+        } else {
+            IncomingLink::new(Channel::to_neighbour(rank, shapes.chunks())?, None)
+        });
+    }
+    Ok(OneWay { outgoing, incoming, has_only_messages: false, steps: 0 })
+}

@@ -1,0 +1,3 @@
+//! Movements that are worked out once, and repeated at every step.
+
+pub(crate) mod exchange;

@@ -1,0 +1,165 @@
+//! A message as a collective moves it: first an outline, then each large block by itself.
+//!
+//! The outline holds the small parts, then an entry for each block, then their number. It passes
+//! only between ranks that have agreed on a collective, and so is no part of the format.
+
+use std::cell::OnceCell;
+
+use super::blocks::{LargeBlock, LargeBlocks};
+use crate::base::memory::{Byte, Scratch, Written};
+use crate::base::tuning::Threshold;
+use crate::types::layout::Layout;
+
+pub(in crate::types::codec) const WORD: usize = size_of::<usize>();
+pub(in crate::types::codec) const ENTRY: usize = 5 * WORD;
+
+/// A broadcast copies about so much of a block with padding at a time.
+const CLEARED_PART_BYTES: usize = 16 << 20;
+
+/// What an outline says of a block. In it, these are a word each.
+pub(in crate::types::codec) struct Entry {
+    /// The block belongs after so many bytes of the small parts.
+    pub(in crate::types::codec) position: usize,
+    pub(in crate::types::codec) len: usize,
+    pub(in crate::types::codec) element_size: usize,
+    pub(in crate::types::codec) element_align: usize,
+    /// A broadcast sends the block in parts of this length.
+    pub(in crate::types::codec) part_len: usize,
+}
+
+/// From this size a block goes by itself, after so many `blocks`. A few transfers cost less than
+/// copying them, but many short ones would not.
+#[inline]
+pub(in crate::types::codec) fn least_apart(blocks: usize) -> usize {
+    let most = Threshold::BorrowedBytes.get();
+    if blocks < Threshold::EarlyBlocks.get() {
+        most.min(Threshold::LeadingBytes.get())
+    } else {
+        most
+    }
+    .max(1)
+}
+
+/// An outline and its blocks, ready to be sent.
+pub(crate) struct Parcel<'a> {
+    outline: Scratch,
+    /// As they lie in the value, which is how a rank takes its own share.
+    pub(in crate::types::codec) blocks: Vec<&'a [Byte]>,
+    /// In the order of `blocks`.
+    padded: Vec<PaddedBlock>,
+    pub(in crate::types::codec) written: Written,
+    /// Some block is not the value's alone.
+    pub(in crate::types::codec) has_shared_block: bool,
+}
+
+/// A block that another rank gets only as a copy, with zeros for its padding.
+struct PaddedBlock {
+    index: usize,
+    element: &'static Layout,
+    copy: OnceCell<Scratch>,
+}
+
+impl<'a> Parcel<'a> {
+    /// Each block comes with its position and its element.
+    pub(in crate::types::codec) fn new(
+        small_parts: Scratch,
+        blocks: impl Iterator<Item = (usize, &'a [Byte], &'static Layout)>,
+        written: Written,
+    ) -> Self {
+        let mut this = Self {
+            outline: small_parts,
+            blocks: Vec::new(),
+            padded: Vec::new(),
+            written,
+            has_shared_block: false,
+        };
+        for (position, bytes, element) in blocks {
+            let mut part_len = usize::MAX;
+            if element.needs_clearing {
+                part_len = CLEARED_PART_BYTES.next_multiple_of(element.size);
+                let index = this.blocks.len();
+                this.padded.push(PaddedBlock { index, element, copy: OnceCell::new() });
+            }
+            this.append(&[position, bytes.len(), element.size, element.align, part_len]);
+            this.blocks.push(bytes);
+        }
+        this.append(&[this.blocks.len()]);
+        this
+    }
+
+    fn append(&mut self, words: &[usize]) {
+        self.outline.extend(words.iter().flat_map(|word| word.to_ne_bytes()).map(Byte::new));
+    }
+
+    pub(crate) fn outline(&self) -> &[Byte] {
+        &self.outline
+    }
+
+    /// The blocks as they are sent. Those with padding are copied the first time.
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = &[Byte]> {
+        self.blocks_with_padding().map(|(block, padded)| match padded {
+            Some(PaddedBlock { element, copy, .. }) => {
+                &copy.get_or_init(|| self.cleared(element, block))[..]
+            }
+            None => block,
+        })
+    }
+
+    /// Lends the blocks to a broadcast, in the parts that the outline gives. `send` also hears
+    /// whether others may refer to the part.
+    pub(crate) fn each_part<E>(
+        &self,
+        mut send: impl FnMut(&[Byte], bool) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let entries = entries(&self.outline, self.written);
+        for ((block, padded), entry) in self.blocks_with_padding().zip(entries) {
+            block.chunks(entry.part_len).try_for_each(|part| match padded {
+                Some(padded) => send(&self.cleared(padded.element, part), false),
+                None => send(part, self.has_shared_block),
+            })?;
+        }
+        Ok(())
+    }
+
+    fn blocks_with_padding(&self) -> impl Iterator<Item = (&[Byte], Option<&PaddedBlock>)> {
+        let mut padded = self.padded.iter().peekable();
+        let blocks = self.blocks.iter().enumerate();
+        blocks.map(move |(index, &block)| (block, padded.next_if(|next| next.index == index)))
+    }
+
+    fn cleared(&self, element: &Layout, values: &[Byte]) -> Scratch {
+        let mut copy = Scratch::new(values.len());
+        copy.clear();
+        element.append_zero_padded(values, self.written, &mut copy);
+        copy
+    }
+
+    pub(in crate::types::codec) fn small_parts(&self) -> &[Byte] {
+        &self.outline[..self.outline.len() - WORD - self.blocks.len() * ENTRY]
+    }
+
+    /// Where its blocks belong.
+    pub(in crate::types::codec) fn places(&self) -> LargeBlocks {
+        let mut blocks = LargeBlocks::default();
+        for Entry { position, len, .. } in entries(&self.outline, self.written) {
+            blocks.add(LargeBlock::lent(position, len));
+        }
+        blocks
+    }
+}
+
+pub(in crate::types::codec) fn entries(
+    outline: &[Byte],
+    written: Written,
+) -> impl ExactSizeIterator<Item = Entry> {
+    let word = move |bytes: &[Byte]| {
+        usize::from_ne_bytes(written.plain(&bytes[..WORD]).try_into().expect("it is a word"))
+    };
+    let (rest, count) = outline.split_at(outline.len() - WORD);
+    let entries = rest[rest.len() - word(count) * ENTRY..].chunks_exact(ENTRY);
+    entries.map(move |entry| {
+        let [position, len, element_size, element_align, part_len] =
+            std::array::from_fn(|nth| word(&entry[nth * WORD..]));
+        Entry { position, len, element_size, element_align, part_len }
+    })
+}

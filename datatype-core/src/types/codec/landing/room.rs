@@ -1,0 +1,153 @@
+//! The memory that a message is received into.
+
+use std::{alloc, iter, mem};
+
+use crate::base::memory::{Byte, Scratch, Written};
+use crate::base::tuning::Threshold;
+use crate::types::codec::format::allocation::Allocation;
+use crate::types::codec::format::blocks::{LargeBlock, LargeBlocks, Later};
+use crate::types::codec::format::decoder::Decoder;
+use crate::types::codec::format::envelope;
+use crate::types::codec::format::step::Step;
+use crate::types::codec::format::summary::{Bounded, Summary};
+use crate::types::codec::format::survey::Survey;
+use crate::types::codec::format::value::MpiMessage;
+use crate::types::layout::Layout;
+
+/// Room for one message: memory for each block that may become a `Vec`, and a buffer for the rest.
+/// The blocks may be a guess, since the decoder joins what is not where the value has it.
+pub(crate) struct Landing {
+    pub(in crate::types::codec) blocks: LargeBlocks,
+    pub(in crate::types::codec) small_parts: Scratch,
+    /// The small parts are received behind the only block, in its spare room.
+    pub(in crate::types::codec) is_folded: bool,
+}
+
+impl Landing {
+    /// For a message of which only the length is known. It may take memory from `target`.
+    #[inline]
+    pub(in crate::types::codec) fn new<T: MpiMessage>(
+        summary: &Summary,
+        len: usize,
+        target: Option<&mut T>,
+    ) -> Self {
+        let mut blocks = match (summary.bounded, target) {
+            (Some(Bounded { inline, element: Some(element) }), target) => {
+                // All but the last few bytes must belong to the type's one block.
+                match len.saturating_sub(inline).saturating_sub(envelope::LEN) {
+                    head if head < Threshold::LeadingBytes.get().max(1) => LargeBlocks::default(),
+                    head => only_block(head, len, element, reusable(target, len)),
+                }
+            }
+            (None, Some(target)) if len >= Threshold::GuessedBytes.get() => {
+                Survey::guess(|survey| target.survey(survey), len)
+            }
+            _ => LargeBlocks::default(),
+        };
+        // MPI fills one piece faster than two.
+        let is_folded = matches!(&mut *blocks, [LargeBlock { position: 0, .. }])
+            && blocks[0].room().len() >= len;
+        Self { small_parts: Scratch::new(len - blocks.total_len()), blocks, is_folded }
+    }
+
+    /// Where the message's bytes go, if that is one piece.
+    #[inline]
+    pub(crate) fn whole(&mut self) -> Option<&mut [Byte]> {
+        match &mut *self.blocks {
+            [] => Some(&mut self.small_parts),
+            [only] if self.is_folded => {
+                let len = only.len + self.small_parts.len();
+                Some(&mut only.room()[..len])
+            }
+            _ => None,
+        }
+    }
+
+    /// Where they go otherwise, in order. Some pieces may be empty.
+    pub(crate) fn pieces(&mut self) -> impl Iterator<Item = &mut [Byte]> {
+        let (mut blocks, mut rest, mut passed) =
+            (self.blocks.iter_mut(), Some(&mut self.small_parts[..]), 0);
+        iter::from_fn(move || {
+            let Some(block) = blocks.next() else { return Some([rest.take()?, &mut []]) };
+            let (gap, len) =
+                (block.position - mem::replace(&mut passed, block.position), block.len);
+            Some([rest.as_mut()?.split_off_mut(..gap)?, &mut block.room()[..len]])
+        })
+        .flatten()
+    }
+
+    /// `joined` is for the decoder's use.
+    #[inline]
+    pub(in crate::types::codec) fn open<'b>(
+        &'b mut self,
+        fingerprint: u64,
+        written: Written,
+        joined: &'b mut Option<Scratch>,
+    ) -> Step<Decoder<'b>> {
+        if self.blocks.is_empty() {
+            return envelope::open(&self.small_parts, fingerprint, written);
+        }
+        if let [only] = &mut *self.blocks {
+            let (start, end) = (only.len, only.len + self.small_parts.len());
+            if self.is_folded {
+                self.small_parts.copy_from_slice(&only.room()[start..end]);
+            }
+        }
+        open(&self.small_parts, &mut self.blocks, &[], joined, fingerprint, written)
+    }
+}
+
+/// A decoder for a message whose `blocks` lie apart from its `small_parts`. They own their bytes,
+/// unless those are `lent`.
+pub(in crate::types::codec) fn open<'b>(
+    small_parts: &'b [Byte],
+    blocks: &'b mut LargeBlocks,
+    lent: &'b [&'b [Byte]],
+    joined: &'b mut Option<Scratch>,
+    fingerprint: u64,
+    written: Written,
+) -> Step<Decoder<'b>> {
+    let lead =
+        envelope::check(small_parts, small_parts.len() + blocks.total_len(), fingerprint, written)?;
+    let mut body = &small_parts[..small_parts.len() - envelope::LEN];
+    // A short variant of an enum leaves room among the small parts for the end of the block.
+    if let [only @ LargeBlock { position: 0, .. }] = &mut **blocks {
+        let head = only.len;
+        if let Some(end) = only.room().get_mut(head..lead) {
+            end.copy_from_slice(
+                body.split_off(..end.len()).expect("the envelope has been checked"),
+            );
+            only.len = lead;
+        }
+    }
+    let (first, later) = Later::split(body, blocks, lent, joined);
+    Decoder::in_pieces(lead, first, later, written)
+}
+
+/// The large allocations of `target`, in the order of a message's blocks.
+pub(in crate::types::codec) fn reusable<T: MpiMessage>(
+    target: Option<&mut T>,
+    len: usize,
+) -> LargeBlocks {
+    target.map_or_else(LargeBlocks::default, |target| {
+        Survey::allocations(|survey| target.survey(survey), len)
+    })
+}
+
+/// For the first `head` bytes of a message of `len`.
+fn only_block(head: usize, len: usize, likeliest: &Layout, mut blocks: LargeBlocks) -> LargeBlocks {
+    let likeliest = alloc::Layout::from_size_align(likeliest.size, likeliest.align)
+        .expect("these are the size and alignment of a type");
+    let reused = blocks.first_mut().and_then(|block| block.memory.take());
+    drop(blocks);
+    let element = reused.as_ref().map_or(likeliest, Allocation::element);
+    let needed = if len >= Threshold::SingleCopyBytes.get() { len } else { head };
+    let allocation = reused.filter(|reused| reused.capacity() >= needed);
+    let mut blocks = LargeBlocks::default();
+    blocks.add(LargeBlock::new(
+        0,
+        head,
+        allocation.unwrap_or_else(|| Allocation::new(element, len)),
+    ));
+    blocks
+}
