@@ -53,6 +53,8 @@ impl Tally {
 fn for_every_type(property: fn(&Subject, &mut Maker, &mut Tally), judge: fn(&Tally) -> bool) {
     let seeds = env::var("DECODER_SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
     Job::ranks(1).threading(Threading::Serialized).timeout_secs(300 + 30 * seeds).run(|_| {
+        // The first datatype, which may be a long message's, allocates the table of handles for good.
+        drop(mpi_datatype::Selection::<u8>::contiguous(2).unwrap());
         let mut tally = Tally::default();
         for subject in SUBJECTS {
             let name = (subject.name)();
