@@ -18,7 +18,7 @@ test:
 	$(CARGO) test --workspace --no-fail-fast -- $(ARGS)
 
 # The examples, and the tests of messages, views, requests and plans.
-TRANSPORT_TESTS := $(addprefix --test ,examples messages selection farm exchange)
+TRANSPORT_TESTS := $(addprefix --test ,examples messages selection wire farm exchange)
 
 test-transports:
 	@MPI=openmpi scripts/install mpi && MPI=mpich scripts/install mpi

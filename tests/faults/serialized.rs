@@ -42,6 +42,7 @@ watch! {
     MPI_Type_free => PMPI_Type_free(datatype: *mut MPI_Datatype);
     MPI_Comm_free => PMPI_Comm_free(comm: *mut MPI_Comm);
     MPI_Info_free => PMPI_Info_free(info: *mut ffi::MPI_Info);
+    MPI_Test => PMPI_Test(request: *mut ffi::MPI_Request, done: *mut c_int, status: *mut ffi::MPI_Status);
     MPI_Comm_test_inter => PMPI_Comm_test_inter(comm: MPI_Comm, flag: *mut c_int);
 }
 
@@ -198,4 +199,48 @@ fn a_closure_may_wait_for_a_thread_that_makes_datatypes() {
         });
         assert_eq!(sum, Ok(2));
     });
+}
+
+#[test]
+fn a_set_of_the_mpi_crates_requests_takes_turns_from_the_first_call() {
+    serialized(1).run(|_| {
+        let start_line = std::sync::Barrier::new(2);
+        let one_at_a_time = std::sync::Mutex::new(());
+        let wait_for_sends = |tag| {
+            let world = SimpleCommunicator::world();
+            mpi::request::scope(|scope| {
+                let mut set = mpi_datatype::RequestSet::new();
+                let turn = one_at_a_time.lock().unwrap();
+                let nobody = Nobody(&world);
+                (0..50)
+                    .for_each(|_| set.push(nobody.immediate_send_with_tag(scope, &1, tag), drop));
+                drop(turn);
+                start_line.wait();
+                IS_WATCHING.store(true, Ordering::SeqCst);
+                assert_eq!(set.wait_all().unwrap().len(), 50);
+            });
+        };
+        thread::scope(|threads| {
+            (0..2).for_each(|tag| _ = threads.spawn(move || wait_for_sends(tag)))
+        });
+        assert_eq!(COLLISIONS.load(Ordering::SeqCst), 0);
+    });
+}
+
+/// `MPI_PROC_NULL`, without a call of this crate.
+struct Nobody<'c>(&'c SimpleCommunicator);
+
+impl AsCommunicator for Nobody<'_> {
+    type Out = SimpleCommunicator;
+
+    fn as_communicator(&self) -> &SimpleCommunicator {
+        self.0
+    }
+}
+
+impl Destination for Nobody<'_> {
+    fn destination_rank(&self) -> mpi::Rank {
+        // SAFETY: a constant.
+        unsafe { ffi::RSMPI_PROC_NULL }
+    }
 }

@@ -169,3 +169,28 @@ fn false_notes_are_errors() {
     assert_fails(from_cbor::<Option<()>>(b"\xf6\x81\x82\x00\x01\x00"), "left over");
     assert_fails(from_cbor::<u8>(b"\x01\x02"), "serde failed");
 }
+
+/// The usual way to tell an absent field from a null one: its reader adds the outer `Some`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(bound(deserialize = "T: Deserialize<'de>"))]
+struct Patch<T> {
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    change: Option<T>,
+    plain: Option<Option<u32>>,
+}
+
+fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> std::result::Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+#[test]
+fn a_reader_that_adds_its_own_some_gets_the_same_value_or_an_error() {
+    let options = [None, Some(None), Some(Some(7))];
+    let patches = options.map(|change| options.map(|plain| Patch::<Option<u32>> { change, plain }));
+    assert_unchanged(vec![patches; 100]);
+    let deeper = Patch::<Option<Option<u32>>> { change: Some(None), plain: None };
+    assert_fails(received_as::<Patch<Option<Option<u32>>>>(deeper), "number of `Some`s");
+    assert_fails(received_as::<Option<u32>>(Some(None::<u32>)), "number of `Some`s");
+}

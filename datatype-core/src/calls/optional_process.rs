@@ -6,7 +6,7 @@ use mpi::topology::{AsCommunicator, Communicator};
 
 use crate::base::error::{ArgumentKind, Result};
 use crate::engine::ffi::{is_our_receive, nobody};
-use crate::runtime::ffi::MpiLock;
+use crate::runtime::ffi::{MpiLock, Permit};
 
 /// A rank, or nobody at an open boundary, so that all ranks can make the same call.
 ///
@@ -44,6 +44,7 @@ impl<'c, C: Communicator> OptionalProcess<'c, C> {
     /// # Errors
     /// For any other rank that `comm` does not have.
     pub fn new(comm: &'c C, rank: impl Into<Option<Rank>>) -> Result<Self> {
+        Permit::new::<Self>()?;
         let ranks = || MpiLock::around(|| comm.target_size());
         match rank.into().filter(|&rank| rank != nobody()) {
             Some(rank) if !(0..ranks()).contains(&rank) => Err(ArgumentKind::Rank.error(format!(

@@ -11,7 +11,7 @@ use crate::calls::message::MessageRequest;
 use crate::calls::view::ViewRequest;
 use crate::engine::ffi::{Claim, Peer};
 use crate::engine::transfer::receive_message;
-use crate::runtime::ffi::MpiLock;
+use crate::runtime::ffi::{MpiLock, Permit};
 use crate::types::codec::{Codec, Fresh, MpiMessage};
 
 /// A request of this crate or of the `mpi` crate, which a [`RequestSet`](crate::RequestSet) can
@@ -80,6 +80,8 @@ impl<'a, S: Scope<'a>, D: ?Sized> AnyRequest for Request<'a, D, S> {
     type Output = (&'a D, Status);
 
     fn poll(self) -> Result<Result<(&'a D, Status), Self>> {
+        // The first permit turns the lock on. An error here would drop the request, which aborts.
+        _ = Permit::new::<Self>();
         Ok(MpiLock::around(|| self.test_with_data()).map(|(status, data)| (data, status)))
     }
 }

@@ -15,6 +15,7 @@ use super::region::{Readable, Region, Writable};
 use super::request::{Request, blank_status};
 use crate::base::error::{ArgumentKind, Result};
 use crate::runtime::ffi::CommId;
+use crate::runtime::ffi::MpiLock;
 use crate::runtime::ffi::Permit;
 use crate::runtime::ffi::Quirk;
 use crate::runtime::ffi::call;
@@ -139,12 +140,15 @@ impl<'c> Peer<'c> {
 /// message, this keeps another thread from taking the message in between.
 pub(super) struct ReceiveTurn {
     _guard: MutexGuard<'static, ()>,
+    _lock: MpiLock,
 }
 
 impl ReceiveTurn {
     pub(super) fn take() -> Self {
         static TURN: Mutex<()> = Mutex::new(());
-        Self { _guard: TURN.lock().unwrap_or_else(PoisonError::into_inner) }
+        // It comes before any other lock.
+        let lock = MpiLock::take();
+        Self { _guard: TURN.lock().unwrap_or_else(PoisonError::into_inner), _lock: lock }
     }
 }
 

@@ -1,15 +1,17 @@
 //! Stands between the CBOR deserializer and a value: applies the notes, and narrows floats exactly.
 
+use std::any::type_name;
 use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
+use std::rc::Rc;
 
 use serde::de::{
     self, Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, MapAccess,
     SeqAccess, VariantAccess, Visitor,
 };
 
-use super::notes::Notes;
+use super::notes::{Notes, SomeLimits};
 use super::numbers::{Number, is_signalling, narrowed, rounding_error};
 
 /// As deep as `ciborium` lets anything else nest.
@@ -17,7 +19,7 @@ const MOST_SOMES: u32 = 256;
 
 thread_local! {
     /// `ciborium` takes no seed, so the notes reach [`Read`] this way, before any user's code runs.
-    static NOTES: Cell<Option<Notes>> = const { Cell::new(None) };
+    static STATE: Cell<Option<State>> = const { Cell::new(None) };
 }
 
 pub(super) struct Read<T> {
@@ -29,17 +31,17 @@ pub(super) struct Read<T> {
 /// Reads the item that `bytes` start with. `buffer` is room for its longest text.
 pub(super) fn with_notes<T: DeserializeOwned>(
     notes: Notes,
+    limits: Rc<SomeLimits>,
     bytes: &mut &[u8],
     buffer: &mut [u8],
 ) -> Result<Read<T>, impl fmt::Display + use<T>> {
-    NOTES.set(Some(notes));
+    STATE.set(Some(State { notes, limits, may_have_rounded: Cell::new(false) }));
     ciborium::from_reader_with_buffer(bytes, buffer)
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Read<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let notes = NOTES.take().expect("`with_notes` has left them");
-        let state = State { notes, may_have_rounded: Cell::new(false) };
+        let state = STATE.take().expect("`with_notes` has left it");
         let value = T::deserialize(state.around(deserializer))?;
         if !state.notes.into_list().is_empty() {
             return Err(de::Error::custom("a note belongs to no null or NaN"));
@@ -50,6 +52,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Read<T> {
 
 struct State {
     notes: Notes,
+    limits: Rc<SomeLimits>,
     may_have_rounded: Cell<bool>,
 }
 
@@ -192,7 +195,12 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for RestoringVisitor<'_, V> {
     fn visit_none<E: de::Error>(self) -> Result<V::Value, E> {
         match self.state.notes.take() {
             None => self.inner.visit_none(),
-            Some(somes @ 1..=MOST_SOMES) => Null::within(somes).deserialize_option(self.inner),
+            Some(somes @ 1..=MOST_SOMES) => {
+                let (limits, visitor) = (&self.state.limits, type_name::<V>());
+                let somes = limits.apply(visitor, somes);
+                let read = Null::within(somes).deserialize_option(self.inner);
+                read.inspect_err(|_| limits.note_refusal(visitor, somes))
+            }
             Some(somes) => Err(E::custom(format!(
                 "a null stands in {somes} `Some`s, and the limit is {MOST_SOMES}"
             ))),
