@@ -39,21 +39,27 @@ fn a_bad_setting_is_an_error_that_names_it() {
 }
 
 #[test]
-fn ranks_may_differ_only_in_what_they_decide_alone() {
-    for (setting, may_differ) in
-        [("leading_bytes=1,strided_block=7", true), ("dense_bytes=7", false)]
-    {
-        Job::ranks(2).run(|world| {
-            if world.rank() == 1 {
-                // SAFETY: the library reads it at its first call, and no other thread is at work.
-                unsafe { std::env::set_var(VARIABLE, setting) };
-            }
-            match world.all_gather_messages(&vec![world.rank(); 100]) {
-                Ok(all) => assert!(may_differ && all == [[0; 100], [1; 100]]),
-                Err(error) => {
-                    assert!(!may_differ && error.to_string().contains(VARIABLE), "{error}")
+fn ranks_may_differ_in_every_setting() {
+    Job::ranks(2).run(|world| {
+        let settings = if world.rank() == 0 { "all=0" } else { "all=max" };
+        // SAFETY: the library reads it at its first call, and no other thread is at work.
+        unsafe { std::env::set_var(VARIABLE, settings) };
+        let ranks = world.all_gather_messages(&vec![world.rank(); 100]).unwrap();
+        assert_eq!(ranks, [[0; 100], [1; 100]]);
+
+        let other = world.process_at_rank(1 - world.rank());
+        for count in [10, 10_000] {
+            let selection = Selection::<i32>::vector(count, 3, 4).unwrap();
+            let mine = vec![world.rank(); 4 * count];
+            let mut got = vec![-1; 4 * count];
+            for sender in 0..2 {
+                if sender == world.rank() {
+                    other.send_view(&selection.view(&mine).unwrap()).unwrap();
+                } else {
+                    other.receive_view(&mut selection.view_mut(&mut got).unwrap()).unwrap();
                 }
             }
-        });
-    }
+            assert!(got == [other.rank(), other.rank(), other.rank(), -1].repeat(count));
+        }
+    });
 }

@@ -199,7 +199,9 @@ fn an_ndarray_array_for_two_blocks_must_lie_as_one_of_them_says() {
 
 #[test]
 fn the_route_follows_the_thresholds_unless_it_is_fixed() {
-    on_one_host(2).tuned("eager_bytes=0,strided_block=64").run(|world| {
+    // Enough that even one column is more than one fragment.
+    const ROWS: usize = 2500;
+    on_one_host(2).tuned("strided_block=64").run(|world| {
         // There, Open MPI packs a message anyway.
         let long_rows =
             if launcher::transport() == "ofi" { Transport::Packed } else { Transport::Datatype };
@@ -210,11 +212,11 @@ fn the_route_follows_the_thresholds_unless_it_is_fixed() {
             (Way::Messages(Route::Auto), 1, Transport::Packed),
             (Way::Messages(Route::Auto), 32, long_rows),
         ] {
-            let block = Block::split(&[500, 80], &[1, 2], world.rank()).unwrap();
+            let block = Block::split(&[ROWS, 80], &[1, 2], world.rank()).unwrap();
             let block = block.with_ghosts(&[0, width]).unwrap();
             let plan = way.builder(world).halo(world, &block, &[false; 2], Stencil::Star);
             let mut plan = plan.unwrap();
-            let (other, cells) = (1 - world.rank(), 500 * width);
+            let (other, cells) = (1 - world.rank(), ROWS * width);
             let found = plan.neighbours().map(|n| (n.rank, n.sent, n.received, n.transport));
             assert_eq!(Vec::from_iter(found), [(other, cells, cells, transport)]);
             let mut data = vec![world.rank(); block.len()];

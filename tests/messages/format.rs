@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use launcher::{Job, on_ranks};
+use launcher::on_ranks;
 use mpi::traits::*;
 use mpi_datatype::Sendable;
 use mpi_datatype::prelude::*;
@@ -43,7 +43,7 @@ fn hex(bytes: &[u8]) -> String {
 
 #[test]
 fn small_messages_are_pinned() {
-    Job::ranks(1).untuned().run(|world| {
+    on_ranks(1, |world| {
         let expected =
             ["01000000ffffffff", "0200000000000000", "0000803f00000040", TILE, "000000000000d701"];
         assert_eq!(hex(&bytes_of(world, &tile(1, 2))), expected.concat());
@@ -93,7 +93,7 @@ const TILE: &str = "f319ec7dc01041e5";
 
 #[test]
 fn a_large_block_leads_the_message() {
-    Job::ranks(1).untuned().run(|world| {
+    on_ranks(1, |world| {
         let value = tile(1, 1 << 20);
         let bytes = bytes_of(world, &value);
         let (block, rest) = bytes.split_at(4 << 20);

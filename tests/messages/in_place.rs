@@ -65,8 +65,8 @@ const SLACK: usize = 32 << 10;
 
 #[test]
 fn a_target_of_the_same_lengths_is_filled_in_place() {
-    // No buffer is kept, so any staging shows as an allocation.
-    Job::ranks(1).tuned("kept_bytes=0").in_place().run(|world| {
+    // A new process has kept no buffer, so the first staging shows as an allocation.
+    Job::ranks(1).untuned().in_place().run(|world| {
         fn check<T: MpiMessage + PartialEq>(world: &SimpleCommunicator, make: impl Fn(u8) -> T) {
             let bytes = receive_into(world, &make(1), &mut make(2));
             assert!(bytes < SLACK, "{} allocated {bytes}", std::any::type_name::<T>());
@@ -211,20 +211,22 @@ fn a_very_deep_target_is_not_walked_to_its_end() {
 
 #[test]
 fn a_tuned_host_joins_a_header_and_its_vector() {
-    Job::ranks(2).tuned("single_copy_bytes=100000,kept_bytes=0").in_place().run(|world| {
-        assert_arrive(world, &LENGTHS.map(|len| tile(1, len)));
+    Job::ranks(2).tuned("single_copy_bytes=100000").in_place().run(|world| {
         let (small, large) = (tile(1, 20_000), tile(1, 30_000));
         assert!(receive_into(world, &small, &mut small.clone()) < SLACK);
+        // No buffer has been kept yet, so the joined copy shows as an allocation.
         let mut target = Tile::default();
-        receive_into(world, &large, &mut target);
+        target.data.reserve(31_000);
         assert!((120_000..120_000 + SLACK).contains(&receive_into(world, &large, &mut target)));
+        assert_arrive(world, &LENGTHS.map(|len| tile(1, len)));
     });
 }
 
 #[test]
 fn collectives_allocate_only_the_values_that_they_return() {
     const BYTES: usize = 3 * 400_000;
-    Job::ranks(3).tuned("kept_bytes=0").run(|world| {
+    // Every call is measured, so the first to need a large buffer shows it.
+    on_ranks(3, |world| {
         let value = |seed| fields(seed, seed, [50_000, 400_000, 100_000]);
         let (me, root) = (world.rank() as usize, world.process_at_rank(1));
         let all = [0, 1, 2].map(value);
@@ -292,7 +294,7 @@ fn run_collectives(world: &SimpleCommunicator) {
 
 #[test]
 fn a_collective_sends_a_few_shorter_blocks_by_themselves() {
-    Job::ranks(2).tuned("kept_bytes=0").run(|world| {
+    on_ranks(2, |world| {
         let root = world.process_at_rank(0);
         for (rows, is_staged) in [(10, false), (40, true)] {
             let mut value = vec![vec![world.rank(); 8000]; rows];
@@ -305,7 +307,9 @@ fn a_collective_sends_a_few_shorter_blocks_by_themselves() {
 
 #[test]
 fn collectives_carry_any_mix_of_blocks() {
-    on_ranks(7, run_collectives);
+    for ranks in [3, 7] {
+        on_ranks(ranks, run_collectives);
+    }
 }
 
 #[test]
@@ -321,16 +325,20 @@ fn a_constant_can_be_broadcast() {
 }
 
 #[test]
-fn any_thresholds_give_the_same_values() {
-    for settings in ["all=0", "all=max", "borrowed_bytes=0,leading_bytes=100000,visit_bytes=0"] {
-        Job::ranks(3).tuned(settings).run(|world| {
-            run_collectives(world);
-            let lens = [[2000, 8000, 4000], [2000, 8000, 4000], [2001, 7992, 4000], [20_000, 0, 1]];
-            let mut target = Fields::default();
-            for (seed, lens) in lens.repeat(2).into_iter().enumerate() {
-                receive_into(world, &fields(seed, 3, lens), &mut target);
+fn values_arrive_on_both_sides_of_each_size_that_changes_their_way() {
+    on_ranks(3, |world| {
+        let mut target = Fields::default();
+        // A block leads from 4 KiB and is lent from 32 KiB, and a receive guesses from 64 KiB.
+        for size in [4 << 10, 32 << 10, 64 << 10] {
+            for (seed, bytes) in (size - 96..size + 32).step_by(8).enumerate() {
+                let one_block = [bytes / 8, 0, 0];
+                let three_blocks = [bytes / 8, bytes, bytes / 4];
+                for lens in [one_block, one_block, three_blocks, three_blocks] {
+                    let value = fields(seed, 3, lens);
+                    receive_into(world, &value, &mut target);
+                    assert!(world.all_gather_messages(&value).unwrap() == vec![value; 3]);
+                }
             }
-            receive_into(world, &patch(1, 40_000), &mut patch(2, 40_000));
-        });
-    }
+        }
+    });
 }

@@ -23,7 +23,7 @@ fn assert_calls(calls: &[&str], reductions: usize, mover: &str) {
 
 #[test]
 fn one_long_share_keeps_the_ordinary_route() {
-    Job::ranks(RANKS).untuned().run(|world| {
+    Job::ranks(RANKS).run(|world| {
         let rank = world.rank() as usize;
         let root = world.process_at_rank(0);
         let mine = vec![rank as u8; share_of(rank)];
@@ -57,7 +57,7 @@ fn one_long_share_keeps_the_ordinary_route() {
 
 #[test]
 fn ordinary_sizes_take_no_further_round() {
-    Job::ranks(4).untuned().run(|world| {
+    Job::ranks(4).run(|world| {
         let mine = vec![0.5; 4 * (1 + world.rank() as usize)];
         let root = world.process_at_rank(0);
         assert_calls(&calls_in(|| root.gather_slices(&mine).unwrap()).1, 1, "MPI_Gatherv");
@@ -68,16 +68,17 @@ fn ordinary_sizes_take_no_further_round() {
     });
 }
 
-/// The setting stands in for the 65,536 ranks at which short messages would come to this.
 #[test]
-fn one_long_message_keeps_the_ordinary_route() {
-    Job::ranks(RANKS).tuned("dense_bytes=max").run(|world| {
-        let mine = vec![world.rank() as u8; share_of(world.rank() as usize)];
+fn one_longer_message_keeps_the_ordinary_route() {
+    // Just short of what travels as a parcel.
+    let len_of = |rank| if rank == BUSY { 32_000 } else { 2 };
+    Job::ranks(4).run(|world| {
+        let mine = vec![world.rank() as u8; len_of(world.rank() as usize)];
         let root = world.process_at_rank(0);
         let (all, calls) = calls_in(|| root.gather_messages::<Vec<u8>>(&mine).unwrap());
-        assert_calls(&calls, 2, "MPI_Gatherv");
+        assert_calls(&calls, 1, "MPI_Gatherv");
         for (rank, got) in all.into_iter().flatten().enumerate() {
-            assert!(got == vec![rank as u8; share_of(rank)]);
+            assert!(got == vec![rank as u8; len_of(rank)]);
         }
     });
 }

@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::base::memory::{Scratch, Written};
 use crate::base::tuning::Threshold;
 use crate::engine::ffi::{Comm, Writable};
-use crate::engine::transfer::{COLLECTIVE_TAG, Payload, Pending};
+use crate::engine::transfer::{COLLECTIVE_TAG, PENDING_SENDS, Payload, Pending};
 
 /// The most that the threshold can ask for.
 const LARGEST_WAVE: usize = 64 << 20;
@@ -64,7 +64,7 @@ impl Shuffle {
             wave.sends.extend((send.len > 0).then_some(send));
             wave.receives.extend((receive.len > 0).then_some(receive));
             if wave.bytes_sent >= Threshold::StripeBytes.get().min(LARGEST_WAVE)
-                || wave.sends.len() >= Threshold::PendingSends.get()
+                || wave.sends.len() >= PENDING_SENDS
             {
                 self.trade(comm, mem::take(&mut wave), shares)?;
             }

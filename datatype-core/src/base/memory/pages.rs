@@ -1,12 +1,13 @@
 //! Advice to the kernel about large new allocations.
 
-use crate::base::tuning::Threshold;
+/// From this size new memory asks for huge pages. The allocator keeps smaller blocks mapped.
+const HUGE_PAGE_BYTES: usize = 32 << 20;
 
 /// Asks for huge pages behind memory that is about to be filled for the first time. Faulting in
 /// small ones costs several times as much as the transfer that fills them.
 #[inline]
 pub(crate) fn will_fill<T>(memory: &mut [T]) {
-    if size_of_val(memory) >= Threshold::HugePageBytes.get() {
+    if size_of_val(memory) >= HUGE_PAGE_BYTES {
         advise(memory);
     }
 }

@@ -5,7 +5,6 @@ use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
 use crate::base::error::{ArgumentKind, Result};
-use crate::base::tuning::Threshold;
 
 /// A byte that may be padding.
 pub(crate) type Byte = MaybeUninit<u8>;
@@ -39,6 +38,8 @@ impl Written {
 
 /// How many buffers one thread keeps between calls, at most.
 const KEPT_BUFFERS: usize = 64;
+/// The most that they hold together.
+const KEPT_BYTES: usize = 128 << 20;
 
 struct Pool {
     buffers: Vec<Vec<Byte>>,
@@ -62,7 +63,7 @@ impl Pool {
 
     #[inline]
     fn keep(&mut self, buffer: Vec<Byte>) {
-        let room = Threshold::KeptBytes.get().saturating_sub(self.bytes);
+        let room = KEPT_BYTES.saturating_sub(self.bytes);
         if self.buffers.len() < KEPT_BUFFERS && (1..=room).contains(&buffer.capacity()) {
             self.bytes += buffer.capacity();
             self.buffers.push(buffer);
@@ -164,7 +165,7 @@ mod tests {
 
     #[test]
     fn the_pool_is_bounded() {
-        let kept = Threshold::KeptBytes.get();
+        let kept = KEPT_BYTES;
         drop((0..10).map(|_| Scratch::new(kept / 4)).collect::<Vec<_>>());
         POOL.with_borrow(|pool| assert_eq!((pool.buffers.len(), pool.bytes), (4, kept)));
     }

@@ -7,7 +7,6 @@ use mpi::Rank;
 use super::ballot::{Objection, count_polling};
 use super::turn::Collective;
 use crate::base::error::{ArgumentKind, Error, Result};
-use crate::base::tuning::{self, Threshold};
 use crate::runtime::ffi::{is_finalized, threads_may_overlap};
 use crate::types::layout::{Fingerprint, short_name_of};
 
@@ -24,17 +23,16 @@ pub(crate) struct Terms {
 }
 
 impl Terms {
-    /// The call, the type, the root, the length and the tuning.
+    /// The call, the type, the root and the length.
     #[inline]
-    fn words(self) -> [i64; 5] {
-        let tuning = digest(Threshold::COLLECTIVE.iter().map(|threshold| threshold.get() as i64));
+    fn words(self) -> [i64; 4] {
         let call = digest(
             self.call
                 .as_bytes()
                 .chunks(8)
                 .map(|bytes| bytes.iter().fold(0, |word, &byte| word << 8 | i64::from(byte))),
         );
-        [call, self.fingerprint as i64, self.root.into(), self.len as i64, tuning]
+        [call, self.fingerprint as i64, self.root.into(), self.len as i64]
     }
 }
 
@@ -162,12 +160,8 @@ impl Collective<'_> {
                 2 => format!(
                     "the ranks name different roots, from rank {least} to rank {most}; name the same one on all"
                 ),
-                3 => format!(
-                    "the ranks passed different lengths, from {least} to {most}; pass the same length on all"
-                ),
                 _ => format!(
-                    "the ranks have different settings in {}; have `mpiexec` pass it to all",
-                    tuning::VARIABLE
+                    "the ranks passed different lengths, from {least} to {most}; pass the same length on all"
                 ),
             };
             return Ok(differ(terms, &cause));

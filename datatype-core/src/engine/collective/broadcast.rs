@@ -7,11 +7,11 @@
 use mpi::Rank;
 
 use super::agreement::Extremes;
+use super::dense::PARCEL_BYTES;
 use super::encode::Agreed;
 use super::turn::Collective;
 use crate::base::error::Result;
 use crate::base::memory::{Byte, Scratch, Written};
-use crate::base::tuning::Threshold;
 use crate::engine::ffi::{Readable, Writable};
 use crate::runtime::ffi::Quirk;
 use crate::types::codec::{Encoded, MpiMessage, Outlined};
@@ -24,7 +24,7 @@ impl Collective<'_> {
     pub(crate) fn broadcast_message<M: MpiMessage>(&self, root: Rank, value: &mut M) -> Result<()> {
         let sent = Ok((self.rank == root).then_some(&*value));
         let wrap = |encoded| {
-            let parcel = Encoded::into_parcel(encoded, Threshold::DenseBytes.get());
+            let parcel = Encoded::into_parcel(encoded, PARCEL_BYTES);
             let len = parcel.outline().len();
             (parcel, len)
         };

@@ -10,13 +10,41 @@ use super::totals::MOST_UNEVEN_BYTES;
 use super::turn::Collective;
 use crate::base::error::Result;
 use crate::base::memory::{Byte, Scratch};
-use crate::base::tuning::Threshold;
 use crate::engine::ffi::{Comm, Flow, Readable, Writable};
 use crate::engine::transfer::{Delivery, Senders, trade};
 use crate::types::codec::{Encoded, MpiMessage, Outlined, Parcel, SendsAs, Step, Target, Targets};
 use crate::types::layout::short_name_of;
 
 const SIZE_BYTES: usize = size_of::<usize>();
+
+/// From this size of its largest message, a collective moves large blocks by themselves.
+pub(super) const PARCEL_BYTES: usize = 32 << 10;
+
+/// A collective pads its messages to one size if that adds at most this many bytes for all ranks,
+/// which spares the exchange of sizes.
+const MOST_PADDING: usize = 8 << 10;
+
+/// How the messages of a collective move. All ranks choose alike, from what they have agreed on.
+#[derive(Debug, PartialEq)]
+enum Round {
+    Padded,
+    SideBySide,
+    Parcels,
+}
+
+impl Round {
+    fn choose(Extremes { smallest, largest }: Extremes, ranks: usize) -> Self {
+        let for_all = (largest + SIZE_BYTES).saturating_mul(ranks);
+        let padding = for_all - smallest.min(largest).saturating_mul(ranks);
+        if largest >= PARCEL_BYTES {
+            Self::Parcels
+        } else if padding > MOST_PADDING || for_all > MOST_UNEVEN_BYTES {
+            Self::SideBySide
+        } else {
+            Self::Padded
+        }
+    }
+}
 
 impl Collective<'_> {
     /// Sends `values` by `flow`, and leaves what this rank receives in `received`, in rank order,
@@ -45,15 +73,10 @@ impl Collective<'_> {
             let len = encoded.len();
             (encoded, len)
         })?;
-        let Extremes { smallest, largest } = agreed.sizes;
-        let for_all = (largest + SIZE_BYTES).saturating_mul(self.size);
-        let padding = for_all - smallest.min(largest).saturating_mul(self.size);
-        if largest >= Threshold::DenseBytes.get() {
-            self.in_parcels(flow, agreed, received)
-        } else if padding > Threshold::PaddedBytes.get() || for_all > MOST_UNEVEN_BYTES {
-            self.side_by_side(flow, agreed, received)
-        } else {
-            self.padded(flow, &agreed, received)
+        match Round::choose(agreed.sizes, self.size) {
+            Round::Padded => self.padded(flow, &agreed, received),
+            Round::SideBySide => self.side_by_side(flow, agreed, received),
+            Round::Parcels => self.in_parcels(flow, agreed, received),
         }
     }
 
@@ -159,9 +182,8 @@ impl Collective<'_> {
     ) -> Result<()> {
         let (me, private, receives) = (self.rank as usize, self.private()?, self.shares(flow).1);
         let (comm, own) = (private.comm(self.permit), flow.share(me, me));
-        let parcels = Vec::from_iter(
-            outgoing.into_iter().map(|encoded| encoded.into_parcel(Threshold::DenseBytes.get())),
-        );
+        let parcels =
+            Vec::from_iter(outgoing.into_iter().map(|encoded| encoded.into_parcel(PARCEL_BYTES)));
         let mut arrived = if matches!(flow, Flow::AllGather) {
             pass_round(comm, &parcels[0], received)?
         } else {
@@ -224,4 +246,20 @@ fn pass_round<M: MpiMessage>(
 
 fn blame<M>(flow: Flow, index: usize, decoded: Step<()>) -> Result<()> {
     decoded.map_err(|fault| fault.blame(short_name_of::<M>(), flow.sender(index) as Rank, None))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// That round then asks for the ranks' real totals.
+    #[test]
+    fn many_ranks_alone_do_not_turn_short_messages_into_parcels() {
+        let longest = PARCEL_BYTES - 1;
+        let ranks = 2 * MOST_UNEVEN_BYTES / longest;
+        for smallest in [2, longest] {
+            let sizes = Extremes { smallest, largest: longest };
+            assert_eq!(Round::choose(sizes, ranks), Round::SideBySide);
+        }
+    }
 }

@@ -5,18 +5,21 @@ use mpi::Rank;
 use super::agreement::{Extremes, Terms};
 use super::turn::Collective;
 use crate::base::error::{ArgumentKind, Result};
-use crate::base::tuning::Threshold;
 use crate::engine::ffi::Flow;
 use crate::engine::transfer::{Incoming, Outgoing, Route, Views, ViewsMut};
 use crate::runtime::ffi::Quirk;
 use crate::types::layout::{Census, Scalar};
+
+/// From this size a rank's own share bypasses MPI. That takes `MPI_Alltoallv`, which lacks the
+/// algorithms that `MPI_Alltoall` has for small shares.
+const OWN_SHARE_BYTES: usize = 32 << 10;
 
 impl Collective<'_> {
     /// `sides` is an error if this rank's arguments are bad.
     pub(crate) fn all_to_all_views(&self, sides: Result<(Views<'_>, ViewsMut<'_>)>) -> Result<()> {
         let (own, ranks) = (self.rank as usize, self.size);
         let share = sides.as_ref().map_or(0, |(from, _)| from.wire_bytes() / ranks);
-        let is_large = share >= Threshold::OwnShareBytes.get();
+        let is_large = share >= OWN_SHARE_BYTES;
         let terms = Terms { call: "all_to_all_view", fingerprint: 0, root: 0, len: share };
         let sides = sides.and_then(|(from, to)| self.prepare(from, to, is_large));
         let censuses = sides.as_ref().map_or(Extremes::NONE, |(from, to, _)| {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use mpi::Rank;
 
+use super::dense::PARCEL_BYTES;
 use super::encode::Agreed;
 use super::turn::Collective;
 use crate::base::error::Result;
-use crate::base::tuning::Threshold;
 use crate::engine::transfer::{Senders, trade};
 use crate::types::codec::{Encoded, Fresh, MpiMessage, Outlined};
 
@@ -32,7 +32,7 @@ impl Collective<'_> {
         let checked =
             messages.iter().try_for_each(|&(rank, _)| self.check_rank("destination", rank));
         let values = checked.map(|()| messages.iter().map(|(_, value)| value));
-        let wrap = |encoded| (Encoded::into_parcel(encoded, Threshold::DenseBytes.get()), 0);
+        let wrap = |encoded| (Encoded::into_parcel(encoded, PARCEL_BYTES), 0);
         let Agreed { codec, outgoing, .. } = self.agree_to_send((call, 0), values, wrap)?;
         let sent = messages
             .iter()

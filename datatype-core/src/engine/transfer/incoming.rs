@@ -7,11 +7,13 @@ use super::route::Handover;
 use super::views::ViewsMut;
 use crate::base::error::{ArgumentKind, Error, Fault, Result};
 use crate::base::memory::{Byte, Written};
-use crate::base::tuning::Threshold;
 use crate::engine::ffi::{Matched, Peer, Writable};
 use crate::runtime::ffi::{Permit, Quirk};
 use crate::types::codec::{Codec, Landing, MpiMessage, Target};
 use crate::types::layout::short_name_of;
+
+/// Below this size a posted receive that needs a fence is staged, where the fence stays put.
+const FENCED_BYTES: usize = 32 << 10;
 
 /// A message up to this size is staged on the stack.
 const SHORT_BYTES: usize = 4 << 10;
@@ -57,9 +59,7 @@ impl<'a> Incoming<'a> {
                 });
             }
             (staged @ Handover::Staged(_), _) => staged,
-            (_, [view]) if view.is_block() && bytes >= Threshold::FencedBytes.get().max(1) => {
-                Handover::Block
-            }
+            (_, [view]) if view.is_block() && bytes >= FENCED_BYTES => Handover::Block,
             _ => Handover::staged(bytes)?,
         };
         incoming.fenced = true;

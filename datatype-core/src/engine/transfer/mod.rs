@@ -17,12 +17,13 @@ mod wire_type;
 
 pub(crate) use incoming::{Incoming, Landed, nobody_sent, receive_message};
 pub(crate) use outgoing::{Outgoing, Payload, send, send_encoded};
-pub(crate) use parcels::{COLLECTIVE_TAG, Delivery, Senders, trade};
+pub(crate) use parcels::{COLLECTIVE_TAG, Delivery, PENDING_SENDS, Senders, trade};
 pub use pending::RequestScope;
 pub(crate) use pending::{Holding, Pending, while_sending};
 pub(crate) use raw_view::RawView;
 pub(crate) use request::PATIENCE;
 pub use route::Route;
+pub(crate) use route::{Part, packing_pays};
 pub(crate) use scope::poll_for;
 pub use scope::scope;
 pub use views::{Views, ViewsMut};

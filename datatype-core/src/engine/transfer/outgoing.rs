@@ -2,7 +2,7 @@
 
 use std::{fmt, mem};
 
-use super::route::{Handover, Route};
+use super::route::{Handover, Route, eager_bytes};
 use super::views::Views;
 use super::wire_type::WireType;
 use crate::base::error::Result;
@@ -15,6 +15,9 @@ use crate::types::codec::Encoded;
 
 /// No transport cuts a message of this many bytes into fragments.
 const ONE_FRAGMENT: usize = 768;
+
+/// Below this size a message in pieces is joined on MPICH, where a datatype would cost more.
+const JOINED_BYTES: usize = 32 << 10;
 
 /// What one message is made of.
 pub(crate) enum Payload<'a> {
@@ -117,7 +120,7 @@ impl<'a> Outgoing<'a> {
     fn fragment_if_faster(&mut self) {
         let Some((views, wire)) = self.staged() else { return };
         let bytes = views.wire_bytes();
-        if bytes <= Threshold::EagerBytes.get()
+        if bytes <= eager_bytes()
             || bytes > Threshold::FragmentedBytes.get()
             || !all_share_memory()
             || Quirk::LeaksSentDatatypes.applies()
@@ -137,7 +140,7 @@ impl<'a> Outgoing<'a> {
 #[inline]
 fn joining_pays(encoded: &Encoded<'_>) -> bool {
     let len = encoded.len();
-    len < Threshold::JoinedBytes.get()
+    (len < JOINED_BYTES && Library::current().is_mpich())
         || Quirk::LeaksSentDatatypes.applies()
         || (len >= Threshold::SingleCopyBytes.get() && encoded.is_one_block())
 }

@@ -11,9 +11,11 @@ use super::outgoing::Payload;
 use super::pending::{Arriving, Pending};
 use crate::base::error::Result;
 use crate::base::memory::{Byte, Scratch, Written};
-use crate::base::tuning::Threshold;
 use crate::engine::ffi::{Comm, Matched, Writable};
 use crate::types::codec::Outlined;
+
+/// How many sends of a collective are under way at once.
+pub(crate) const PENDING_SENDS: usize = 64;
 
 /// One tag serves all collectives on a private communicator, since the agreement keeps them apart.
 pub(crate) const COLLECTIVE_TAG: Tag = 0;
@@ -78,7 +80,7 @@ pub(crate) fn trade<'p>(
         let mut sending = VecDeque::new();
         loop {
             // Open MPI searches all pending sends whenever it makes progress.
-            let room = Threshold::PendingSends.get().max(1) - sending.len();
+            let room = PENDING_SENDS - sending.len();
             for (rank, tag, bytes) in unsent.by_ref().take(room) {
                 let synchronous = tag == COLLECTIVE_TAG && matches!(senders, Senders::Unknown);
                 let peer = comm.peer(Some(rank), tag);

@@ -5,6 +5,7 @@ use crate::base::error::Result;
 use crate::base::memory::Scratch;
 use crate::base::tuning::Threshold;
 use crate::cells::geometry::{Leaf, Shape};
+use crate::cells::pack::Element;
 use crate::cells::selection::WORD;
 use crate::runtime::ffi::{Library, Quirk};
 
@@ -55,38 +56,79 @@ impl Handover {
                 let is_words = element.uniform.is_none() && element.size % WORD == 0;
                 Ok(if is_words { Self::InPlace } else { Self::Block })
             }
-            (Route::Auto, _) if !packing_pays(views, bytes) => Ok(Self::InPlace),
+            (Route::Auto, _) if !packing_pays(parts_of(views), bytes) => Ok(Self::InPlace),
             _ => Self::staged(bytes),
         }
     }
 }
 
-/// The engine packs each fragment while the receiver unpacks the last, and needs no buffer of ours.
-/// It pays for that with more work for each block.
+/// From this size Open MPI's engine moves any view, since a buffer that is too large to keep has its
+/// pages faulted in on every call.
+const UNPACKED_BYTES: usize = 128 << 20;
+
+/// Up to this many bytes a message goes in one fragment, so MPI's datatype engine cannot pack while
+/// the receiver unpacks.
 #[inline]
-fn packing_pays(views: &[RawView<'_>], bytes: usize) -> bool {
-    if Quirk::LeaksSentDatatypes.applies() {
-        return true;
-    }
-    if bytes >= Threshold::UnpackedBytes.get() {
-        return false;
-    }
-    let mut break_even = 0_usize;
-    for view in views.iter().filter(|view| view.wire_bytes() > 0) {
-        let (element, shape) = (view.element(), view.shape());
+pub(super) fn eager_bytes() -> usize {
+    if Library::current().is_mpich() { 8200 } else { 4000 }
+}
+
+/// The elements that a message takes from one slice. There is at least one.
+#[derive(Clone, Copy)]
+pub(crate) struct Part<'a> {
+    pub(crate) element: &'a Element,
+    /// `None` for all of the slice.
+    pub(crate) shape: Option<&'a Shape>,
+}
+
+#[inline]
+fn parts_of<'a>(views: &[RawView<'a>]) -> impl Iterator<Item = Part<'a>> {
+    let filled = views.iter().filter(|view| view.wire_bytes() > 0);
+    filled.map(|view| Part { element: view.element(), shape: view.shape() })
+}
+
+impl Part<'_> {
+    /// Whether the engine would move it a field or a number at a time.
+    #[inline]
+    fn is_slow_in_engine(self) -> bool {
+        let Self { element, shape } = self;
         // The engine takes a struct with gaps field by field, and MPICH does so even without gaps.
         let by_field =
             !element.dense || (element.uniform.is_none() && Library::current().is_mpich());
-        if by_field || shape.is_some_and(|shape| element.transposes(shape)) {
-            return true;
-        }
-        let block = match shape.map(|shape| &shape.leaf) {
-            _ if bytes <= Threshold::EagerBytes.get() => Threshold::EagerBlock,
+        by_field || shape.is_some_and(|shape| element.transposes(shape))
+    }
+
+    /// The size of block from which the engine is faster, in a message of `bytes`.
+    #[inline]
+    fn threshold(self, bytes: usize) -> Threshold {
+        match self.shape.map(|shape| &shape.leaf) {
+            _ if bytes <= eager_bytes() => Threshold::EagerBlock,
             None | Some(Leaf::One(_)) => Threshold::StridedBlock,
             Some(_) => Threshold::ListedBlock,
-        };
-        break_even =
-            break_even.saturating_add(shape.map_or(1, Shape::runs).saturating_mul(block.get()));
+        }
+    }
+}
+
+/// Whether our packer beats MPI's datatype engine on a message of `bytes`.
+///
+/// The engine packs each fragment while the receiver unpacks the last, and needs no buffer of ours.
+/// It pays for that with more work for each block.
+#[inline]
+pub(crate) fn packing_pays<'a>(parts: impl Iterator<Item = Part<'a>>, bytes: usize) -> bool {
+    if Quirk::LeaksSentDatatypes.applies() {
+        return true;
+    }
+    if bytes >= UNPACKED_BYTES && !Library::current().is_mpich() {
+        return false;
+    }
+    // What the message would hold if each block had just the size at which the engine draws level.
+    let mut break_even = 0_usize;
+    for part in parts {
+        if part.is_slow_in_engine() {
+            return true;
+        }
+        let blocks = part.shape.map_or(1, Shape::runs);
+        break_even = break_even.saturating_add(blocks.saturating_mul(part.threshold(bytes).get()));
     }
     bytes < break_even
 }

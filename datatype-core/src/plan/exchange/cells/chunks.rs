@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::buffer::Buffer;
 use crate::base::error::{ArgumentKind, Result};
-use crate::base::tuning::Threshold;
 use crate::cells::geometry::{Cutter, Shape};
 use crate::cells::pack::Element;
 use crate::cells::selection::ElementType;
 use crate::runtime::ffi::{Library, Permit, type_size};
+
+/// A plan packs and unpacks this much at a time, which stays in the nearest cache.
+const CHUNK_BYTES: usize = 16 << 10;
 
 /// More than any process holds.
 const MOST_BYTES: usize =
@@ -113,8 +115,7 @@ impl Chunks {
         // Cutting takes time and memory, so first refuse a message that could never be allocated.
         Buffer::new(bytes)?;
         let len = bytes / packer.wire_size;
-        let wanted = Threshold::ChunkBytes.get().clamp(1 << 10, 1 << 30);
-        let chunk_len = (wanted / packer.wire_size).clamp(1, len);
+        let chunk_len = (CHUNK_BYTES / packer.wire_size).clamp(1, len);
         Ok(Arc::new(Self {
             packer: packer.clone(),
             side,

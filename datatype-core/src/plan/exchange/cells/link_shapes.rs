@@ -8,10 +8,10 @@ use mpi::Rank;
 
 use super::chunks::{Chunks, Packer, SideKey};
 use crate::base::error::Result;
-use crate::base::tuning::Threshold;
-use crate::cells::geometry::{Leaf, Shape, Shares};
+use crate::cells::geometry::{Shape, Shares};
 use crate::cells::selection::shaped_datatype;
-use crate::runtime::ffi::{Committed, Datatype, Library, Member, Permit, Quirk};
+use crate::engine::transfer::{Part, packing_pays};
+use crate::runtime::ffi::{Committed, Datatype, Member, Permit, Quirk};
 
 /// For each rank, the shapes that are not empty.
 pub(crate) fn by_rank(shares: &Shares) -> BTreeMap<Rank, Vec<Shape>> {
@@ -85,27 +85,9 @@ impl LinkShapes {
 
     /// Whether our packer beats a datatype, by the thresholds that a view of these shapes would go by.
     pub(crate) fn packing_pays(&self) -> bool {
-        let bytes = self.chunks.bytes;
         let element = self.chunks.packer.element();
-        if Quirk::LeaksSentDatatypes.applies() {
-            return true;
-        }
-        if bytes >= Threshold::UnpackedBytes.get() {
-            return false;
-        }
-        let goes_by_field =
-            !element.dense || element.uniform.is_none() && Library::current().is_mpich();
-        let break_even = |shape: &Shape| {
-            let block = match shape.leaf {
-                _ if bytes <= Threshold::EagerBytes.get() => Threshold::EagerBlock,
-                Leaf::One(_) => Threshold::StridedBlock,
-                _ => Threshold::ListedBlock,
-            };
-            shape.runs().saturating_mul(block.get())
-        };
-        goes_by_field
-            || self.shapes.iter().any(|shape| element.transposes(shape))
-            || bytes < self.shapes.iter().map(break_even).fold(0, usize::saturating_add)
+        let parts = self.shapes.iter().map(|shape| Part { element, shape: Some(shape) });
+        packing_pays(parts, self.chunks.bytes)
     }
 
     fn describe(&self, permit: Permit) -> Result<InPlace> {

@@ -14,9 +14,6 @@ pub enum Transport {
     Datatype,
     /// In a message that is packed in a buffer.
     Packed,
-    /// No plan gives this.
-    #[deprecated = "a plan chooses its route when it is built"]
-    Measuring,
 }
 
 /// A rank that a plan exchanges cells with. See [`Exchange::neighbours`](crate::Exchange::neighbours).

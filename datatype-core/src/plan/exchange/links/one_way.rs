@@ -6,8 +6,10 @@ use mpi::Tag;
 
 use super::incoming::{IncomingLink, Receiving};
 use super::outgoing::{OutgoingLink, Sending};
-use crate::base::tuning::Threshold;
 use crate::plan::exchange::step::{Delivery, Step};
+
+/// How often a plan looks at shared memory in vain before it yields its core.
+const SPINS: usize = 100;
 
 /// No message has this tag, so a probe for it only lets MPI make progress.
 pub(super) const UNUSED_TAG: Tag = 63;
@@ -31,7 +33,7 @@ impl Backoff {
     #[inline]
     fn after(&mut self, round: Round, step: &mut Step<'_>) {
         self.idle_rounds = if round.has_moved { 0 } else { self.idle_rounds.saturating_add(1) };
-        if self.idle_rounds > Threshold::Spins.get().min(1 << 12) {
+        if self.idle_rounds > SPINS {
             // The neighbour may be waiting for one of this rank's messages, or for its core.
             step.note(step.comm.peer(None, UNUSED_TAG).probe::<false, _>(|_| Ok(())));
             thread::yield_now();

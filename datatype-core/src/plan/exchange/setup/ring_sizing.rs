@@ -1,7 +1,13 @@
 //! How many slots each ring of a plan gets.
 
-use crate::base::tuning::Threshold;
 use crate::plan::exchange::cells::Chunks;
+
+/// A link that sends up to this much in a deferred step gets a buffering ring.
+const BUFFERED_BYTES: usize = 512 << 10;
+
+/// A plan's rings in one direction take this much together even if they need less, since a slot is
+/// quicker to write once the receiver's cache has let go of it.
+const AMPLE_BYTES: usize = 1 << 20;
 
 /// A streaming ring with fewer slots makes its sender wait often.
 const STREAMING_SLOTS: usize = 16;
@@ -34,12 +40,11 @@ impl RingSizing {
         may_be_deferred: bool,
         room: usize,
     ) -> Self {
-        let ample = Threshold::RingBytes.get();
         let step_bytes = links.iter().map(|chunks| chunks.bytes).fold(0, usize::saturating_add);
         Self {
-            allowance: ample.min(room / PARTS_OF_ROOM) / links.len().max(1),
+            allowance: AMPLE_BYTES.min(room / PARTS_OF_ROOM) / links.len().max(1),
             may_be_deferred,
-            is_lean: links.len() > 1 && step_bytes > ample.max(array_bytes) / 2,
+            is_lean: links.len() > 1 && step_bytes > AMPLE_BYTES.max(array_bytes) / 2,
         }
     }
 
@@ -50,7 +55,7 @@ impl RingSizing {
             return fit(chunks, allowed.max(LEAN_SLOTS));
         }
         let buffers = chunks.count() <= STREAMING_SLOTS
-            || self.may_be_deferred && chunks.bytes <= Threshold::RoomyBytes.get();
+            || self.may_be_deferred && chunks.bytes <= BUFFERED_BYTES;
         let needed = if buffers { 2 * chunks.count() } else { STREAMING_SLOTS };
         fit(chunks, allowed.max(needed))
     }

@@ -15,11 +15,13 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::caching::{CAN_BYPASS, Caching, Finding};
 use crate::base::memory::{Byte, Written};
-use crate::base::tuning::Threshold;
 use crate::engine::collective::{Host, Lease, Place};
 use crate::plan::exchange::cells::{CACHE_LINE, Chunks};
 use crate::plan::exchange::direction::{RECEIVER, SENDER};
 use crate::types::layout::Fingerprint;
+
+/// From this size of a step, the sender tries writing past its cache.
+const BYPASS_BYTES: usize = 2 << 10;
 
 /// The processor fetches the rest of a chunk by itself, once it has seen the start being copied.
 const PREFETCHED_BYTES: usize = 4 << 10;
@@ -113,7 +115,7 @@ pub(crate) struct Ring<const RECEIVES: bool> {
 
 impl<const RECEIVES: bool> Ring<RECEIVES> {
     fn new(lease: Lease, size: RingSize, chunks: &Chunks) -> Self {
-        let may_bypass = CAN_BYPASS && chunks.bytes >= Threshold::BypassBytes.get();
+        let may_bypass = CAN_BYPASS && chunks.bytes >= BYPASS_BYTES;
         let caching = may_bypass.then(|| Caching::new(size.slots.div_ceil(chunks.count())));
         Self { lease, size, passed: 0, slot: 0, known_taken: 0, caching }
     }

@@ -9,10 +9,10 @@ use super::envelope;
 use super::image::Image;
 use super::nesting::Nesting;
 use super::parcel::{Parcel, least_apart};
+use super::sizes::{BORROWED_BYTES, LEADING_BYTES};
 use super::step::Step;
 use crate::base::error::Fault;
 use crate::base::memory::{Byte, Scratch, Written};
-use crate::base::tuning::Threshold;
 use crate::types::layout::Layout;
 
 /// A block that belongs after the first `position` bytes of the body, and its element.
@@ -174,8 +174,6 @@ pub struct Encoder<'a> {
     copies: bool,
     /// From this size a block is left where it is.
     borrowed_bytes: usize,
-    /// The threshold, read once rather than for each block.
-    leading_bytes: usize,
     /// Even a `send_padding` type gets zeros. Those of the leading block are left to `into_bytes`.
     zeroes_all_padding: bool,
 }
@@ -192,14 +190,11 @@ impl<'a> Encoder<'a> {
             lends_padding: false,
         };
         let nesting = Nesting::default();
-        let borrowed_bytes = Threshold::BorrowedBytes.get().max(1);
-        let leading_bytes = Threshold::LeadingBytes.get().max(1);
         Self {
             output,
             nesting,
             copies: false,
-            borrowed_bytes,
-            leading_bytes,
+            borrowed_bytes: BORROWED_BYTES,
             zeroes_all_padding: false,
         }
     }
@@ -324,10 +319,7 @@ impl<'a> Encoder<'a> {
     /// Writes a length and that many images. The first large block leads the message.
     #[inline(always)]
     pub(in crate::types::codec) fn block<T>(&mut self, image: Image<T>, elements: &'a [T]) {
-        if size_of_val(elements) >= self.leading_bytes
-            && self.output.lead.is_empty()
-            && !self.copies
-        {
+        if size_of_val(elements) >= LEADING_BYTES && self.output.lead.is_empty() && !self.copies {
             self.copy(&(elements.len() as u64 | LEADING).to_le_bytes());
             self.output.lead = image.of_slice().bytes(elements);
             self.output.lead_element = Some(image.layout());

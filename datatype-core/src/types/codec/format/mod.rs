@@ -12,6 +12,7 @@ pub(crate) mod envelope;
 pub(crate) mod image;
 pub(crate) mod nesting;
 pub(crate) mod parcel;
+pub(crate) mod sizes;
 pub(crate) mod step;
 pub(crate) mod summary;
 pub(crate) mod survey;

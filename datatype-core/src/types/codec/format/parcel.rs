@@ -6,8 +6,8 @@
 use std::cell::OnceCell;
 
 use super::blocks::{LargeBlock, LargeBlocks};
+use super::sizes::{BORROWED_BYTES, LEADING_BYTES};
 use crate::base::memory::{Byte, Scratch, Written};
-use crate::base::tuning::Threshold;
 use crate::types::layout::Layout;
 
 pub(in crate::types::codec) const WORD: usize = size_of::<usize>();
@@ -15,6 +15,9 @@ pub(in crate::types::codec) const ENTRY: usize = 5 * WORD;
 
 /// A broadcast copies about so much of a block with padding at a time.
 const CLEARED_PART_BYTES: usize = 16 << 20;
+
+/// So many blocks of a parcel go by themselves from the size of a leading one.
+const EARLY_BLOCKS: usize = 16;
 
 /// What an outline says of a block. In it, these are a word each.
 pub(in crate::types::codec) struct Entry {
@@ -31,13 +34,7 @@ pub(in crate::types::codec) struct Entry {
 /// copying them, but many short ones would not.
 #[inline]
 pub(in crate::types::codec) fn least_apart(blocks: usize) -> usize {
-    let most = Threshold::BorrowedBytes.get();
-    if blocks < Threshold::EarlyBlocks.get() {
-        most.min(Threshold::LeadingBytes.get())
-    } else {
-        most
-    }
-    .max(1)
+    if blocks < EARLY_BLOCKS { LEADING_BYTES } else { BORROWED_BYTES }
 }
 
 /// An outline and its blocks, ready to be sent.

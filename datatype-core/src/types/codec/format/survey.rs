@@ -7,7 +7,10 @@ use super::allocation::Allocation;
 use super::blocks::{LargeBlock, LargeBlocks};
 use super::envelope;
 use super::parcel::least_apart;
-use crate::base::tuning::Threshold;
+use super::sizes::{BORROWED_BYTES, LEADING_BYTES};
+
+/// The walk visits one element for so many bytes of the message.
+const BYTES_PER_VISIT: usize = 512;
 
 /// Visiting this many elements costs nothing beside any receive.
 const FREE_VISITS: usize = 16;
@@ -46,7 +49,7 @@ impl Survey {
             block_bytes: 0,
             has_lead: false,
             unknown_parts: 0,
-            visits: FREE_VISITS.saturating_add(len / Threshold::VisitBytes.get().max(1)),
+            visits: FREE_VISITS + len / BYTES_PER_VISIT,
             level: 0,
             taken: LargeBlocks::default(),
         };
@@ -70,7 +73,7 @@ impl Survey {
         let Self { small_bytes, block_bytes, unknown_parts, .. } =
             Self::of(&mut walk, len, Goal::Measure);
         // Much more than is known likelier means longer blocks.
-        let most_slack = if unknown_parts == 0 { 0 } else { Threshold::BorrowedBytes.get() };
+        let most_slack = if unknown_parts == 0 { 0 } else { BORROWED_BYTES };
         match len.checked_sub(small_bytes + block_bytes + envelope::LEN) {
             Some(slack) if slack <= most_slack && block_bytes >= len / 2 => {
                 Self::of(walk, len, Goal::Place { unknown_parts, slack }).taken
@@ -112,12 +115,12 @@ impl Survey {
     ) {
         self.small(size_of::<u64>());
         let bytes = if self.goal == Goal::Reuse { capacity } else { len } * size_of::<T>();
-        let leads = !self.has_lead && bytes >= Threshold::LeadingBytes.get().max(1);
+        let leads = !self.has_lead && bytes >= LEADING_BYTES;
         // Between two parts of unknown size, a block could be anywhere.
         let is_adrift = matches!(self.goal, Goal::Place { unknown_parts, .. } if (1..unknown_parts).contains(&self.unknown_parts));
         let least = match self.goal {
             Goal::Reuse => least_apart(self.taken.len()),
-            _ => Threshold::BorrowedBytes.get().max(1),
+            _ => BORROWED_BYTES,
         };
         if !leads && (is_adrift || bytes < least) {
             return self.small(bytes);

@@ -8,11 +8,15 @@ use crate::types::codec::format::allocation::Allocation;
 use crate::types::codec::format::blocks::{LargeBlock, LargeBlocks, Later};
 use crate::types::codec::format::decoder::Decoder;
 use crate::types::codec::format::envelope;
+use crate::types::codec::format::sizes::LEADING_BYTES;
 use crate::types::codec::format::step::Step;
 use crate::types::codec::format::summary::{Bounded, Summary};
 use crate::types::codec::format::survey::Survey;
 use crate::types::codec::format::value::MpiMessage;
 use crate::types::layout::Layout;
+
+/// From this size a receive guesses that a message's blocks have the lengths of its target's.
+const GUESSED_BYTES: usize = 64 << 10;
 
 /// Room for one message: memory for each block that may become a `Vec`, and a buffer for the rest.
 /// The blocks may be a guess, since the decoder joins what is not where the value has it.
@@ -35,11 +39,11 @@ impl Landing {
             (Some(Bounded { inline, element: Some(element) }), target) => {
                 // All but the last few bytes must belong to the type's one block.
                 match len.saturating_sub(inline).saturating_sub(envelope::LEN) {
-                    head if head < Threshold::LeadingBytes.get().max(1) => LargeBlocks::default(),
+                    head if head < LEADING_BYTES => LargeBlocks::default(),
                     head => only_block(head, len, element, reusable(target, len)),
                 }
             }
-            (None, Some(target)) if len >= Threshold::GuessedBytes.get() => {
+            (None, Some(target)) if len >= GUESSED_BYTES => {
                 Survey::guess(|survey| target.survey(survey), len)
             }
             _ => LargeBlocks::default(),
