@@ -1,6 +1,7 @@
 //! The point-to-point calls.
 
 use std::thread;
+use std::time::Duration;
 
 use launcher::{Job, on_ranks};
 use mpi::Threading;
@@ -53,18 +54,19 @@ fn polling_finds_nothing_and_then_the_message() {
     on_ranks(2, |world| {
         let (other, mine) = (world.process_at_rank(1 - world.rank()), tile(world.rank(), 100_000));
         let mut target = tile(9, 9);
-        assert!(other.immediate_receive_message::<Tile>().unwrap().is_none());
-        assert!(other.immediate_receive_message_into(&mut target).unwrap().is_none());
+        let poll = || other.try_receive_message::<Tile>(None, Duration::ZERO).unwrap();
+        let poll_into = |target: &mut Tile, tag: Option<i32>| {
+            other.try_receive_message_into(target, tag, Duration::ZERO).unwrap()
+        };
+        assert!(poll().is_none());
+        assert!(poll_into(&mut target, None).is_none());
         assert_eq!(target, tile(9, 9));
         world.barrier();
         scope(|scope| {
             let mut requests =
                 [1, 2].map(|tag| other.immediate_send_message_with_tag(scope, &mine, tag).unwrap());
-            while other.immediate_receive_message_into_with_tag(&mut target, 2).unwrap().is_none() {
-            }
-            let polls =
-                std::iter::repeat_with(|| other.immediate_receive_message::<Tile>().unwrap());
-            let (first, status) = polls.flatten().next().unwrap();
+            while poll_into(&mut target, Some(2)).is_none() {}
+            let (first, status) = std::iter::repeat_with(poll).flatten().next().unwrap();
             assert!(first == target && target == tile(other.rank(), 100_000) && status.tag() == 1);
             while !requests.iter_mut().all(|request| request.test().unwrap().is_some()) {}
         });

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use launcher::{Job, on_ranks, panic_message};
 use mpi::request::{StaticScope, scope};
@@ -123,7 +124,9 @@ fn the_null_process_takes_anything_and_sends_nothing() {
         let status =
             nobody.send_receive_message_into(&tile(2, 100_000), &nobody, &mut target).unwrap();
         assert!(status.source_rank() == nobody.1 && target == tile(1, 100_000));
-        assert!(nobody.immediate_receive_message_into(&mut target).unwrap().is_some());
+        assert!(
+            nobody.try_receive_message_into(&mut target, None, Duration::ZERO).unwrap().is_some()
+        );
         assert_fails(nobody.receive_message::<Tile>(), "no `Tile` can come from `MPI_PROC_NULL`");
         assert_fails(nobody.receive_flexible::<u8, u8>(), "`MPI_PROC_NULL`");
         assert_fails(nobody.broadcast_message(&mut target), "the root is rank -");

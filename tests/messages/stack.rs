@@ -1,6 +1,7 @@
 //! A large value of fixed size fits a main thread's stack, even in an unoptimised build.
 
 use std::thread;
+use std::time::Duration;
 
 use launcher::Job;
 use mpi::Threading;
@@ -51,7 +52,8 @@ fn travels<T: MpiMessage + PartialEq + 'static>(make: fn() -> T) {
                 return world.process_at_rank(1).send_message(value).is_ok();
             }
             world.process_at_rank(0).probe();
-            world.process_at_rank(0).immediate_receive_message::<T>().unwrap().unwrap().0 == *value
+            let polled = world.process_at_rank(0).try_receive_message::<T>(None, Duration::ZERO);
+            polled.unwrap().unwrap().0 == *value
         },
         |world, value| {
             let other = world.process_at_rank(1 - world.rank());

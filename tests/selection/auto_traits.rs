@@ -1,6 +1,4 @@
-//! The auto traits of views and requests, which programs rely on without naming them.
-
-use std::panic::{RefUnwindSafe, UnwindSafe};
+//! Which views and requests may cross threads. Their raw pointers hide that from the compiler.
 
 use mpi_datatype::{
     DynView, DynViewMut, MessageRequest, OwningRequest, Selection, View, ViewMut, ViewRequest,
@@ -24,11 +22,9 @@ macro_rules! has {
 }
 
 #[test]
-fn a_request_can_be_waited_for_inside_catch_unwind() {
-    assert!(has!(ViewRequest<'static>: UnwindSafe + RefUnwindSafe + Unpin));
-    assert!(has!(MessageRequest<'static>: UnwindSafe + RefUnwindSafe + Unpin));
-    assert!(has!(OwningRequest<'static, Vec<u8>>: UnwindSafe + RefUnwindSafe + Unpin));
+fn a_request_stays_on_its_thread() {
     assert!(!has!(ViewRequest<'static>: Send) && !has!(MessageRequest<'static>: Send));
+    assert!(!has!(OwningRequest<'static, Vec<u8>>: Send));
 }
 
 #[test]

@@ -81,37 +81,6 @@ pub trait MessageSource: Source {
         poll_for(timeout, || receiver.poll_into(&mut *target))
     }
 
-    /// [`try_receive_message`](Self::try_receive_message) with a timeout of zero, which is the better
-    /// name: unlike `immediate_receive_view`, this posts nothing, so a large send still waits.
-    fn immediate_receive_message<M: MpiMessage>(&self) -> Result<Option<(M, Status)>> {
-        Receiver::new(self, None)?.poll()
-    }
-
-    /// As [`immediate_receive_message`](Self::immediate_receive_message), for one tag.
-    fn immediate_receive_message_with_tag<M: MpiMessage>(
-        &self,
-        tag: Tag,
-    ) -> Result<Option<(M, Status)>> {
-        Receiver::new(self, Some(tag))?.poll()
-    }
-
-    /// Polls, as [`receive_message_into`](Self::receive_message_into) waits.
-    fn immediate_receive_message_into<M: MpiMessage>(
-        &self,
-        target: &mut M,
-    ) -> Result<Option<Status>> {
-        Receiver::new(self, None)?.poll_into(target)
-    }
-
-    /// As [`immediate_receive_message_into`](Self::immediate_receive_message_into), for one tag.
-    fn immediate_receive_message_into_with_tag<M: MpiMessage>(
-        &self,
-        target: &mut M,
-        tag: Tag,
-    ) -> Result<Option<Status>> {
-        Receiver::new(self, Some(tag))?.poll_into(target)
-    }
-
     /// Waits for a header and any number of items, sent as a [`Flexible`] or by another language.
     ///
     /// There is no envelope, so it checks the length and the values, but cannot check the type.

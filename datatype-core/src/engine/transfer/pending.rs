@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::marker::PhantomData;
-use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 use std::time::Instant;
 use std::{fmt, mem, ptr};
@@ -135,8 +134,7 @@ pub(crate) fn while_sending<V>(
 pub(crate) struct Holding<'a, V, S: Scope<'a>> {
     pub(crate) pending: Pending<'a, S>,
     /// Shared with the transfer, which may go on alone. Unlike a box, it may move while borrowed.
-    value: AssertUnwindSafe<Rc<UnsafeCell<V>>>,
-    _unwind_safety: PhantomData<*mut V>,
+    value: Rc<UnsafeCell<V>>,
 }
 
 impl<'a, V: 'a, S: Scope<'a>> Holding<'a, V, S> {
@@ -167,13 +165,13 @@ impl<'a, V: 'a, S: Scope<'a>> Holding<'a, V, S> {
     }
 
     fn new(mut pending: Pending<'a, S>, value: Rc<UnsafeCell<V>>) -> Self {
-        pending.transfer().owner = Some(AssertUnwindSafe(Rc::<UnsafeCell<V>>::clone(&value)));
-        Self { pending, value: AssertUnwindSafe(value), _unwind_safety: PhantomData }
+        pending.transfer().owner = Some(Rc::<UnsafeCell<V>>::clone(&value));
+        Self { pending, value }
     }
 
     pub(crate) fn into_value(mut self) -> V {
         self.pending.transfer = None;
-        Rc::into_inner(self.value.0).expect("the transfer is gone").into_inner()
+        Rc::into_inner(self.value).expect("the transfer is gone").into_inner()
     }
 }
 

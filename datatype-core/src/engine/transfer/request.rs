@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
-use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
@@ -28,7 +27,7 @@ pub(super) struct Transfer<'a> {
     peer: Rank,
     progress: Progress,
     /// What `side` borrows from, if the transfer holds it. It is dropped last, and never read.
-    pub(super) owner: Option<AssertUnwindSafe<Rc<dyn Erased + 'a>>>,
+    pub(super) owner: Option<Rc<dyn Erased + 'a>>,
 }
 
 pub(super) trait Erased {}
