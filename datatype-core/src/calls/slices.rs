@@ -121,14 +121,14 @@ pub trait SliceRoot: Root {
     ) -> Result<Option<Vec<usize>>> {
         let root = self.root_rank();
         Collective::run::<T, _>(self.as_communicator(), |collective| {
-            let target = if collective.rank == root { target } else { &mut Vec::new() };
+            let target = if collective.rank() == root { target } else { &mut Vec::new() };
             let counts = collective.exchange_slices(
                 "gather_slices",
                 Flow::Gather(root),
                 Ok((items, &[items.len()])),
                 target,
             )?;
-            Ok((collective.rank == root).then_some(counts))
+            Ok((collective.rank() == root).then_some(counts))
         })
     }
 
@@ -151,7 +151,7 @@ pub trait SliceRoot: Root {
         let root = self.root_rank();
         Collective::run::<T, _>(self.as_communicator(), |collective| {
             let sent = match items_and_counts {
-            _ if collective.rank != root => Ok((&[][..], &[][..])),
+            _ if collective.rank() != root => Ok((&[][..], &[][..])),
             Some(sent) => Ok(sent),
             None => Err(ArgumentKind::Length.error(format!(
                 "`scatter_slices` was given `None` on its root, rank {root}; pass `Some` of the values and a count for each rank"

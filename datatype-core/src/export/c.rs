@@ -54,7 +54,7 @@ impl CWriter<'_> {
     fn define(&mut self, index: usize) {
         let definition = &self.model.definitions[index];
         let name = self.names.types[index].clone();
-        let guard = format!("MPI_DATATYPE_{name}_{:016x}", definition.layout.fingerprint);
+        let guard = format!("MPI_DATATYPE_{name}_{:016x}", definition.layout.fingerprint());
         self.text += &format!("\n#ifndef {guard}\n#define {guard}\n");
         self.text += &format!("/* {} */\n", comment(&definition.rust_path()));
         let align = match &definition.shape {
@@ -67,7 +67,7 @@ impl CWriter<'_> {
             Form::Union { views } => self.union(definition, views, &name),
         };
         self.aligns.push(align);
-        self.assert(&format!("sizeof({name})"), definition.layout.size);
+        self.assert(&format!("sizeof({name})"), definition.layout.size());
         self.constants(index);
         if !matches!(definition.shape, Form::View { .. }) {
             self.function(index);
@@ -82,7 +82,7 @@ impl CWriter<'_> {
             definition.members.iter().all(|member| member.offset % natural(member).min(pack) == 0)
         };
         let widest = widest_align(definition, &self.aligns);
-        let mut align = definition.layout.align;
+        let mut align = definition.layout.align();
         let packed = widest > align || !fits(align);
         while packed && (align > LARGEST_PACK || !fits(align)) {
             align /= 2;
@@ -115,7 +115,7 @@ impl CWriter<'_> {
         let mut members = vec![of.members[0].clone()];
         members.extend(views.iter().map(|&(name, view)| {
             let view = Type { element: BaseType::Defined(view), dimensions: Vec::new() };
-            Component::invented(name, 0, of.layout.size, view)
+            Component::invented(name, 0, of.layout.size(), view)
         }));
         self.text += &format!("typedef union {name} {{\n");
         for (member, name) in members.iter().zip(self.member_names(&members)) {
@@ -153,7 +153,7 @@ impl CWriter<'_> {
         let Some((tag, variants)) = self.model.definitions[index].enumeration() else { return };
         let names = self.names.constants[index].iter();
         let values: Vec<_> =
-            variants.iter().map(|variant| tag.decimal(variant.discriminant)).collect();
+            variants.iter().map(|variant| tag.decimal(variant.tag_bits())).collect();
         // Only enumerators can label a `case`, but they must fit an `int`.
         if values.iter().all(|value| value.parse::<i32>().is_ok()) {
             let lines = names.zip(values).map(|(name, value)| format!("    {name} = {value},\n"));
@@ -161,7 +161,7 @@ impl CWriter<'_> {
             return;
         }
         for (name, variant) in names.zip(variants) {
-            let (high, low) = (variant.discriminant >> 64, variant.discriminant as u64);
+            let (high, low) = (variant.tag_bits() >> 64, variant.tag_bits() as u64);
             let bits = match high {
                 0 => format!("{low:#x}u"),
                 _ => format!("((mpi_datatype_u128){high:#x}u << 64 | {low:#x}u)"),

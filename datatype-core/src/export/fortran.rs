@@ -81,12 +81,12 @@ impl FortranWriter<'_> {
         self.types += &format!("  end type {name}\n");
         if let Some((tag, variants)) = definition.enumeration() {
             for (name, variant) in self.names.constants[index].iter().zip(variants) {
-                let (of, value) = (scalar_type(tag), literal(tag, variant.discriminant));
+                let (of, value) = (scalar_type(tag), literal(tag, variant.tag_bits()));
                 self.types += &format!("  {of}, parameter, public :: {name} = {value}\n");
             }
         }
         self.aligns.push(align);
-        self.checks.push(checks(name, definition.layout.size, &members, &member_names));
+        self.checks.push(checks(name, definition.layout.size(), &members, &member_names));
         if !matches!(definition.shape, Form::View { .. }) {
             self.function(index);
         }
@@ -158,7 +158,7 @@ impl FortranWriter<'_> {
                 "    counts({n}) = {count}; offsets({n}) = {offset}; types({n}) = {item}\n"
             );
         }
-        let size = definition.layout.size;
+        let size = definition.layout.size();
         text += &format!(
             "    call MPI_Type_create_struct({count}, counts, offsets, types, fields)
     call MPI_Type_create_resized(fields, 0_MPI_ADDRESS_KIND, {size}_MPI_ADDRESS_KIND, datatype)

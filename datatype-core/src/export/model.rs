@@ -106,7 +106,7 @@ impl Component {
 impl Definition {
     /// The tag's type and the variants, if this defines an enum.
     pub(super) fn enumeration(&self) -> Option<(Scalar, &'static [Variant])> {
-        match (self.layout.kind, &self.shape) {
+        match (self.layout.node(), &self.shape) {
             (_, Form::View { .. }) => None,
             (Kind::Enum { tag, variants, .. }, _) => Some((tag, variants)),
             _ => None,
@@ -116,8 +116,8 @@ impl Definition {
     /// The Rust type or variant, with its module path.
     pub(super) fn rust_path(&self) -> String {
         match self.shape {
-            Form::View { variant } => format!("{}::{variant}", (self.layout.type_name)()),
-            _ => (self.layout.type_name)().to_owned(),
+            Form::View { variant } => format!("{}::{variant}", self.layout.full_name()),
+            _ => self.layout.full_name().to_owned(),
         }
     }
 }
@@ -129,7 +129,7 @@ impl Model {
         for Root { layout, name } in roots {
             layout.refuse_opaque("exported")?;
             let place = Origin { root: layout, path: String::new() };
-            if layout.size == 0 {
+            if layout.size() == 0 {
                 return Err(model.refusal(place, "has size zero; give it a field, or leave it out"));
             }
             let index = model.define(layout, &place)?;
@@ -187,11 +187,11 @@ impl Model {
     }
 
     fn define(&mut self, layout: &'static Layout, place: &Origin) -> Result<usize> {
-        let key = ((layout.type_name)(), layout.fingerprint, layout.align);
+        let key = (layout.full_name(), layout.fingerprint(), layout.align());
         if let Some(index) = self.known.get(&key) {
             return Ok(*index);
         }
-        let (shape, members) = match layout.kind {
+        let (shape, members) = match layout.node() {
             Kind::Struct { fields, transparent } => {
                 let shape = if transparent { Form::Alias } else { Form::Struct };
                 (shape, self.members(fields, place)?)
@@ -200,7 +200,7 @@ impl Model {
                 let tag =
                     Component::invented("tag", 0, tag.size(), Type::single(BaseType::Scalar(tag)));
                 if payload.len == 0 {
-                    (if tag.size == layout.size { Form::Alias } else { Form::Struct }, vec![tag])
+                    (if tag.size == layout.size() { Form::Alias } else { Form::Struct }, vec![tag])
                 } else {
                     let views = self.views(layout, &tag, variants, place)?;
                     let bytes = Type::bytes(payload.len);
@@ -211,7 +211,7 @@ impl Model {
             }
             _ => {
                 let of = self.type_of(layout, place)?;
-                (Form::Alias, vec![Component::invented("value", 0, layout.size, of)])
+                (Form::Alias, vec![Component::invented("value", 0, layout.size(), of)])
             }
         };
         let index = self.push(Definition { layout, shape, members, place: place.clone() })?;
@@ -228,13 +228,15 @@ impl Model {
     ) -> Result<Vec<(&'static str, usize)>> {
         let mut views = Vec::new();
         for variant in variants {
-            let place = place.field(variant.name);
-            let mut members = self.members(variant.fields, &place)?;
+            let place = place.field(variant.name());
+            let mut members = self.members(variant.fields(), &place)?;
             if !members.is_empty() {
                 members.insert(0, tag.clone());
-                let shape = Form::View { variant: variant.name };
-                views
-                    .push((variant.name, self.push(Definition { layout, shape, members, place })?));
+                let shape = Form::View { variant: variant.name() };
+                views.push((
+                    variant.name(),
+                    self.push(Definition { layout, shape, members, place })?,
+                ));
             }
         }
         Ok(views)
@@ -247,7 +249,7 @@ impl Model {
             let reason = "has only padding; give it a field that is not of size zero";
             return Err(self.refusal(definition.place, reason));
         };
-        if definition.layout.size > LARGEST_TYPE {
+        if definition.layout.size() > LARGEST_TYPE {
             let reason = "brings the type to 2 GiB or more; send that data as a slice";
             return Err(self.refuse(&definition, largest, reason));
         }
@@ -260,20 +262,21 @@ impl Model {
     }
 
     fn members(&mut self, fields: &[Field], place: &Origin) -> Result<Vec<Component>> {
-        let sized = fields.iter().filter(|field| field.layout.size > 0);
+        let sized = fields.iter().filter(|field| field.layout().size() > 0);
         sized
-            .map(|&Field { name, offset, layout }| {
+            .map(|field| {
+                let (name, offset, layout) = (field.name(), field.offset(), field.layout());
                 let name = name.strip_prefix("r#").unwrap_or(name);
                 let of = self.type_of(layout, &place.field(name))?;
-                Ok(Component { name, invented: false, offset, size: layout.size, of })
+                Ok(Component { name, invented: false, offset, size: layout.size(), of })
             })
             .collect()
     }
 
     fn type_of(&mut self, layout: &'static Layout, place: &Origin) -> Result<Type> {
-        Ok(match layout.kind {
+        Ok(match layout.node() {
             Kind::Scalar(scalar) | Kind::NonZero(scalar) => Type::single(BaseType::Scalar(scalar)),
-            Kind::Bytes => Type::bytes(layout.size),
+            Kind::Bytes => Type::bytes(layout.size()),
             Kind::Array { element, len } => {
                 let mut of = self.type_of(element, place)?;
                 of.dimensions.insert(0, len);

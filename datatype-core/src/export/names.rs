@@ -133,7 +133,7 @@ impl Names {
         for (index, definition) in model.definitions.iter().enumerate() {
             let variants = definition.enumeration().map_or(&[][..], |(_, variants)| variants);
             let constant = |variant| scope.claim(&joined(&types[index], variant));
-            constants.push(variants.iter().map(|variant| variant.name).map(constant).collect());
+            constants.push(variants.iter().map(|variant| variant.name()).map(constant).collect());
             if let Form::Union { views } = &definition.shape {
                 for (variant, view) in views {
                     types[*view] = scope.claim(&joined(&joined(&types[index], variant), "fields"));

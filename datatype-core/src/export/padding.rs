@@ -22,7 +22,7 @@ pub(super) fn padded_members(
         end = member.offset + member.size;
         members.push(member);
     }
-    members.extend(gap(end, struct_align, definition.layout.size));
+    members.extend(gap(end, struct_align, definition.layout.size()));
     members
 }
 
@@ -39,7 +39,7 @@ pub(super) fn misaligned<'a>(
 ) -> Option<&'a Component> {
     definition.members.iter().find(|member| {
         let align = natural_align(&member.of, defined);
-        !member.offset.is_multiple_of(align) || !definition.layout.size.is_multiple_of(align)
+        !member.offset.is_multiple_of(align) || !definition.layout.size().is_multiple_of(align)
     })
 }
 

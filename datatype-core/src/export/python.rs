@@ -31,10 +31,10 @@ pub(super) fn module(model: &Model) -> Result<String> {
             assign(name, definition, &filled_members(definition), |of| format(of, types))
         };
         let is_view = matches!(definition.shape, Form::View { .. });
-        let only_bytes = definition.layout.send_padding && packed[index] && !is_view;
+        let only_bytes = definition.layout.sends_padding() && packed[index] && !is_view;
         text += &match definition.shape {
             _ if only_bytes => format!("{name} = numpy.dtype({})\n", bytes(definition)),
-            _ if definition.layout.send_padding => filled(name, &filled_names),
+            _ if definition.layout.sends_padding() => filled(name, &filled_names),
             Form::Struct => {
                 assign(name, definition, &definition.members, |of| field(model, of, &names.types))
             }
@@ -47,7 +47,7 @@ pub(super) fn module(model: &Model) -> Result<String> {
         }
         if let Some((tag, variants)) = definition.enumeration() {
             for (name, variant) in names.constants[index].iter().zip(variants) {
-                text += &format!("{name} = {}\n", tag.decimal(variant.discriminant));
+                text += &format!("{name} = {}\n", tag.decimal(variant.tag_bits()));
             }
         }
     }
@@ -64,10 +64,10 @@ fn filled_members(definition: &Definition) -> Vec<Component> {
 fn twins(model: &Model) -> Vec<bool> {
     let mut twins = vec![false; model.definitions.len()];
     for (index, definition) in model.definitions.iter().enumerate().rev() {
-        if definition.layout.send_padding || twins[index] {
+        if definition.layout.sends_padding() || twins[index] {
             for member in &definition.members {
                 if let BaseType::Defined(inner) = member.of.element {
-                    twins[inner] = !model.definitions[inner].layout.dense;
+                    twins[inner] = !model.definitions[inner].layout.dense();
                 }
             }
         }
@@ -93,7 +93,7 @@ fn packed(model: &Model) -> Vec<bool> {
 /// message for contiguous, which it does not inside an ordinary struct, or when they are packed.
 /// MPICH 4 then reports truncation if a fragment ends inside one of the receiver's numbers.
 fn bytes(definition: &Definition) -> String {
-    format!(r#"[("bytes", "uint8", ({},))]"#, definition.layout.size)
+    format!(r#"[("bytes", "uint8", ({},))]"#, definition.layout.size())
 }
 
 fn assign(
@@ -110,7 +110,7 @@ fn assign(
     let names = list(names.iter().map(|name| string(name)).collect());
     let formats = list(members.iter().map(|member| format(&member.of)).collect());
     let offsets = list(members.iter().map(|member| member.offset.to_string()).collect());
-    let size = definition.layout.size;
+    let size = definition.layout.size();
     format!(
         r#"{name} = numpy.dtype({{
     "names": [{names}],
@@ -124,9 +124,9 @@ fn assign(
 
 /// The format of a field of an ordinary struct.
 fn field(model: &Model, of: &Type, types: &[String]) -> String {
-    let resolved = model.resolve(of, |alias| !alias.layout.send_padding);
+    let resolved = model.resolve(of, |alias| !alias.layout.sends_padding());
     match resolved.element {
-        BaseType::Defined(index) if model.definitions[index].layout.send_padding => {
+        BaseType::Defined(index) if model.definitions[index].layout.sends_padding() => {
             shaped(bytes(&model.definitions[index]), &resolved.dimensions)
         }
         _ => format(of, types),

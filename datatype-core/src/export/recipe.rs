@@ -26,12 +26,12 @@ pub(super) enum Item {
 impl Recipe {
     pub(super) fn new(model: &Model, definition: &Definition) -> Self {
         let mut recipe = Self { parts: Vec::new(), blocks: Vec::new() };
-        if definition.layout.send_padding {
-            recipe.push_run(0, definition.layout.size, Scalar::U8);
+        if definition.layout.sends_padding() {
+            recipe.push_run(0, definition.layout.size(), Scalar::U8);
             return recipe;
         }
         for member in &definition.members {
-            let of = model.resolve(&member.of, |alias| !alias.layout.send_padding);
+            let of = model.resolve(&member.of, |alias| !alias.layout.sends_padding());
             match of.element {
                 BaseType::Scalar(scalar) => recipe.push_run(member.offset, member.size, scalar),
                 BaseType::Defined(index) => {

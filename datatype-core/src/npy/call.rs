@@ -93,7 +93,7 @@ impl<'a> Call<'a> {
 
     /// The lowest rank that has a value, and that value.
     fn first_of<M: MpiMessage + Default>(&self, own: Option<M>) -> Result<Option<(Rank, M)>> {
-        let vote = if own.is_some() { -i64::from(self.collective.rank) } else { i64::MIN };
+        let vote = if own.is_some() { -i64::from(self.collective.rank()) } else { i64::MIN };
         let [vote] = self.collective.max([vote])?;
         if vote == i64::MIN {
             return Ok(None);
@@ -122,7 +122,7 @@ impl<'a> Call<'a> {
         &self,
         step: impl FnOnce() -> io::Result<V>,
     ) -> Result<Option<V>> {
-        self.settle((self.collective.rank == 0).then(step).transpose())
+        self.settle((self.collective.rank() == 0).then(step).transpose())
     }
 
     /// The value that rank 0 has.
@@ -150,7 +150,7 @@ impl<'a> Call<'a> {
     pub(super) fn find_overlap(&self, block: &Block) -> Result<Option<String>> {
         let blocks =
             Decomposition::new(block.global().len(), self.all_gather(&block.words())?.concat());
-        let own = blocks.refuse_second_owner(self.collective.rank as usize).err();
+        let own = blocks.refuse_second_owner(self.collective.rank() as usize).err();
         Ok(self.first_of(own.map(|error| error.to_string()))?.map(|(_, reason)| reason))
     }
 

@@ -6,7 +6,6 @@
 use std::io::{self, IoSliceMut};
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::ptr::NonNull;
 use std::{alloc, slice};
 
 use super::batch::{BadRow, Batch, Copier};
@@ -20,7 +19,7 @@ use super::literal;
 use super::mapping::{self, MatrixAxes};
 use super::slab::Slab;
 use crate::base::error::{Fault, join_path};
-use crate::base::memory::{Byte, Scratch, Written, will_fill};
+use crate::base::memory::{Allocation, Byte, Scratch, Written, will_fill};
 use crate::cells::geometry::{Block, Order};
 use crate::cells::pack::{Direction, Element, spare_bytes, written_bytes};
 use crate::types::datatype::MpiDatatype;
@@ -136,7 +135,7 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
     fn load(&self, numbers: Range<usize>, bytes: &[u8], slice: &mut [Byte]) -> io::Result<()> {
         assert_eq!(bytes.len(), numbers.len() * self.stored_size);
         let size = size_of::<T>();
-        let checked = T::LAYOUT.has_invalid_values;
+        let checked = T::LAYOUT.has_invalid_values();
         // Converting from these fills every field of a staged value, so the token holds for it too.
         let (from, written) = Written::initialised(bytes);
         let mut staged = Scratch::new(if checked { BATCH_BYTES.max(size) } else { 0 });
@@ -234,7 +233,8 @@ impl<'a, T: MpiDatatype> Destination<'a, T> {
     /// Whether the file's bytes need neither converting nor checking, and go to long rows.
     pub(super) fn can_be_read_into(&self) -> bool {
         let has_long_rows = |cells: &Cells| cells.run_len() * size_of::<T>() >= SHORTEST_ROW;
-        !T::LAYOUT.has_invalid_values && self.converter.verbatim.as_ref().is_some_and(has_long_rows)
+        !T::LAYOUT.has_invalid_values()
+            && self.converter.verbatim.as_ref().is_some_and(has_long_rows)
     }
 
     /// Has `read` fill the places of the values of `numbers`.
@@ -291,18 +291,7 @@ impl<'a, T: MpiDatatype> Filling<'a, T> {
     pub(super) fn new(converter: &'a Converter<'a, T>) -> Option<Self> {
         let len = converter.block.len();
         assert_eq!(converter.slab.len(), len);
-        let layout = alloc::Layout::array::<T>(len).ok()?;
-        let mut values = Vec::new();
-        if layout.size() > 0 {
-            // SAFETY: the size is not zero, and that is the allocation of such a `Vec`.
-            values = unsafe {
-                Vec::from_raw_parts(
-                    NonNull::new(alloc::alloc_zeroed(layout))?.as_ptr().cast(),
-                    0,
-                    len,
-                )
-            };
-        }
+        let mut values = Allocation::zeroed::<T>(len)?.into_vec();
         will_fill(values.spare_capacity_mut());
         Some(Self { converter, values })
     }
@@ -341,10 +330,10 @@ fn has_variants(conversion: &Conversion) -> bool {
 
 /// Whether the wire format is just the fields in declaration order, as a file has them.
 fn packs_fields_in_order(layout: &Layout) -> bool {
-    let in_order = |field: &Field| packs_fields_in_order(field.layout);
-    !layout.send_padding
+    let in_order = |field: &Field| packs_fields_in_order(field.layout());
+    !layout.sends_padding()
         && layout.matrix().is_none()
-        && match layout.kind {
+        && match layout.node() {
             Kind::Array { element, .. } => packs_fields_in_order(element),
             Kind::Struct { fields, .. } => fields.iter().all(in_order),
             Kind::Enum { variants, .. } => !variants.iter().any(has_payload),

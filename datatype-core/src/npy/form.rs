@@ -17,19 +17,20 @@ const DEEPEST_RECORDS: usize = (DEEPEST_BRACKETS - 2) / 2;
 
 /// The fields that a file holds.
 pub(super) fn stored(fields: &[Field]) -> impl Iterator<Item = &Field> {
-    fields.iter().filter(|field| field.layout.size > 0)
+    fields.iter().filter(|field| field.layout().size() > 0)
 }
 
 /// The one field of a newtype. The file shows it in the newtype's whole, whatever the `repr`.
 pub(super) fn newtype_field(fields: &[Field]) -> Option<&Field> {
     let mut fields = stored(fields);
-    fields.next().filter(|field| is_positional(field.name) && fields.next().is_none())
+    fields.next().filter(|field| is_positional(field.name()) && fields.next().is_none())
 }
 
 /// Whether this is the layout of `half::f16`, which NumPy has as `f2`.
 pub(super) fn is_half_float(layout: &Layout) -> bool {
-    layout.size == 2
-        && matches!(layout.fields(), [Field { name: "f16_bits", layout, .. }] if matches!(layout.kind, Kind::Scalar(Scalar::U16)))
+    layout.size() == 2
+        && matches!(layout.fields(), [only] if only.name() == "f16_bits"
+            && matches!(only.layout().node(), Kind::Scalar(Scalar::U16)))
 }
 
 pub(super) fn is_positional(name: &str) -> bool {
@@ -37,12 +38,12 @@ pub(super) fn is_positional(name: &str) -> bool {
 }
 
 pub(super) fn has_payload(variant: &Variant) -> bool {
-    stored(variant.fields).next().is_some()
+    stored(variant.fields()).next().is_some()
 }
 
 /// The value of a variant's `tag`, which has at most eight bytes.
 pub(super) fn number_of(tag: Scalar, variant: &Variant) -> i128 {
-    let bits = variant.discriminant.cast_signed();
+    let bits = variant.tag_bits().cast_signed();
     let unused = 128 - 8 * tag.size();
     if tag.is_signed_integer() { bits << unused >> unused } else { bits }
 }
@@ -91,9 +92,9 @@ struct TypePart<'a> {
 
 impl TypePart<'_> {
     fn value(&self, layout: &Layout) -> Result<Dtype> {
-        match layout.kind {
+        match layout.node() {
             Kind::Scalar(scalar) | Kind::NonZero(scalar) => self.scalar(scalar),
-            Kind::Bytes => Ok(Dtype::plain(format!("V{}", layout.size), layout.size)),
+            Kind::Bytes => Ok(Dtype::plain(format!("V{}", layout.size()), layout.size())),
             Kind::Array { element, len } => {
                 let array = match layout.matrix() {
                     Some(matrix) => {
@@ -116,8 +117,8 @@ impl TypePart<'_> {
             Kind::Enum { tag, variants, .. } if variants.iter().any(has_payload) => {
                 let mut parts = vec![(TAG.to_owned(), self.tag(tag, variants)?)];
                 for variant in variants.iter().filter(|variant| has_payload(variant)) {
-                    let dtype = self.inside(variant.name)?.fields(variant.fields)?;
-                    parts.push((variant.name.to_owned(), dtype));
+                    let dtype = self.inside(variant.name())?.fields(variant.fields())?;
+                    parts.push((variant.name().to_owned(), dtype));
                 }
                 self.record(parts)
             }
@@ -127,7 +128,7 @@ impl TypePart<'_> {
     }
 
     fn tag(&self, tag: Scalar, variants: &[Variant]) -> Result<Dtype> {
-        let names = variants.iter().map(|variant| (number_of(tag, variant), variant.name.into()));
+        let names = variants.iter().map(|variant| (number_of(tag, variant), variant.name().into()));
         let mut dtype = self.scalar(tag)?;
         dtype.meaning.variants = Some(names.collect());
         Ok(dtype)
@@ -143,10 +144,10 @@ impl TypePart<'_> {
 
     fn fields(&self, fields: &[Field]) -> Result<Dtype> {
         if let Some(field) = newtype_field(fields) {
-            return self.value(field.layout);
+            return self.value(field.layout());
         }
         let part = |field: &Field| {
-            Ok((field.name.to_owned(), self.inside(field.name)?.value(field.layout)?))
+            Ok((field.name().to_owned(), self.inside(field.name())?.value(field.layout())?))
         };
         self.record(stored(fields).map(part).collect::<Result<_>>()?)
     }

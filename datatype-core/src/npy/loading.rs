@@ -27,7 +27,7 @@ pub(super) fn load<T: MpiDatatype>(
     destination: &mut Destination<'_, T>,
 ) -> Result<()> {
     let stripes = Stripes::agree(call, source.file, source.extent)?;
-    let own = call.collective.rank as usize;
+    let own = call.collective.rank() as usize;
     if are_cheap_to_read_alone(source, holders) {
         return call.settle(read_alone(source, &holders[own], stripes.values_each(), destination));
     }

@@ -69,15 +69,15 @@ impl Part<'_> {
         if let Some(matrix) = layout.matrix() {
             return self.matrix(layout, matrix, list);
         }
-        match layout.kind {
+        match layout.node() {
             _ if form::is_half_float(layout) => self.numbers("f2", 1, 2, list),
             Kind::Struct { fields, .. } => self.fields(fields, &layout.name(), list),
             Kind::Array { element, len } if self.shape.first() == Some(&len) => {
                 self.array(element, len, list)
             }
             Kind::Scalar(scalar) | Kind::NonZero(scalar) => self.scalar(scalar, list),
-            Kind::Bytes if self.code() == Some(&format!("V{}", layout.size)) => {
-                push_copy(list, self.at, layout.size);
+            Kind::Bytes if self.code() == Some(&format!("V{}", layout.size())) => {
+                push_copy(list, self.at, layout.size());
                 Ok(())
             }
             Kind::Enum { tag, variants, .. } => self.enumeration(layout, tag, variants, list),
@@ -146,7 +146,7 @@ impl Part<'_> {
                 _ => reason,
             }
         })?;
-        let stride = At { memory: element.size, file: first.size() };
+        let stride = At { memory: element.size(), file: first.size() };
         match inner[..] {
             [Conversion::Copy { len, .. }] if len == stride.memory && len == stride.file => {
                 push_copy(list, at, len * count);
@@ -172,8 +172,8 @@ impl Part<'_> {
         let mut each = Vec::new();
         first.value(entry, &mut each)?;
         let [slow, fast] = match axes {
-            MatrixAxes::RowsFirst => [entry.size, column.size],
-            MatrixAxes::ColumnsFirst => [column.size, entry.size],
+            MatrixAxes::RowsFirst => [entry.size(), column.size()],
+            MatrixAxes::ColumnsFirst => [column.size(), entry.size()],
         };
         let line = Conversion::Repeat {
             at: At::default(),
@@ -191,8 +191,11 @@ impl Part<'_> {
         });
         if lanes > rows {
             list.extend((0..columns).map(|nth| Conversion::Zero {
-                at: At { memory: self.at.memory + nth * column.size + rows * entry.size, file: 0 },
-                len: (lanes - rows) * entry.size,
+                at: At {
+                    memory: self.at.memory + nth * column.size() + rows * entry.size(),
+                    file: 0,
+                },
+                len: (lanes - rows) * entry.size(),
             }));
         }
         Ok(())
@@ -232,13 +235,13 @@ impl Part<'_> {
         let by_name = |list: &mut Vec<Conversion>| {
             let record = self.record(&format!("the fields of `{name}`"))?;
             stored(fields).try_for_each(|field| {
-                record.field(field.name, field.offset)?.value(field.layout, list)
+                record.field(field.name(), field.offset())?.value(field.layout(), list)
             })
         };
         let Some(only) = newtype_field(fields) else { return by_name(list) };
-        let at = At { memory: self.at.memory + only.offset, ..self.at };
+        let at = At { memory: self.at.memory + only.offset(), ..self.at };
         let mut inner = Vec::new();
-        if let Err(reason) = (Part { at, ..self.clone() }).value(only.layout, &mut inner) {
+        if let Err(reason) = (Part { at, ..self.clone() }).value(only.layout(), &mut inner) {
             // The type that wrote the file may have had more fields.
             inner.clear();
             by_name(&mut inner).map_err(|_| reason)?;
@@ -272,10 +275,10 @@ impl Part<'_> {
             _ => return Err(stored_tag.mismatch(&format!("an integer for `{type_name}`"))),
         };
         let match_payload = |variant: &Variant| {
-            let part = record.as_ref().and_then(|record| record.field(variant.name, 0).ok());
+            let part = record.as_ref().and_then(|record| record.field(variant.name(), 0).ok());
             let Some(part) = part else { return Ok(None) };
             let mut conversions = Vec::new();
-            part.fields(variant.fields, variant.name, &mut conversions)?;
+            part.fields(variant.fields(), variant.name(), &mut conversions)?;
             Ok(Some(conversions))
         };
         let enumeration = Enumeration {

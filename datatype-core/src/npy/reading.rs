@@ -113,7 +113,7 @@ impl ReadOptions {
         let (call, dtype) = Call::begin::<T>(comm, "npy::read_list", path.as_ref(), None)?;
         let checkpoint = Checkpoint::find(&call)?;
         let len = checkpoint.header.shape().first().copied().unwrap_or(1);
-        let block = Block::split(&[len], &[call.collective.size], call.collective.rank)?;
+        let block = Block::split(&[len], &[call.collective.size()], call.collective.rank())?;
         let converter = checkpoint.converter(&dtype, &block, self)?;
         let list = call.settle(Filling::new(&converter).ok_or_else(|| {
             let reason = format!("there is no memory for {} values; use more ranks", block.len());

@@ -52,12 +52,12 @@ impl Shuffle {
     /// a step before it has sent in it, so the lowest unfinished step can always go on.
     pub(super) fn run(&mut self, call: &Call<'_>, shares: &mut impl Shares) -> Result<()> {
         let private = call.collective.private()?;
-        let comm = private.comm(call.collective.permit);
-        let own = comm.rank as usize;
+        let comm = private.comm(call.collective.permit());
+        let own = comm.rank() as usize;
         let mut wave = Wave::default();
-        for step in 1..comm.size {
-            let above = (own + step) % comm.size;
-            let below = (own + comm.size - step) % comm.size;
+        for step in 1..comm.size() {
+            let above = (own + step) % comm.size();
+            let below = (own + comm.size() - step) % comm.size();
             let send = Message { rank: above, len: shares.len_to(above) };
             let receive = Message { rank: below, len: shares.len_from(below) };
             wave.bytes_sent += send.len;
@@ -97,7 +97,7 @@ impl Shuffle {
                 }
                 let bytes = &mut incoming[..message.len];
                 let (written, _) = peer(message)
-                    .wait(|mut matched| matched.receive(Writable::bytes(comm.permit, bytes)?))?;
+                    .wait(|mut matched| matched.receive(Writable::bytes(comm.permit(), bytes)?))?;
                 shares.unpack(message.rank, written.plain(bytes));
             }
             sending.iter_mut().try_for_each(|send| send.wait().map(drop))

@@ -30,7 +30,7 @@ pub(super) fn store<T: MpiDatatype>(
 ) -> Result<()> {
     let stripes = Stripes::agree(call, file, extent)?;
     let mut gathering = Gathering {
-        own: call.collective.rank as usize,
+        own: call.collective.rank() as usize,
         extent,
         stripes: &stripes,
         holders,

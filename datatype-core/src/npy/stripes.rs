@@ -69,7 +69,7 @@ impl Stripes {
         let first = extent.start / size;
         let end = extent.offset_of(extent.values).div_ceil(size);
         let count = if extent.values == 0 { 0 } else { end - first };
-        Ok(Self { extent, size, first, count, ranks: call.collective.size })
+        Ok(Self { extent, size, first, count, ranks: call.collective.size() })
     }
 
     /// How many whole values fit in one.

@@ -29,7 +29,7 @@ pub(super) struct Enumeration<'a> {
 
 impl Enumeration<'_> {
     pub(super) fn arms_by_name(&self, names: &BTreeMap<i128, String>) -> Mapped<Vec<Arm>> {
-        let own: HashMap<_, _> = self.variants.iter().map(|it| (it.name, it)).collect();
+        let own: HashMap<_, _> = self.variants.iter().map(|it| (it.name(), it)).collect();
         let arm = |(&tag, name): (&i128, &String)| match own.get(name.as_str()) {
             Some(variant) => self.arm(tag, variant),
             None => {
@@ -59,10 +59,11 @@ impl Enumeration<'_> {
         let matched =
             if has_payload(variant) { (self.match_payload)(variant)? } else { Some(Vec::new()) };
         let Some(conversions) = matched else {
-            let reason = format!("it has no fields for the variant `{}`", variant.name);
+            let reason = format!("it has no fields for the variant `{}`", variant.name());
             return Ok(Arm { tag, variant: Err(reason) });
         };
-        let chosen = Chosen { name: variant.name, tag: number_of(self.tag, variant), conversions };
+        let chosen =
+            Chosen { name: variant.name(), tag: number_of(self.tag, variant), conversions };
         Ok(Arm { tag, variant: Ok(chosen) })
     }
 

@@ -53,7 +53,7 @@ pub fn write_list<T: MpiDatatype>(
     let (call, dtype) = Call::begin::<T>(comm, "npy::write_list", path.as_ref(), None)?;
     let lens = call.all_gather(&items.len())?;
     let sum = |lens: &[usize]| lens.iter().copied().fold(0, usize::saturating_add);
-    let (len, start) = (sum(&lens), sum(&lens[..call.collective.rank as usize]));
+    let (len, start) = (sum(&lens), sum(&lens[..call.collective.rank() as usize]));
     let block = Block::new(&[len], &[start], &[items.len()])?;
     let header = Header::new(&dtype, &[len], Order::RowMajor)?;
     let holders = call.holders(&block, header.order())?;

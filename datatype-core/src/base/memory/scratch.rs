@@ -36,6 +36,15 @@ impl Written {
     }
 }
 
+/// # Safety
+/// Every byte has been written. What MPI or another process has written counts, whatever its sender
+/// held there.
+#[inline(always)]
+pub(crate) unsafe fn assume_initialised(bytes: &[Byte]) -> &[u8] {
+    // SAFETY: the caller's promise, and both types have one layout.
+    unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }
+}
+
 /// How many buffers one thread keeps between calls, at most.
 const KEPT_BUFFERS: usize = 64;
 /// The most that they hold together.

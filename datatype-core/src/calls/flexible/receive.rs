@@ -21,28 +21,29 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
             if message.is_from_nobody() {
                 return Err(nobody_sent::<Self>());
             }
-            let (source, tag) = (message.source, message.tag);
+            let (source, tag) = (message.source(), message.tag());
             let failure = |fault: Fault| fault.blame(short_name_of::<Self>(), source, Some(tag));
-            let len = Self::items_in(message.bytes).map_err(failure)?;
+            let len = Self::items_in(message.bytes()).map_err(failure)?;
             Self::filled(len, |memory| Self::spread(&mut message, len, memory))?.map_err(failure)
         })
     }
 
     /// Items without gaps land in place, and so does a header that has none before them.
     fn spread(message: &mut Matched, len: usize, memory: &mut [Byte]) -> Result<Written> {
-        let (permit, header_bytes) = (message.permit, H::LAYOUT.wire_size);
-        if H::LAYOUT.dense && T::LAYOUT.dense && Self::ITEMS_OFFSET == header_bytes {
+        let (permit, header_bytes) = (message.permit(), H::LAYOUT.wire_size());
+        if H::LAYOUT.dense() && T::LAYOUT.dense() && Self::ITEMS_OFFSET == header_bytes {
             return message.receive(Writable::bytes(permit, memory)?);
         }
         let (header, items) = memory.split_at_mut(Self::ITEMS_OFFSET);
-        let mut staged = Scratch::new(if T::LAYOUT.dense { header_bytes } else { message.bytes });
-        let direct = &mut items[..message.bytes - staged.len()];
+        let mut staged =
+            Scratch::new(if T::LAYOUT.dense() { header_bytes } else { message.bytes() });
+        let direct = &mut items[..message.bytes() - staged.len()];
         let written = message.receive(match (&mut staged[..], direct) {
             ([], whole) | (whole, []) => Writable::bytes(permit, whole),
             (staged, direct) => Writable::pieces(permit, [staged, direct].into_iter()),
         }?)?;
         Element::whole::<H>().copy_slice(Direction::Unpack, 1, &staged, header);
-        if !T::LAYOUT.dense {
+        if !T::LAYOUT.dense() {
             Element::whole::<T>().copy_slice(
                 Direction::Unpack,
                 len,
@@ -57,7 +58,7 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
     fn check_receivable() -> Result<()> {
         H::LAYOUT.refuse_opaque("checked on receipt")?;
         T::LAYOUT.refuse_opaque("checked on receipt")?;
-        if T::LAYOUT.wire_size > 0 {
+        if T::LAYOUT.wire_size() > 0 {
             return Ok(());
         }
         Err(ArgumentKind::Type.error(format!(
@@ -68,7 +69,7 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
     }
 
     fn items_in(bytes: usize) -> Result<usize, Fault> {
-        let (header, item) = (H::LAYOUT.wire_size, T::LAYOUT.wire_size);
+        let (header, item) = (H::LAYOUT.wire_size(), T::LAYOUT.wire_size());
         match bytes.checked_sub(header) {
             Some(items) if items.is_multiple_of(item) => Ok(items / item),
             _ => Err(Fault::length(format!(

@@ -131,7 +131,7 @@ impl<H, T> Flexible<H, T> {
 
 impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
     const NEEDS_CLEARING: bool =
-        H::LAYOUT.needs_clearing_on_wire || T::LAYOUT.needs_clearing_on_wire;
+        H::LAYOUT.needs_clearing_on_wire() || T::LAYOUT.needs_clearing_on_wire();
 
     /// Zeroes the padding in `room`.
     ///
@@ -178,7 +178,7 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
         len: usize,
         fill: impl FnOnce(&mut [Byte]) -> Result<Written>,
     ) -> Result<Result<Self, Fault>> {
-        assert!(!H::LAYOUT.has_opaque && !T::LAYOUT.has_opaque);
+        assert!(!H::LAYOUT.has_opaque() && !T::LAYOUT.has_opaque());
         let mut room = Self::room_for(len);
         let bytes = &mut Self::bytes(&mut room)[..Self::ITEMS_OFFSET + len * size_of::<T>()];
         let written = fill(bytes)?;

@@ -180,13 +180,13 @@ fn scatter<M: MpiMessage>(
     let root = root.root_rank();
     Collective::run::<M, _>(comm, |collective| {
         let parts = match parts {
-            _ if collective.rank != root => Ok(&[][..]),
+            _ if collective.rank() != root => Ok(&[][..]),
             Some(parts) => one_per_rank(collective, "scatter_messages", parts),
             None => Err(ArgumentKind::Length.error(format!(
                 "`scatter_messages` was given `None` on its root, rank {root}; pass `Some` of one \
              `{}` for each of the {} ranks",
                 short_name_of::<M>(),
-                collective.size
+                collective.size()
             ))),
         };
         collective.exchange_into("scatter_messages", Flow::Scatter(root), parts, own)
@@ -194,14 +194,14 @@ fn scatter<M: MpiMessage>(
 }
 
 fn one_per_rank<'a, M>(collective: &Collective<'_>, call: &str, parts: &'a [M]) -> Result<&'a [M]> {
-    if parts.len() == collective.size {
+    if parts.len() == collective.size() {
         return Ok(parts);
     }
     Err(ArgumentKind::Length.error(format!(
         "`{call}` was given {} parts on rank {}; pass one `{}` for each of the {} ranks",
         parts.len(),
-        collective.rank,
+        collective.rank(),
         short_name_of::<M>(),
-        collective.size
+        collective.size()
     )))
 }

@@ -50,7 +50,7 @@ impl Reduction {
         let Self { call, reach, commutative } = self;
         let len = values.len();
         let root = if let Reach::Root(root) = reach { root } else { 0 };
-        let terms = Terms { call, fingerprint: T::LAYOUT.fingerprint, root, len };
+        let terms = Terms { call, fingerprint: T::LAYOUT.fingerprint(), root, len };
         let local = T::LAYOUT
             .refuse_opaque("reduced with a closure")
             .and_then(|()| {
@@ -60,7 +60,7 @@ impl Reduction {
             .and_then(|()| Reducer::new(collective, size_of::<T>(), commutative));
         let operation = collective.agree::<T, _>(terms, local)?;
 
-        let off_root = matches!(reach, Reach::Root(root) if root != collective.rank);
+        let off_root = matches!(reach, Reach::Root(root) if root != collective.rank());
         let mut result = Vec::<T>::new();
         let mut copies = Vec::new();
         let mut combine = |left: &[Byte], right: &mut [Byte], written| {
@@ -74,12 +74,12 @@ impl Reduction {
         // Values of no size leave nothing to combine.
         let moved = if size_of::<T>() == 0 { &[] } else { values };
         for operands in moved.chunks(round_bytes / size_of::<T>().max(1)) {
-            let cleared = T::LAYOUT.needs_clearing.then(|| cleared_copy(iter::once(operands)));
+            let cleared = T::LAYOUT.needs_clearing().then(|| cleared_copy(iter::once(operands)));
             let operands = cleared.as_ref().map_or(bytes_of(operands), |cleared| cleared);
             written =
                 operation.run(reach, operands, rooms.next().unwrap_or_default(), &mut combine)?;
         }
-        let Some(written) = written.filter(|_| reach.includes(collective.rank)) else {
+        let Some(written) = written.filter(|_| reach.includes(collective.rank())) else {
             return Ok(None);
         };
         accept(&mut result, len, written).map_err(|fault| invalid::<T>("result", fault))?;
@@ -107,7 +107,7 @@ fn combine_all<T: MpiDatatype>(
             move_into(place, combine(left, right));
         }
         // A partial result travels on, and moving a value brings its padding along.
-        if T::LAYOUT.needs_clearing {
+        if T::LAYOUT.needs_clearing() {
             T::LAYOUT.clear_padding(right, written);
         }
     }

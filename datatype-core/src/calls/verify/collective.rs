@@ -38,7 +38,7 @@ pub trait VerifyCommunicator: Communicator {
     /// that differs. Also for a type with an `#[mpi(equivalence)]` field, and on an
     /// intercommunicator.
     fn verify<T: MpiDatatype>(&self) -> Result<()> {
-        let terms = Terms { call: "verify", fingerprint: T::LAYOUT.fingerprint, root: 0, len: 0 };
+        let terms = Terms { call: "verify", fingerprint: T::LAYOUT.fingerprint(), root: 0, len: 0 };
         let local = T::LAYOUT.refuse_opaque("verified");
         Collective::run::<T, _>(self, |collective| {
             collective
@@ -54,7 +54,12 @@ impl<C: Communicator + ?Sized> VerifyCommunicator for C {}
 #[cold]
 fn explain(collective: &Collective<'_>, layout: &'static Layout) -> Result<Error> {
     let mut fingerprints = Vec::new();
-    collective.exchange("verify", Flow::AllGather, Ok([&layout.fingerprint]), &mut fingerprints)?;
+    collective.exchange(
+        "verify",
+        Flow::AllGather,
+        Ok([&layout.fingerprint()]),
+        &mut fingerprints,
+    )?;
     let ranks_where = |wanted: &dyn Fn(u64) -> bool| -> Vec<Rank> {
         (0..)
             .zip(&fingerprints)

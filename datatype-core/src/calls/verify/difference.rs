@@ -88,8 +88,8 @@ impl Part {
     fn parts(&self) -> Vec<Self> {
         let all = |fields: &[Field]| fields.iter().copied().map(Self::Field).collect();
         match self {
-            Self::Variant(_, variant) => all(variant.fields),
-            Self::Field(field) => match field.layout.kind {
+            Self::Variant(_, variant) => all(variant.fields()),
+            Self::Field(field) => match field.layout().node() {
                 Kind::Struct { fields, .. } => all(fields),
                 Kind::Array { element, .. } => all(&[Field::new("[0]", 0, element)]),
                 Kind::Enum { tag, variants, .. } => {
@@ -102,10 +102,11 @@ impl Part {
 
     fn outline(&self) -> Outline {
         match *self {
-            Self::Field(Field { name, offset, layout }) => {
-                let (type_name, size) = (layout.name(), layout.size);
+            Self::Field(field) => {
+                let (name, offset, layout) = (field.name(), field.offset(), field.layout());
+                let (type_name, size) = (layout.name(), layout.size());
                 let plural = if size == 1 { "" } else { "s" };
-                let sent = if layout.send_padding { ", `send_padding`" } else { "" };
+                let sent = if layout.sends_padding() { ", `send_padding`" } else { "" };
                 let (label, place) = if name.is_empty() {
                     (type_name, String::new())
                 } else {
@@ -115,14 +116,18 @@ impl Part {
                     name: name.to_owned(),
                     form: form_of(layout),
                     position: offset as u128,
-                    fingerprint: layout.fingerprint,
+                    fingerprint: layout.fingerprint(),
                     label,
                     details: format!("{size} byte{plural}{place}{sent}"),
                 }
             }
-            Self::Variant(tag, Variant { name, discriminant, fields }) => {
+            Self::Variant(tag, variant) => {
+                let (name, fields) = (variant.name(), variant.fields());
+                let discriminant = variant.tag_bits();
                 let hash = fields.iter().fold(Fingerprint::new(), |hash, field| {
-                    hash.name(field.name).word(field.offset as u64).word(field.layout.fingerprint)
+                    hash.name(field.name())
+                        .word(field.offset() as u64)
+                        .word(field.layout().fingerprint())
                 });
                 Outline {
                     name: name.to_owned(),
@@ -139,7 +144,7 @@ impl Part {
 
 fn form_of(layout: &Layout) -> String {
     let name = |scalar: Scalar| format!("{scalar:?}").to_lowercase();
-    match layout.kind {
+    match layout.node() {
         Kind::Scalar(scalar) => name(scalar),
         Kind::NonZero(scalar) => format!("NonZero<{}>", name(scalar)),
         Kind::Bytes | Kind::Opaque(_) => "plain bytes".to_owned(),

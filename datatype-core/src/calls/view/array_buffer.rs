@@ -55,7 +55,7 @@ impl Rows {
     pub(super) fn lend<'a>(&'a self, whole: RawView<'a>, route: Route) -> Result<Views<'a>> {
         let tiled = get_or_build(&self.tiled, || {
             let permit = Permit::new::<Self>()?;
-            whole.selection.of_tiles(permit, self.first.clone(), self.count, self.stride as i128)
+            whole.selection().of_tiles(permit, self.first.clone(), self.count, self.stride as i128)
         })?;
         // Libraries size their own buffers by a tile's extent, which must be positive for that.
         let route = if self.stride > 0 { route } else { Route::Packed };

@@ -19,7 +19,7 @@ pub(super) fn check_disjoint<T>(
     len: usize,
 ) -> Result<()> {
     let Some(first) = writing.first().filter(|_| len > 0) else { return Ok(()) };
-    let id = |selection: &&Selection<T>| selection.compiled.id;
+    let id = |selection: &&Selection<T>| selection.compiled.id();
     let ids = || writing.iter().map(id).chain([SEPARATOR]).chain(reading.iter().map(id));
     if first.compiled.cache().disjoint.iter().rev().any(|known| known.iter().copied().eq(ids())) {
         return Ok(());
@@ -54,7 +54,8 @@ impl Lists<'_> {
     fn check(&self, len: usize) -> Result<()> {
         // Two fields share a byte only if one of them holds the other's first.
         let all = self.reading.iter().chain(self.writing);
-        let mut starts = Vec::from_iter(all.flat_map(|one| members(one)).map(|field| field.offset));
+        let mut starts =
+            Vec::from_iter(all.flat_map(|one| members(one)).map(|field| field.offset()));
         starts.sort_unstable();
         starts.dedup();
         starts.into_iter().try_for_each(|byte| {
@@ -67,9 +68,9 @@ impl Lists<'_> {
     fn holders(&self, byte: usize) -> impl Iterator<Item = Holder<'_>> {
         [(self.reading, false), (self.writing, true)].into_iter().flat_map(move |(list, writes)| {
             list.iter().enumerate().filter_map(move |(position, selection)| {
-                let holds = |field: &&Field| (field.offset..field.end()).contains(&byte);
-                let field = members(selection).iter().find(holds)?.name;
-                let shape = selection.shaped.as_ref().map_or(&self.every, |shaped| &shaped.shape);
+                let holds = |field: &&Field| (field.offset()..field.end()).contains(&byte);
+                let field = members(selection).iter().find(holds)?.name();
+                let shape = selection.shape().unwrap_or(&self.every);
                 Some(Holder { access: ShapeAccess { shape, writes }, position, field })
             })
         })
@@ -88,11 +89,11 @@ impl Lists<'_> {
             writer.position,
             other.position,
             field.map(|name| format!("`{name}` at ")).unwrap_or_default(),
-            self.writing[0].element_type.element.name()
+            self.writing[0].element().name()
         ))
     }
 }
 
 fn members(selection: &CompiledSelection) -> &[Field] {
-    &selection.element_type.element.members
+    selection.element().members()
 }

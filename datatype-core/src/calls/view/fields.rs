@@ -150,12 +150,12 @@ unsafe impl<Before: Mover, F: MpiDatatype, O: Fn() -> usize + Copy> Mover
     #[inline(always)]
     fn sizes(sizes: Sizes) -> Sizes {
         let before = Before::sizes(sizes);
-        Sizes { wire: before.wire + const { F::LAYOUT.wire_size }, ..before }
+        Sizes { wire: before.wire + const { F::LAYOUT.wire_size() }, ..before }
     }
 
     #[inline(always)]
     fn each_move(item: Stretch, visit: impl Fn(Stretch) + Copy) {
-        let own = const { F::LAYOUT.wire_size };
+        let own = const { F::LAYOUT.wire_size() };
         Before::each_move(item.part(0, 0, item.len - own), visit);
         Whole::<F>::each_move(item.part(Self::offset(), item.len - own, own), visit);
     }

@@ -14,8 +14,8 @@ impl<T> Selection<T> {
     /// Whether it lies within a slice of `len` elements.
     #[inline]
     pub(super) fn check_readable(&self, len: usize) -> Result<()> {
-        let fits = match &self.compiled.shaped {
-            Some(shaped) => shaped.shape.end <= len,
+        let fits = match self.compiled.shaped() {
+            Some(shaped) => shaped.shape().end() <= len,
             None => Count::try_from(len).is_ok(),
         };
         if fits && !is_finalized() { Ok(()) } else { Err(misfit::<T>(&self.compiled, len)) }
@@ -25,8 +25,8 @@ impl<T> Selection<T> {
     #[inline]
     pub(super) fn check_writable(&self, len: usize) -> Result<()> {
         self.check_readable(len)?;
-        self.compiled.element_type.element.check_writable()?;
-        match self.compiled.shaped.as_ref().map_or(Repeats::No, |shaped| shaped.repeats) {
+        self.compiled.element().check_writable()?;
+        match self.compiled.shaped().map_or(Repeats::No, |shaped| shaped.repeats()) {
             Repeats::No => Ok(()),
             repeats => Err(repeated::<T>(repeats, len)),
         }
@@ -47,13 +47,13 @@ pub(super) fn whole_elements(view: RawView<'_>) -> Result<&Shape> {
 #[cold]
 fn misfit<T>(selection: &CompiledSelection, len: usize) -> Error {
     let type_name = short_name_of::<T>();
-    match &selection.shaped {
+    match selection.shaped() {
         _ if is_finalized() => Error::Finalized { type_name },
         Some(shaped) => ArgumentKind::OutOfBounds.error(format!(
             "the selection reaches index {}, but the slice of `{type_name}` has length {len}; \
              pass a slice of at least {} elements",
-            shaped.shape.end - 1,
-            shaped.shape.end
+            shaped.shape().end() - 1,
+            shaped.shape().end()
         )),
         None => ArgumentKind::TooLarge.error(format!(
             "the slice of `{type_name}` has length {len}, more than MPI's largest count, {}; \

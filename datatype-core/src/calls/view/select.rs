@@ -105,7 +105,7 @@ impl<T> Selection<T> {
     /// The number of elements that its views have. `None` for a selection of fields without a
     /// shape, which takes every element of any slice.
     pub fn len(&self) -> Option<usize> {
-        self.compiled.shaped.as_ref().map(|shaped| shaped.shape.len)
+        self.compiled.shaped().map(|shaped| shaped.shape().len())
     }
 
     /// Whether it selects nothing from any slice.
@@ -159,10 +159,10 @@ impl<T> Clone for Selection<T> {
 impl<T> fmt::Debug for Selection<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = f.debug_struct("Selection");
-        text.field("element", &self.compiled.element_type.element.description());
-        if let Some(shaped) = &self.compiled.shaped {
-            text.field("len", &shaped.shape.len)
-                .field("within", &(shaped.shape.low..shaped.shape.end));
+        text.field("element", &self.compiled.element().description());
+        if let Some(shaped) = self.compiled.shaped() {
+            text.field("len", &shaped.shape().len())
+                .field("within", &(shaped.shape().low()..shaped.shape().end()));
         }
         text.finish()
     }

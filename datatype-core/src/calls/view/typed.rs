@@ -196,7 +196,7 @@ macro_rules! view {
             unsafe impl['a, T] $view<'a, T>, |view|
             datatype: DatatypeRef<'a> = {
                 assert!(!is_finalized(), "{}", Error::Finalized { type_name: view.raw.name() });
-                view.raw.selection.datatype()
+                view.raw.selection().datatype()
             };
             count = view.raw.tiles() as Count;
             pointer = view.raw.pointer();

@@ -12,13 +12,13 @@ pub(crate) struct ShapeAccess<'a> {
 
 /// An index that two shapes hold, of which one at least is written.
 pub(crate) fn contested_index(mut accesses: Vec<ShapeAccess<'_>>) -> Option<usize> {
-    accesses.retain(|access| access.shape.len > 0);
-    accesses.sort_unstable_by_key(|access| access.shape.low);
+    accesses.retain(|access| access.shape.len() > 0);
+    accesses.sort_unstable_by_key(|access| access.shape.low());
     // Only shapes whose ranges form a chain can meet, so the others' elements are never visited.
     let mut end = 0;
     let chained = |before: &ShapeAccess<'_>, next: &ShapeAccess<'_>| {
-        end = before.shape.end.max(end);
-        next.shape.low < end
+        end = before.shape.end().max(end);
+        next.shape.low() < end
     };
     accesses.chunk_by(chained).filter(|chain| chain.len() > 1).find_map(contested_in)
 }
@@ -26,10 +26,10 @@ pub(crate) fn contested_index(mut accesses: Vec<ShapeAccess<'_>>) -> Option<usiz
 fn contested_in(chain: &[ShapeAccess<'_>]) -> Option<usize> {
     let shapes = |writes| chain.iter().filter(move |one| one.writes == writes).map(|one| one.shape);
     let written = Vec::from_iter(shapes(true));
-    let (low, end) = (written.first()?.low, written.iter().map(|shape| shape.end).max()?);
+    let (low, end) = (written.first()?.low(), written.iter().map(|shape| shape.end()).max()?);
     match Footprint::of(&written) {
         Ok(footprint) => {
-            let mut within = shapes(false).filter(|shape| shape.low < end && low < shape.end);
+            let mut within = shapes(false).filter(|shape| shape.low() < end && low < shape.end());
             within.find_map(|shape| footprint.shared_with(shape))
         }
         Err(index) => Some(index),

@@ -1,4 +1,4 @@
-//! Cuts a shape into consecutive parts, and visits its runs quickly.
+//! Cuts a shape into consecutive parts.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ pub(crate) struct Cutter<'a> {
 
 impl<'a> Cutter<'a> {
     pub(crate) fn new(shape: &'a Shape) -> Self {
-        let runs = if let Leaf::Uneven(runs) = &shape.leaf { &runs[..] } else { &[] };
+        let runs = if let Leaf::Uneven(runs) = shape.leaf() { &runs[..] } else { &[] };
         let before = runs.iter().scan(0, |sum, run| Some(std::mem::replace(sum, *sum + run.len)));
         Self { shape, before: before.collect() }
     }
@@ -21,10 +21,10 @@ impl<'a> Cutter<'a> {
     /// Emits shapes that make up the elements at `places` in the sequence, each with a shift to add
     /// to its indices. There are at most two for each axis, and one more.
     pub(crate) fn cut(&self, places: Range<usize>, emit: &mut impl FnMut(isize, Shape)) {
-        if places == (0..self.shape.len) {
+        if places == (0..self.shape.len()) {
             emit(0, self.shape.clone());
         } else {
-            self.cut_within(&self.shape.axes, self.shape.len, 0, places, emit);
+            self.cut_within(self.shape.axes(), self.shape.len(), 0, places, emit);
         }
     }
 
@@ -69,7 +69,7 @@ impl<'a> Cutter<'a> {
             let skipped = start.saturating_sub(before);
             (run.start + skipped, run.len.min(end - before) - skipped)
         };
-        let blocks: Vec<_> = match &self.shape.leaf {
+        let blocks: Vec<_> = match self.shape.leaf() {
             Leaf::One(run) => vec![clipped(0, *run)],
             &Leaf::Even { ref starts, len } => (start / len..end.div_ceil(len))
                 .map(|nth| clipped(nth * len, Run { start: starts[nth], len }))
@@ -81,40 +81,5 @@ impl<'a> Cutter<'a> {
             }
         };
         Shape::blocks(&blocks).expect("part of a shape is a shape")
-    }
-}
-
-impl Shape {
-    /// Visits the runs in order. The innermost loops are compiled for `visit`.
-    #[inline]
-    pub(crate) fn each_run(&self, mut visit: impl FnMut(Run)) {
-        if self.len > 0 {
-            each_run(&self.axes, &self.leaf, 0, &mut visit);
-        }
-    }
-
-    /// The indices, if they are consecutive.
-    pub(crate) fn as_run(&self) -> Option<Run> {
-        if let (Leaf::One(run), []) = (&self.leaf, &self.axes[..]) { Some(*run) } else { None }
-    }
-}
-
-fn each_run(axes: &[Axis], leaf: &Leaf, shift: isize, visit: &mut impl FnMut(Run)) {
-    let mut at = |start: usize, len| visit(Run { start: start.wrapping_add_signed(shift), len });
-    let along = |first: usize, &Axis { count, stride }| {
-        (0..count as isize).map(move |step| first.wrapping_add_signed(step * stride))
-    };
-    match (axes, leaf) {
-        ([], Leaf::One(run)) => at(run.start, run.len),
-        ([], Leaf::Even { starts, len: 1 }) => starts.iter().for_each(|&start| at(start, 1)),
-        ([], &Leaf::Even { ref starts, len }) => starts.iter().for_each(|&start| at(start, len)),
-        ([], Leaf::Uneven(runs)) => runs.iter().for_each(|run| at(run.start, run.len)),
-        ([axis], &Leaf::One(Run { start, len: 1 })) => along(start, axis).for_each(|i| at(i, 1)),
-        ([axis], &Leaf::One(Run { start, len })) => along(start, axis).for_each(|i| at(i, len)),
-        ([axis, inner @ ..], _) => {
-            for step in 0..axis.count as isize {
-                each_run(inner, leaf, shift + step * axis.stride, visit);
-            }
-        }
     }
 }

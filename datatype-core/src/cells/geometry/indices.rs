@@ -3,27 +3,17 @@
 use super::shape::{Leaf, Run, Shape};
 
 impl Shape {
-    /// The number of indices, repeats included.
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    /// Whether there are no indices.
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
     /// The indices, in the order in which their elements travel.
     pub fn indices(&self) -> impl ExactSizeIterator<Item = usize> + Clone {
         let mut indices = (0..self.runs()).flat_map(|nth| {
             let run = self.nth_run(nth);
             run.start..run.end()
         });
-        (0..self.len).map(move |_| indices.next().expect("the runs add up to the length"))
+        (0..self.len()).map(move |_| indices.next().expect("the runs add up to the length"))
     }
 
     fn nth_run(&self, nth: usize) -> Run {
-        let (mut position, run) = match &self.leaf {
+        let (mut position, run) = match self.leaf() {
             Leaf::One(run) => (nth, *run),
             Leaf::Even { starts, len } => {
                 (nth / starts.len(), Run { start: starts[nth % starts.len()], len: *len })
@@ -31,7 +21,7 @@ impl Shape {
             Leaf::Uneven(runs) => (nth / runs.len(), runs[nth % runs.len()]),
         };
         let mut shift = 0;
-        for axis in self.axes.iter().rev() {
+        for axis in self.axes().iter().rev() {
             shift += (position % axis.count) as isize * axis.stride;
             position /= axis.count;
         }

@@ -11,6 +11,7 @@ mod overlap;
 mod pattern;
 #[cfg(test)]
 mod plan_tests;
+mod runs;
 mod shape;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -22,5 +23,6 @@ pub use decomposition::Stencil;
 pub(crate) use decomposition::{Decomposition, Wanted};
 pub(crate) use overlap::Repeats;
 pub(crate) use pattern::{GhostList, Pattern, Shares};
+pub(crate) use runs::each_position;
 pub(crate) use shape::{Axis, Leaf, Run};
 pub use shape::{Order, Shape};

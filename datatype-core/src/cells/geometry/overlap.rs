@@ -1,6 +1,6 @@
 //! Exact answers to "is an index selected twice?", within one shape and between two.
 
-use super::shape::{Axis, Run, Shape};
+use super::shape::{Run, Shape};
 
 /// The most memory spent on finding repeats among axes that interleave. Shapes whose axes nest,
 /// which is every subarray and every slice of an array, need none.
@@ -26,59 +26,65 @@ pub(crate) enum Footprint {
     Sorted(Vec<Run>),
 }
 
+/// How far some shapes reach between them, and in how many runs.
+#[derive(Clone, Copy)]
+struct Spread {
+    low: usize,
+    end: usize,
+    run_count: usize,
+}
+
+impl Spread {
+    fn of(shapes: &[&Shape]) -> Self {
+        Self {
+            low: shapes.iter().map(|shape| shape.low()).min().unwrap_or(0),
+            end: shapes.iter().map(|shape| shape.end()).max().unwrap_or(0),
+            run_count: shapes.iter().map(|shape| shape.runs()).fold(0, usize::saturating_add),
+        }
+    }
+
+    fn bytes_as_bits(self) -> usize {
+        (self.end - self.low) / 8
+    }
+
+    fn bytes_as_runs(self) -> usize {
+        self.run_count.saturating_mul(size_of::<Run>())
+    }
+}
+
 impl Shape {
     pub(crate) fn repeats(&self) -> Repeats {
-        if self.axes.iter().any(|axis| axis.stride == 0) {
+        if self.axes().iter().any(|axis| axis.stride == 0) {
             return self.find_run(|run| Some(run.start)).map_or(Repeats::No, Repeats::At);
         }
         let tangle = self.without_nesting_axes();
         if tangle.runs() <= 1 {
             Repeats::No
-        } else if !tangle.axes.is_empty() && Footprint::bytes_for(&tangle) > MOST_SCRATCH_BYTES {
+        } else if !tangle.axes().is_empty() && Footprint::bytes_for(&[&tangle]) > MOST_SCRATCH_BYTES
+        {
             Repeats::Unknown
         } else {
             Footprint::of(&[&tangle]).map_or_else(Repeats::At, |_| Repeats::No)
         }
     }
 
-    /// Drops the widest axes for as long as each steps clear of all that the others reach: such an
-    /// axis only makes disjoint copies.
-    fn without_nesting_axes(&self) -> Self {
-        let mut rest = self.clone();
-        rest.axes.sort_by_key(|axis| axis.stride.unsigned_abs());
-        while let Some(&Axis { count, stride }) = rest.axes.last() {
-            let reach = (count - 1) * stride.unsigned_abs();
-            if stride.unsigned_abs() < rest.end - rest.low - reach {
-                break;
-            }
-            rest.axes.pop();
-            rest.len /= count;
-            if stride < 0 {
-                rest.low += reach;
-            } else {
-                rest.end -= reach;
-            }
-        }
-        rest
-    }
-
     pub(crate) fn holds(&self, index: usize) -> bool {
-        (self.low..self.end).contains(&index)
+        (self.low()..self.end()).contains(&index)
             && Footprint::Sorted(vec![Run { start: index, len: 1 }]).shared_with(self).is_some()
     }
 }
 
 impl Footprint {
-    fn bytes_for(shape: &Shape) -> usize {
-        ((shape.end - shape.low) / 8).min(shape.runs().saturating_mul(size_of::<Run>()))
+    /// The memory that [`of`](Self::of) takes.
+    pub(super) fn bytes_for(shapes: &[&Shape]) -> usize {
+        let spread = Spread::of(shapes);
+        spread.bytes_as_bits().min(spread.bytes_as_runs())
     }
 
     /// Fails with an index that the shapes name twice between them.
     pub(super) fn of(shapes: &[&Shape]) -> Result<Self, usize> {
-        let low = shapes.iter().map(|shape| shape.low).min().unwrap_or(0);
-        let end = shapes.iter().map(|shape| shape.end).max().unwrap_or(0);
-        let run_count = shapes.iter().fold(0, |sum, shape| shape.runs().saturating_add(sum));
-        if (end - low) / 8 <= run_count.saturating_mul(size_of::<Run>()) {
+        let spread @ Spread { low, end, run_count } = Spread::of(shapes);
+        if spread.bytes_as_bits() <= spread.bytes_as_runs() {
             let mut words = vec![0_u64; (end - low).div_ceil(64)];
             let mut mark = |run: Run| {
                 masks(run.start - low, run.end() - low).find_map(|(word, mask)| {
@@ -101,9 +107,7 @@ impl Footprint {
 
     /// An index that is both in this set and in `shape`.
     pub(crate) fn shared_with(&self, shape: &Shape) -> Option<usize> {
-        let mut distinct = shape.clone();
-        distinct.axes.retain(|axis| axis.stride != 0);
-        distinct.find_run(|run| self.first_in(run))
+        shape.without_repeating_axes().find_run(|run| self.first_in(run))
     }
 
     fn first_in(&self, run: Run) -> Option<usize> {

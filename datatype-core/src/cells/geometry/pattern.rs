@@ -1,7 +1,8 @@
 //! Which elements one rank sends to, and receives from, each other rank.
 
-use super::shape::{Run, Shape};
-use crate::base::error::{ArgumentKind, Result};
+use super::overlap::Footprint;
+use super::shape::Shape;
+use crate::base::error::{ArgumentKind, Error, Result};
 
 /// Shapes with the rank at their other end. Those of one rank travel in the order listed.
 pub(crate) type Shares = Vec<(usize, Shape)>;
@@ -22,8 +23,8 @@ impl Pattern {
 
     /// The `receives` are those of a [`GhostList`], so none is listed twice.
     pub(crate) fn of_ghosts(sends: Shares, receives: Shares) -> Self {
-        let end = sends.iter().map(|(_, shape)| shape.end).max().unwrap_or(0);
-        let verdict = Some(receives.iter().any(|(_, shape)| shape.low < end));
+        let end = sends.iter().map(|(_, shape)| shape.end()).max().unwrap_or(0);
+        let verdict = Some(receives.iter().any(|(_, shape)| shape.low() < end));
         Self { sends, receives, verdict }
     }
 
@@ -35,29 +36,28 @@ impl Pattern {
         if let Some(known) = self.verdict {
             return Ok(known);
         }
-        let count = self.receives.iter().map(|(_, shape)| shape.runs());
-        let count = count.fold(0, usize::saturating_add);
-        let mut written: Vec<(Run, usize)> = Vec::new();
-        written.try_reserve_exact(count).map_err(|_| {
-            ArgumentKind::TooLarge
-                .error(format!("there is no memory to check {count} received blocks for overlap"))
+        let received = Vec::from_iter(self.receives.iter().map(|(_, shape)| shape));
+        let bytes = Footprint::bytes_for(&received);
+        Vec::<u8>::new().try_reserve_exact(bytes).map_err(|_| {
+            ArgumentKind::TooLarge.error(format!(
+                "there is no memory for the {bytes} bytes that it takes to check the received \
+                 blocks for overlap"
+            ))
         })?;
-        for (rank, shape) in &self.receives {
-            shape.each_run(|run| written.push((run, *rank)));
-        }
-        written.sort_unstable();
-        if let Some(pair) = written.windows(2).find(|pair| pair[1].0.start < pair[0].0.end()) {
-            return Err(ArgumentKind::Overlap.error(format!(
-                "element {} would be received twice, from rank {} and from rank {}; give each \
-                 element one source",
-                pair[1].0.start, pair[0].1, pair[1].1
-            )));
-        }
-        let is_written = |run: Run| {
-            let (next, _) = written.get(written.partition_point(|w| w.0.end() <= run.start))?;
-            (next.start < run.end()).then_some(())
-        };
-        Ok(self.sends.iter().any(|(_, shape)| shape.find_run(is_written).is_some()))
+        let written = Footprint::of(&received).map_err(|index| self.received_twice(index))?;
+        Ok(self.sends.iter().any(|(_, shape)| written.shared_with(shape).is_some()))
+    }
+
+    #[cold]
+    fn received_twice(&self, index: usize) -> Error {
+        let holders = self.receives.iter().filter(|(_, shape)| shape.holds(index));
+        let mut sources = holders.map(|(rank, _)| rank);
+        let first = sources.next().expect("the element is received");
+        let second = sources.next().unwrap_or(first);
+        ArgumentKind::Overlap.error(format!(
+            "element {index} would be received twice, from rank {first} and from rank {second}; \
+             give each element one source"
+        ))
     }
 }
 

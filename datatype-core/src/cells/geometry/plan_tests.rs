@@ -26,7 +26,7 @@ fn any_stretch_of_a_shape_is_cut_exactly() {
             parts += 1;
         });
         assert_eq!(found, model[start..end], "seed {seed}");
-        assert!(parts <= 2 * shape.axes.len() + 1, "seed {seed}");
+        assert!(parts <= 2 * shape.axes().len() + 1, "seed {seed}");
     }
 }
 
@@ -101,7 +101,7 @@ fn a_rank_among_100_000_has_only_its_neighbours() {
         all.refuse_gaps(rank, &block(rank), wanted).unwrap();
         for shares in [pattern.sends, pattern.receives] {
             assert_eq!(shares.len(), neighbours);
-            assert_eq!(shares.iter().map(|(_, shape)| shape.len).sum::<usize>(), cells);
+            assert_eq!(shares.iter().map(|(_, shape)| shape.len()).sum::<usize>(), cells);
         }
     }
 }

@@ -1,4 +1,6 @@
 //! Index sequences in one normal form: strided axes around a list of runs.
+//!
+//! Bounds checks rely on a shape's `low`, `end` and `len`, so only this module makes or changes one.
 
 use std::sync::Arc;
 
@@ -33,14 +35,12 @@ impl Order {
 /// to apply it to chosen fields with [`with_shape`](crate::Selection::with_shape).
 #[derive(Clone, Debug)]
 pub struct Shape {
-    /// Slowest first. Each has a count of two or more, and no two neighbours could be one.
-    pub(crate) axes: Vec<Axis>,
-    pub(crate) leaf: Leaf,
+    axes: Vec<Axis>,
+    leaf: Leaf,
     /// How many indices there are, repeats included.
-    pub(crate) len: usize,
-    /// Every index is in `low..end`.
-    pub(crate) low: usize,
-    pub(crate) end: usize,
+    len: usize,
+    low: usize,
+    end: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +79,29 @@ impl Run {
 }
 
 impl Shape {
+    /// Slowest first. Each has a count of two or more, and no two neighbours could be one.
+    #[inline(always)]
+    pub(crate) fn axes(&self) -> &[Axis] {
+        &self.axes
+    }
+
+    #[inline(always)]
+    pub(crate) fn leaf(&self) -> &Leaf {
+        &self.leaf
+    }
+
+    /// The lowest index, or 0 if there is none.
+    #[inline(always)]
+    pub(crate) fn low(&self) -> usize {
+        self.low
+    }
+
+    /// One more than the highest index, or 0 if there is none.
+    #[inline(always)]
+    pub(crate) fn end(&self) -> usize {
+        self.end
+    }
+
     /// See [`Selection::contiguous`](crate::Selection::contiguous).
     pub fn contiguous(count: usize) -> Result<Self> {
         Self::run(0, count)
@@ -226,41 +249,46 @@ impl Shape {
         Ok(self)
     }
 
-    /// How many runs [`find_run`](Self::find_run) visits.
-    pub(crate) fn runs(&self) -> usize {
-        let in_leaf = match &self.leaf {
-            Leaf::One(run) => run.len.min(1),
-            Leaf::Even { starts, .. } => starts.len(),
-            Leaf::Uneven(runs) => runs.len(),
-        };
-        self.axes.iter().fold(in_leaf, |runs, axis| runs * axis.count)
+    /// The number of indices, repeats included.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
     }
 
-    /// Visits the runs in order, until `visit` has an answer.
-    pub(crate) fn find_run<R>(&self, mut visit: impl FnMut(Run) -> Option<R>) -> Option<R> {
-        if self.len == 0 { None } else { self.leaf.find_run(&self.axes, 0, &mut visit) }
+    /// Whether there are no indices.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
     }
-}
 
-impl Leaf {
-    /// Visits the runs at every position of `axes`, moved by `shift`.
-    pub(crate) fn find_run<R>(
-        &self,
-        axes: &[Axis],
-        shift: isize,
-        visit: &mut impl FnMut(Run) -> Option<R>,
-    ) -> Option<R> {
-        if let [axis, inner @ ..] = axes {
-            return (0..axis.count as isize)
-                .find_map(|step| self.find_run(inner, shift + step * axis.stride, visit));
+    /// Drops the widest axes for as long as each steps clear of all that the others reach: such an
+    /// axis only makes disjoint copies.
+    pub(super) fn without_nesting_axes(&self) -> Self {
+        let mut rest = self.clone();
+        rest.axes.sort_by_key(|axis| axis.stride.unsigned_abs());
+        while let Some(&Axis { count, stride }) = rest.axes.last() {
+            let reach = (count - 1) * stride.unsigned_abs();
+            if stride.unsigned_abs() < rest.end - rest.low - reach {
+                break;
+            }
+            rest.axes.pop();
+            rest.len /= count;
+            if stride < 0 {
+                rest.low += reach;
+            } else {
+                rest.end -= reach;
+            }
         }
-        let mut at =
-            |start: usize, len| visit(Run { start: start.wrapping_add_signed(shift), len });
-        match self {
-            Self::One(run) => at(run.start, run.len),
-            Self::Even { starts, len } => starts.iter().find_map(|&start| at(start, *len)),
-            Self::Uneven(runs) => runs.iter().find_map(|run| at(run.start, run.len)),
+        rest
+    }
+
+    /// The same set of indices, without the axes of stride 0, which only repeat them.
+    pub(super) fn without_repeating_axes(&self) -> Self {
+        let mut rest = self.clone();
+        for axis in rest.axes.extract_if(.., |axis| axis.stride == 0) {
+            rest.len /= axis.count;
         }
+        rest
     }
 }
 

@@ -98,9 +98,9 @@ fn shapes_list_the_indices_of_the_model() {
         let (shape, model) = random_shape(&mut Rng::with_seed(seed), 1);
         assert_eq!(indices(&shape), model, "seed {seed}");
         assert_eq!(Vec::from_iter(shape.indices()), model, "seed {seed}");
-        assert_eq!(shape.len, model.len(), "seed {seed}");
-        assert_eq!(shape.low, model.iter().copied().min().unwrap_or(0), "seed {seed}");
-        assert_eq!(shape.end, model.iter().max().map_or(0, |last| last + 1), "seed {seed}");
+        assert_eq!(shape.len(), model.len(), "seed {seed}");
+        assert_eq!(shape.low(), model.iter().copied().min().unwrap_or(0), "seed {seed}");
+        assert_eq!(shape.end(), model.iter().max().map_or(0, |last| last + 1), "seed {seed}");
     }
 }
 
@@ -131,7 +131,7 @@ fn shared_indices_are_found_exactly() {
         let (rng, spread) = (&mut Rng::with_seed(seed), SPREADS[seed as usize % 2]);
         let ((a, in_a), (b, in_b)) = (random_shape(rng, spread), random_shape(rng, spread));
         let Ok(footprint) = Footprint::of(&[&a]) else { continue };
-        let ranges_meet = a.low < b.end && b.low < a.end;
+        let ranges_meet = a.low() < b.end() && b.low() < a.end();
         let in_a: HashSet<_> = in_a.into_iter().collect();
         if let Some(index) = footprint.shared_with(&b) {
             assert!(ranges_meet && in_a.contains(&index) && in_b.contains(&index), "seed {seed}");
@@ -203,6 +203,6 @@ fn impossible_geometry_names_the_index_and_the_length() {
     ] {
         assert!(text.contains(expected), "{text}");
     }
-    assert_eq!(Shape::vector(0, most, most).unwrap().len, 0);
-    assert_eq!(Shape::vector(1, 2, most).unwrap().len, 2);
+    assert_eq!(Shape::vector(0, most, most).unwrap().len(), 0);
+    assert_eq!(Shape::vector(1, 2, most).unwrap().len(), 2);
 }

@@ -18,22 +18,69 @@ const CLEARING: &str =
 #[derive(Clone, Debug)]
 pub(crate) struct Element {
     type_name: fn() -> &'static str,
-    /// In wire order. A whole element is its own single member, which has no name.
-    pub(crate) members: Cow<'static, [Field]>,
-    pub(crate) size: usize,
-    pub(crate) wire_size: usize,
-    /// The bytes on the wire are the bytes in memory, and need no clearing.
-    pub(crate) dense: bool,
-    /// An enum may leave bytes on the wire unused. Packing zeroes them, so MPI must not read such
-    /// an element where it lies.
-    pub(crate) needs_clearing: bool,
-    /// Set when the wire format is a run of this one scalar.
-    pub(crate) uniform: Option<Scalar>,
-    pub(crate) has_invalid_values: bool,
-    pub(crate) has_opaque: bool,
+    members: Cow<'static, [Field]>,
+    size: usize,
+    wire_size: usize,
+    dense: bool,
+    needs_clearing: bool,
+    uniform: Option<Scalar>,
+    has_invalid_values: bool,
+    has_opaque: bool,
     /// The members are fields of a type with `#[mpi(validate)]`, whose rule no check of them runs.
     bypasses_rule: bool,
-    pub(super) kernels: Kernels,
+    kernels: Kernels,
+}
+
+impl Element {
+    /// In wire order. A whole element is its own single member, which has no name.
+    #[inline(always)]
+    pub(crate) fn members(&self) -> &[Field] {
+        &self.members
+    }
+
+    #[inline(always)]
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
+    #[inline(always)]
+    pub(crate) fn wire_size(&self) -> usize {
+        self.wire_size
+    }
+
+    /// The bytes on the wire are the bytes in memory, and need no clearing.
+    #[inline(always)]
+    pub(crate) fn dense(&self) -> bool {
+        self.dense
+    }
+
+    /// An enum may leave bytes on the wire unused. Packing zeroes them, so MPI must not read such
+    /// an element where it lies.
+    #[inline(always)]
+    pub(crate) fn needs_clearing(&self) -> bool {
+        self.needs_clearing
+    }
+
+    /// Set when the wire format is a run of this one scalar.
+    #[inline(always)]
+    pub(crate) fn uniform(&self) -> Option<Scalar> {
+        self.uniform
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_invalid_values(&self) -> bool {
+        self.has_invalid_values
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_opaque(&self) -> bool {
+        self.has_opaque
+    }
+
+    #[inline(always)]
+    pub(super) fn kernels(&self) -> Kernels {
+        self.kernels
+    }
 }
 
 struct Constants<T>(PhantomData<T>);
@@ -44,12 +91,12 @@ impl<T: MpiDatatype> Constants<T> {
         type_name: type_name::<T>,
         members: Cow::Borrowed(Self::ITSELF),
         size: size_of::<T>(),
-        wire_size: T::LAYOUT.wire_size,
-        dense: T::LAYOUT.dense && !T::LAYOUT.needs_clearing_on_wire,
-        needs_clearing: T::LAYOUT.needs_clearing_on_wire,
-        uniform: T::LAYOUT.uniform,
-        has_invalid_values: T::LAYOUT.has_invalid_values,
-        has_opaque: T::LAYOUT.has_opaque,
+        wire_size: T::LAYOUT.wire_size(),
+        dense: T::LAYOUT.dense() && !T::LAYOUT.needs_clearing_on_wire(),
+        needs_clearing: T::LAYOUT.needs_clearing_on_wire(),
+        uniform: T::LAYOUT.uniform(),
+        has_invalid_values: T::LAYOUT.has_invalid_values(),
+        has_opaque: T::LAYOUT.has_opaque(),
         bypasses_rule: false,
         kernels: Kernels::of::<Whole<T>>(),
     };
@@ -87,15 +134,18 @@ impl Element {
         }
     }
 
-    /// Checks the first `count` elements of `wire`, before any is unpacked. No member is opaque.
-    /// The fault's path starts with the element's place in the message.
+    /// Checks the first `count` elements of `wire`, before any is unpacked. The fault's path starts
+    /// with the element's place in the message.
+    ///
+    /// # Safety
+    /// Those elements are initialised, but for their padding. No member is opaque.
     #[inline]
-    pub(crate) fn check(&self, wire: &[Byte], count: usize, written: Written) -> Result<(), Fault> {
-        if self.has_invalid_values {
-            check_packed(&self.members, wire, count, written)
-        } else {
-            Ok(())
+    pub(crate) unsafe fn check(&self, wire: &[Byte], count: usize) -> Result<(), Fault> {
+        if !self.has_invalid_values {
+            return Ok(());
         }
+        // SAFETY: the caller's promise, and the members are fields of a datatype.
+        unsafe { check_packed(&self.members, wire, count, Written::new()) }
     }
 
     pub(crate) fn name(&self) -> String {
@@ -105,12 +155,12 @@ impl Element {
     /// Whether all of the element is selected, rather than some fields.
     #[inline]
     pub(crate) fn is_whole(&self) -> bool {
-        matches!(&self.members[..], [only] if only.name.is_empty())
+        matches!(&self.members[..], [only] if only.name().is_empty())
     }
 
     /// The name, followed by the fields if only some are selected.
     pub(crate) fn description(&self) -> String {
-        let fields: Vec<_> = self.members.iter().map(|member| member.name).collect();
+        let fields: Vec<_> = self.members.iter().map(|member| member.name()).collect();
         if fields == [""] {
             self.name()
         } else {
@@ -148,13 +198,13 @@ impl Element {
 
     #[cold]
     fn opaque_error(&self, action: &'static str) -> Error {
-        let member = self.members.iter().find(|member| member.layout.has_opaque);
-        let field = member.map(|member| join_path(member.name, &member.layout.opaque_path()));
+        let member = self.members.iter().find(|member| member.layout().has_opaque());
+        let field = member.map(|member| join_path(member.name(), &member.layout().opaque_path()));
         Error::Opaque { type_name: self.name(), field: field.unwrap_or_default(), action }
     }
 
     pub(crate) fn has_members_of(&self, other: &Self) -> bool {
-        let kind = |member: &Field| member.layout.fingerprint;
+        let kind = |member: &Field| member.layout().fingerprint();
         self.members.iter().map(kind).eq(other.members.iter().map(kind))
     }
 }

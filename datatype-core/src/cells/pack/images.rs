@@ -9,7 +9,7 @@ use crate::types::datatype::MpiDatatype;
 /// # Panics
 /// If the type is opaque, and so might change behind a shared reference.
 pub(crate) fn bytes_of<T: MpiDatatype>(values: &[T]) -> &[Byte] {
-    assert!(!T::LAYOUT.has_opaque);
+    assert!(!T::LAYOUT.has_opaque());
     // SAFETY: the values are borrowed and unchanging, and a `Byte` may be padding.
     unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
@@ -59,7 +59,7 @@ pub(crate) fn accept<T: MpiDatatype>(
     len: usize,
     written: Written,
 ) -> Result<(), Fault> {
-    assert!(!T::LAYOUT.has_opaque);
+    assert!(!T::LAYOUT.has_opaque());
     T::LAYOUT.check_all(spare_bytes(vector, len), len, written)?;
     // SAFETY: the room is written, and valid bytes of a datatype are values.
     unsafe { vector.set_len(vector.len() + len) };
@@ -74,7 +74,7 @@ pub(crate) fn aligned_copies<'r, T: MpiDatatype>(
     written: Written,
     room: &'r mut Vec<T>,
 ) -> Result<&'r [T], Fault> {
-    assert!(!T::LAYOUT.has_opaque);
+    assert!(!T::LAYOUT.has_opaque());
     let len = (pieces[0].len() + pieces[1].len()) / size_of::<T>();
     room.reserve_exact(len);
     let copies = spare_bytes(room, len);

@@ -5,6 +5,7 @@
 //! them in loops, and `walk` runs those loops over a shape. Exactly the selected bytes are read or
 //! written, because their neighbours may be lent to another view or thread.
 
+#[allow(unsafe_code)]
 mod element;
 #[allow(unsafe_code)]
 mod images;

@@ -76,7 +76,7 @@ impl<T: MpiDatatype> Whole<T> {
 unsafe impl<T: MpiDatatype> Mover for Whole<T> {
     #[inline(always)]
     fn sizes(_: Sizes) -> Sizes {
-        Sizes { element: size_of::<T>(), wire: const { T::LAYOUT.wire_size } }
+        Sizes { element: size_of::<T>(), wire: const { T::LAYOUT.wire_size() } }
     }
 
     #[inline(always)]
@@ -108,25 +108,25 @@ struct Stretches {
 impl Stretches {
     const fn of(layout: &Layout) -> Self {
         let list = [Stretch::first(0); MOST_STRETCHES];
-        let mut stretches = Self { list, len: 0, complete: !layout.has_opaque };
+        let mut stretches = Self { list, len: 0, complete: !layout.has_opaque() };
         stretches.add(layout, 0);
         stretches
     }
 
     const fn add(&mut self, layout: &Layout, offset: usize) {
-        match layout.kind {
-            _ if !self.complete || layout.wire_size == 0 => {}
-            _ if layout.dense => self.push(offset, layout.size),
+        match layout.node() {
+            _ if !self.complete || layout.wire_size() == 0 => {}
+            _ if layout.dense() => self.push(offset, layout.size()),
             Kind::Struct { mut fields, .. } => {
                 while let [field, rest @ ..] = fields {
-                    self.add(field.layout, offset + field.offset);
+                    self.add(field.layout(), offset + field.offset());
                     fields = rest;
                 }
             }
             Kind::Array { element, len } => {
                 let mut index = 0;
                 while index < len && self.complete {
-                    self.add(element, offset + index * element.size);
+                    self.add(element, offset + index * element.size());
                     index += 1;
                 }
             }

@@ -5,11 +5,9 @@ use std::{ptr, slice};
 use super::element::Element;
 use super::kernel::{Direction, Kernel, Kernels, Plane};
 use super::mover::Sizes;
-use crate::base::memory::{Byte, Written};
-use crate::cells::geometry::{Axis, Leaf, Run, Shape};
+use crate::base::memory::{Byte, CACHE_LINE, Written};
+use crate::cells::geometry::{Axis, Leaf, Run, Shape, each_position};
 use crate::types::layout::clear_packed;
-
-const CACHE_LINE: usize = 64;
 
 /// A transposing copy works on patches of this many rows and columns. The columns are few enough
 /// to stay in one set of the cache, where a stride that is a power of two puts them.
@@ -37,7 +35,7 @@ impl Element {
         // SAFETY: the caller's promise.
         unsafe {
             self.copy_members(direction, shape, slice, wire);
-            self.clear_if_packed(direction, shape.len, wire);
+            self.clear_if_packed(direction, shape.len(), wire);
         }
     }
 
@@ -64,12 +62,12 @@ impl Element {
     /// `len` elements have just been copied in `direction`, with `wire` as one side.
     #[inline(always)]
     unsafe fn clear_if_packed(&self, direction: Direction, len: usize, wire: *mut u8) {
-        if self.needs_clearing && direction == Direction::Pack && len > 0 {
+        if self.needs_clearing() && direction == Direction::Pack && len > 0 {
             // SAFETY: the bytes are the copy's target, in which only padding is uninitialised.
             let (wire, written) = unsafe {
-                (slice::from_raw_parts_mut(wire.cast(), len * self.wire_size), Written::new())
+                (slice::from_raw_parts_mut(wire.cast(), len * self.wire_size()), Written::new())
             };
-            clear_packed(&self.members, wire, written);
+            clear_packed(self.members(), wire, written);
         }
     }
 
@@ -82,18 +80,18 @@ impl Element {
         slice: *mut u8,
         mut wire: *mut u8,
     ) {
-        if shape.len == 0 || self.wire_size == 0 {
+        if shape.len() == 0 || self.wire_size() == 0 {
             return;
         }
         let mut advance = |elements: usize| {
-            let next = wire.wrapping_add(elements * self.wire_size);
+            let next = wire.wrapping_add(elements * self.wire_size());
             std::mem::replace(&mut wire, next)
         };
-        match shape.leaf {
+        match *shape.leaf() {
             Leaf::One(Run { start, len }) => {
-                let ((axes, columns), block) = match len == 1 || self.dense {
-                    true => (split_fastest(&shape.axes), len),
-                    false => ((&shape.axes[..], Axis { count: len, stride: 1 }), 1),
+                let ((axes, columns), block) = match len == 1 || self.dense() {
+                    true => (split_fastest(shape.axes()), len),
+                    false => ((shape.axes(), Axis { count: len, stride: 1 }), 1),
                 };
                 let (outer, rows) = split_fastest(axes);
                 let (kernel, sizes) = self.kernel(direction, block);
@@ -104,8 +102,9 @@ impl Element {
                 let copy = |memory, wire, plane: &Plane| unsafe {
                     (kernel.plane)(memory, wire, sizes, plane);
                 };
-                let first = slice.wrapping_add(start * self.size);
-                each_position(outer, self.size, first, &mut |memory| {
+                let first = slice.wrapping_add(start * self.size());
+                each_position(outer, |shift| {
+                    let memory = first.wrapping_offset(shift * self.size() as isize);
                     let wire = advance(rows.count * columns.count * block);
                     if transposes {
                         each_patch(memory, wire, &plane, sizes.wire, copy);
@@ -114,19 +113,19 @@ impl Element {
                     }
                 });
             }
-            Leaf::Even { ref starts, len } if len == 1 || self.dense => {
+            Leaf::Even { ref starts, len } if len == 1 || self.dense() => {
                 let (kernel, sizes) = self.kernel(direction, len);
                 // SAFETY: these are the next selected elements, in items that suit the kernel.
-                each_position(&shape.axes, self.size, slice, &mut |slice| unsafe {
+                each_position(shape.axes(), |shift| unsafe {
+                    let slice = slice.wrapping_offset(shift * self.size() as isize);
                     (kernel.list)(slice, advance(starts.len() * len), sizes, starts);
                 });
             }
             _ => {
-                shape.find_run(|Run { start, len }| {
-                    let first = slice.wrapping_add(start * self.size);
+                shape.each_run(|Run { start, len }| {
+                    let first = slice.wrapping_add(start * self.size());
                     // SAFETY: these are the next selected elements.
                     unsafe { self.copy_members_of_run(direction, len, first, advance(len)) };
-                    None::<()>
                 });
             }
         }
@@ -145,12 +144,12 @@ impl Element {
         // SAFETY: the caller's promise.
         unsafe {
             match direction {
-                _ if self.wire_size == 0 => {}
-                Direction::Pack if self.dense => {
-                    first.copy_to_nonoverlapping(wire, len * self.size)
+                _ if self.wire_size() == 0 => {}
+                Direction::Pack if self.dense() => {
+                    first.copy_to_nonoverlapping(wire, len * self.size())
                 }
-                Direction::Unpack if self.dense => {
-                    first.copy_from_nonoverlapping(wire, len * self.size);
+                Direction::Unpack if self.dense() => {
+                    first.copy_from_nonoverlapping(wire, len * self.size());
                 }
                 _ => {
                     let (kernel, sizes) = self.kernel(direction, 1);
@@ -161,7 +160,10 @@ impl Element {
         }
     }
 
-    /// Copies the first `len` elements of `from` to the start of `to`. No member is opaque.
+    /// Copies the first `len` elements of `from` to the start of `to`.
+    ///
+    /// # Panics
+    /// If a member is opaque, or either side is too short.
     #[inline]
     pub(crate) fn copy_slice(
         &self,
@@ -174,35 +176,36 @@ impl Element {
         let (memory, wire) = if direction == Direction::Pack { (from, to) } else { (to, from) };
         let holds =
             |bytes: usize, size: usize| len.checked_mul(size).is_some_and(|all| all <= bytes);
-        assert!(holds(memory.len(), self.size) && holds(wire.len(), self.wire_size));
+        assert!(!self.has_opaque());
+        assert!(holds(memory.len(), self.size()) && holds(wire.len(), self.wire_size()));
         // SAFETY: both sides are borrowed and long enough, and only `to` is written.
         unsafe { self.copy_run(direction, len, memory.cast(), wire.cast()) }
     }
 
     /// Whether `shape` is copied in patches, which MPI's engines do not do.
     pub(crate) fn transposes(&self, shape: &Shape) -> bool {
-        matches!(shape.axes[..], [.., rows, columns] if self.rows_share_lines(rows, columns))
+        matches!(*shape.axes(), [.., rows, columns] if self.rows_share_lines(rows, columns))
     }
 
     fn rows_share_lines(&self, rows: Axis, columns: Axis) -> bool {
-        let bytes = |axis: Axis| axis.stride.unsigned_abs() * self.size;
+        let bytes = |axis: Axis| axis.stride.unsigned_abs() * self.size();
         rows.count > 1 && bytes(rows) < CACHE_LINE && bytes(columns) > CACHE_LINE
     }
 
     /// For items of `block` elements. Only dense elements come in blocks of more than one.
     fn kernel(&self, direction: Direction, block: usize) -> (Kernel, Sizes) {
-        let sizes = Sizes { element: self.size, wire: block * self.wire_size };
-        let kernels = if block == 1 { self.kernels } else { Kernels::for_block(sizes.wire) };
+        let sizes = Sizes { element: self.size(), wire: block * self.wire_size() };
+        let kernels = if block == 1 { self.kernels() } else { Kernels::for_block(sizes.wire) };
         (kernels.going(direction), sizes)
     }
 
     fn plane(&self, rows: Axis, columns: Axis, sizes: Sizes) -> Plane {
         Plane {
             rows: rows.count,
-            row_stride: rows.stride * self.size as isize,
+            row_stride: rows.stride * self.size() as isize,
             wire_row_stride: columns.count * sizes.wire,
             columns: columns.count,
-            column_stride: columns.stride * self.size as isize,
+            column_stride: columns.stride * self.size() as isize,
         }
     }
 }
@@ -233,13 +236,6 @@ fn split_fastest(axes: &[Axis]) -> (&[Axis], Axis) {
     axes.split_last().map_or((axes, ONCE), |(&fastest, rest)| (rest, fastest))
 }
 
-fn each_position(axes: &[Axis], size: usize, at: *mut u8, visit: &mut impl FnMut(*mut u8)) {
-    let [axis, inner @ ..] = axes else { return visit(at) };
-    for step in 0..axis.count as isize {
-        each_position(inner, size, at.wrapping_offset(step * axis.stride * size as isize), visit);
-    }
-}
-
 /// The compiled loops against a byte-by-byte model.
 #[cfg(test)]
 mod tests {
@@ -264,7 +260,8 @@ mod tests {
                 rng.fill(&mut bytes);
                 bytes
             };
-            let (mut memory, mut wire) = (random(shape.end * size + 64), random(places.len() + 64));
+            let (mut memory, mut wire) =
+                (random(shape.end() * size + 64), random(places.len() + 64));
 
             let mut expected = wire.clone();
             places.iter().enumerate().for_each(|(nth, &place)| expected[nth] = memory[place]);

@@ -11,6 +11,7 @@ use super::shaped::shaped_datatype;
 use crate::base::error::{ArgumentKind, Result};
 use crate::base::type_map::TypeMap;
 use crate::cells::geometry::{Axis, Repeats, Shape};
+use crate::cells::pack::Element;
 use crate::runtime::ffi::{Committed, Permit, Quirk};
 use crate::types::datatype::MpiDatatype;
 
@@ -18,27 +19,64 @@ use crate::types::datatype::MpiDatatype;
 const MOST_BYTES: u64 = 1 << 48;
 
 pub(crate) struct CompiledSelection {
-    /// Never reused, so that what is remembered about a selection cannot outlive its truth.
-    pub(crate) id: u64,
-    pub(crate) element_type: Arc<ElementType>,
-    /// `None` selects every element of the slice.
-    pub(crate) shaped: Option<Shaped>,
+    id: u64,
+    element_type: Arc<ElementType>,
+    shaped: Option<Shaped>,
     cache: Mutex<Cache>,
 }
 
 pub(crate) struct Shaped {
+    shape: Shape,
+    tiling: Option<Tiling>,
+    repeats: Repeats,
+    datatype: Arc<Committed>,
+}
+
+impl Shaped {
     /// All tiles together.
-    pub(crate) shape: Shape,
-    pub(crate) tiling: Option<Tiling>,
-    pub(crate) repeats: Repeats,
+    #[inline(always)]
+    pub(crate) fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    #[inline(always)]
+    pub(crate) fn tiling(&self) -> Option<&Tiling> {
+        self.tiling.as_ref()
+    }
+
+    #[inline(always)]
+    pub(crate) fn repeats(&self) -> Repeats {
+        self.repeats
+    }
+
     /// One tile, or else the whole shape, counted from its lowest index.
-    pub(crate) datatype: Arc<Committed>,
+    #[inline(always)]
+    pub(crate) fn datatype(&self) -> &Arc<Committed> {
+        &self.datatype
+    }
 }
 
 pub(crate) struct Tiling {
-    pub(crate) tile: Shape,
-    pub(crate) tiles: usize,
-    pub(crate) stride: isize,
+    tile: Shape,
+    tiles: usize,
+    stride: isize,
+}
+
+impl Tiling {
+    #[inline(always)]
+    pub(crate) fn tile(&self) -> &Shape {
+        &self.tile
+    }
+
+    #[inline(always)]
+    pub(crate) fn tiles(&self) -> usize {
+        self.tiles
+    }
+
+    #[inline(always)]
+    pub(crate) fn stride(&self) -> isize {
+        self.stride
+    }
 }
 
 /// Bounded records of work that a time loop would otherwise repeat.
@@ -52,6 +90,34 @@ pub(crate) struct Cache {
 }
 
 impl CompiledSelection {
+    /// Never reused, so that what is remembered about a selection cannot outlive its truth.
+    #[inline(always)]
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    #[inline(always)]
+    pub(crate) fn element_type(&self) -> &Arc<ElementType> {
+        &self.element_type
+    }
+
+    /// `None` selects every element of the slice.
+    #[inline(always)]
+    pub(crate) fn shaped(&self) -> Option<&Shaped> {
+        self.shaped.as_ref()
+    }
+
+    #[inline(always)]
+    pub(crate) fn element(&self) -> &Element {
+        self.element_type.element()
+    }
+
+    /// `None` selects every element of the slice.
+    #[inline(always)]
+    pub(crate) fn shape(&self) -> Option<&Shape> {
+        self.shaped().map(Shaped::shape)
+    }
+
     fn new(element_type: Arc<ElementType>, shaped: Option<Shaped>) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
@@ -82,7 +148,7 @@ impl CompiledSelection {
             return Err(ArgumentKind::Indivisible.error(format!(
                 "a selection of fields of every `{}` cannot be tiled, and need not be: collectives \
                  divide it by element; for other tiles, give it a shape with `with_shape` first",
-                self.element_type.element.name()
+                self.element().name()
             )));
         };
         if Count::try_from(tiles).is_err() {
@@ -109,23 +175,23 @@ impl CompiledSelection {
     }
 
     fn commit(&self, permit: Permit, shape: Shape, tiling: Option<Tiling>) -> Result<Arc<Self>> {
-        let size = self.element_type.element.size;
+        let size = self.element().size();
         if shape
-            .end
-            .max(shape.len)
+            .end()
+            .max(shape.len())
             .checked_mul(size)
             .is_none_or(|bytes| bytes as u64 > MOST_BYTES.min(isize::MAX as u64))
         {
             return Err(ArgumentKind::TooLarge.error(format!(
                 "a selection of length {} that reaches index {} overflows the limit of 256 TiB, as \
                  each `{}` has {size} bytes; counts, offsets and strides are in elements",
-                shape.len,
-                shape.end - 1,
-                self.element_type.element.name()
+                shape.len(),
+                shape.end() - 1,
+                self.element().name()
             )));
         }
         let is_long = |axis: &&Axis| Count::try_from(axis.count).is_err();
-        if let Some(axis) = shape.axes.iter().find(is_long)
+        if let Some(axis) = shape.axes().iter().find(is_long)
             && Quirk::ListsEveryBlock.applies()
         {
             return Err(ArgumentKind::TooLarge.error(format!(
@@ -137,8 +203,8 @@ impl CompiledSelection {
         // Some collectives lay several ranks' buffers out by their extent, so only tiles that
         // really follow one another may have a shorter one than their reach.
         let (described, extent) = match &tiling {
-            Some(Tiling { tile, tiles: 2.., stride }) if shape.len > 0 => (tile, *stride),
-            _ => (&shape, (shape.end - shape.low).cast_signed()),
+            Some(Tiling { tile, tiles: 2.., stride }) if shape.len() > 0 => (tile, *stride),
+            _ => (&shape, (shape.end() - shape.low()).cast_signed()),
         };
         let datatype =
             shaped_datatype(permit, described, size, self.element_type.in_memory().into())?;

@@ -15,7 +15,7 @@ use crate::types::datatype::MpiDatatype;
 pub(crate) const WORD: usize = 8;
 
 pub(crate) struct ElementType {
-    pub(crate) element: Element,
+    element: Element,
     in_memory: Committed,
     /// Built on first use, and only if no predefined type will do.
     on_wire: OnceLock<Committed>,
@@ -24,13 +24,18 @@ pub(crate) struct ElementType {
 }
 
 impl ElementType {
+    #[inline(always)]
+    pub(crate) fn element(&self) -> &Element {
+        &self.element
+    }
+
     pub(crate) fn whole<T: MpiDatatype>() -> Result<Self> {
         Ok(Self::new(Element::whole::<T>().clone(), Committed::permanent(datatype_of::<T>()?)))
     }
 
     pub(crate) fn fields(permit: Permit, element: Element) -> Result<Self> {
         let datatype =
-            Builder::new(permit, Placement::InMemory, &element.members).element(element.size)?;
+            Builder::new(permit, Placement::InMemory, element.members()).element(element.size())?;
         Ok(Self::new(element, datatype.commit(permit)?))
     }
 
@@ -47,8 +52,8 @@ impl ElementType {
     /// `len` packed elements, which match the same number in memory. No member is opaque.
     #[inline]
     pub(crate) fn on_wire(&self, permit: Permit, len: usize) -> Result<(usize, DatatypeRef<'_>)> {
-        let bytes = len * self.element.wire_size;
-        Ok(if let Some(scalar) = self.element.uniform {
+        let bytes = len * self.element.wire_size();
+        Ok(if let Some(scalar) = self.element.uniform() {
             (bytes / scalar.size(), predefined(scalar))
         } else if let Some(packed) = packed_datatype(permit) {
             (bytes, packed)
@@ -64,8 +69,8 @@ impl ElementType {
         offset: usize,
         len: usize,
     ) -> Result<Vec<Member<'_>>> {
-        let Element { wire_size, uniform, .. } = self.element;
-        if let Some(scalar) = uniform {
+        let wire_size = self.element.wire_size();
+        if let Some(scalar) = self.element.uniform() {
             return Ok(vec![Member::new(
                 offset,
                 len * wire_size / scalar.size(),
@@ -83,7 +88,7 @@ impl ElementType {
 
     fn gapless(&self, permit: Permit) -> Result<DatatypeRef<'_>> {
         let build = || {
-            Builder::new(permit, Placement::OnWire, &self.element.members)
+            Builder::new(permit, Placement::OnWire, self.element.members())
                 .element(0)?
                 .commit(permit)
         };
@@ -94,7 +99,7 @@ impl ElementType {
     /// members one by one for the end of each fragment. So the period is made of a few smaller
     /// structs, each of which is a whole number of words too.
     fn build_period(&self, permit: Permit, elements: usize) -> Result<Datatype> {
-        let mut builder = Builder::new(permit, Placement::OnWire, &self.element.members);
+        let mut builder = Builder::new(permit, Placement::OnWire, self.element.members());
         let segments = builder.segments().repeat(elements);
         let (mut pieces, mut first, mut start, mut end) = (Vec::new(), 0, 0, 0);
         for (nth, segment) in segments.iter().enumerate() {

@@ -4,6 +4,6 @@ mod compiled;
 mod element_type;
 mod shaped;
 
-pub(crate) use compiled::{CompiledSelection, Shaped};
+pub(crate) use compiled::{CompiledSelection, Shaped, Tiling};
 pub(crate) use element_type::{ElementType, WORD, get_or_build};
 pub(crate) use shaped::shaped_datatype;

@@ -11,31 +11,31 @@ pub(crate) fn shaped_datatype(
     size: usize,
     item: TypeRef<'_>,
 ) -> Result<Datatype> {
-    if shape.len == 0 || size == 0 {
+    if shape.len() == 0 || size == 0 {
         return Datatype::structure(permit, &[]);
     }
     let bytes = |elements: isize| elements * size as isize;
     // `origin` is the index that the type being built counts from.
-    let (mut datatype, origin, outer) = match (&shape.leaf, shape.axes.split_last()) {
+    let (mut datatype, origin, outer) = match (shape.leaf(), shape.axes().split_last()) {
         (Leaf::One(run), Some((axis, outer))) => {
             let blocks = Datatype::strided(permit, axis.count, run.len, bytes(axis.stride), item)?;
             (blocks, run.start, outer)
         }
         (leaf, _) => {
             let mut runs: Vec<Run> = Vec::new();
-            leaf.find_run(&[], 0, &mut |run| {
+            leaf.find_run(0, &mut |run| {
                 run.append_to(&mut runs);
                 None::<()>
             });
-            let blocks = runs.iter().map(|run| (run.start - shape.low, run.len));
-            (Datatype::listed(permit, blocks, size, item)?, shape.low, &shape.axes[..])
+            let blocks = runs.iter().map(|run| (run.start - shape.low(), run.len));
+            (Datatype::listed(permit, blocks, size, item)?, shape.low(), shape.axes())
         }
     };
     for axis in outer.iter().rev() {
         datatype = Datatype::strided(permit, axis.count, 1, bytes(axis.stride), datatype.as_ref())?;
     }
-    if origin == shape.low {
+    if origin == shape.low() {
         return Ok(datatype);
     }
-    Datatype::structure(permit, &[Member::new((origin - shape.low) * size, 1, datatype.as_ref())])
+    Datatype::structure(permit, &[Member::new((origin - shape.low()) * size, 1, datatype.as_ref())])
 }

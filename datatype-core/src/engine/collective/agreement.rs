@@ -171,8 +171,8 @@ impl Collective<'_> {
 
     /// The `name`s of rank 0 and of the first rank whose `word` is another.
     pub(crate) fn two_sides(&self, word: i64, name: &str) -> Result<String> {
-        let [first_word] = self.max([if self.rank == 0 { word } else { i64::MIN }])?;
-        let own_rank = if word == first_word { Rank::MAX } else { self.rank };
+        let [first_word] = self.max([if self.rank() == 0 { word } else { i64::MIN }])?;
+        let own_rank = if word == first_word { Rank::MAX } else { self.rank() };
         let [rank] = self.max([!i64::from(own_rank)])?.map(|lowest| !lowest as Rank);
         let (first, other) = (self.share_text(0, name)?, self.share_text(rank, name)?);
         Ok(format!("rank 0 has `{first}`, and rank {rank} has `{other}`"))

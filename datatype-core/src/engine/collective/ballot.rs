@@ -63,13 +63,13 @@ impl Objection {
             Self::Overlap(Overlap::UnderSerialized) => 1,
             Self::Overlap(Overlap::OnOneCommunicator) => 2,
         };
-        weight << 32 | (comm.size as i64 - i64::from(comm.rank))
+        weight << 32 | (comm.size() as i64 - i64::from(comm.rank()))
     }
 
     /// What has won, if any rank has voted.
     #[inline]
     pub(super) fn elected(vote: i64, comm: Comm<'_>) -> Option<(Self, Rank)> {
-        let rank = || (comm.size as i64 - (vote & 0xffff_ffff)) as Rank;
+        let rank = || (comm.size() as i64 - (vote & 0xffff_ffff)) as Rank;
         (vote > 0).then(|| (Self::BY_WEIGHT[(vote >> 32) as usize], rank()))
     }
 }

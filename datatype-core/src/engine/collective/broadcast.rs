@@ -22,7 +22,7 @@ const LONGEST_PIECE: usize = 1 << 30;
 
 impl Collective<'_> {
     pub(crate) fn broadcast_message<M: MpiMessage>(&self, root: Rank, value: &mut M) -> Result<()> {
-        let sent = Ok((self.rank == root).then_some(&*value));
+        let sent = Ok((self.rank() == root).then_some(&*value));
         let wrap = |encoded| {
             let parcel = Encoded::into_parcel(encoded, PARCEL_BYTES);
             let len = parcel.outline().len();
@@ -47,9 +47,9 @@ impl Collective<'_> {
 
     /// The root's `bytes`.
     pub(super) fn share(&self, root: Rank, bytes: &[u8]) -> Result<Vec<u8>> {
-        let [len] = self.max([if self.rank == root { bytes.len() as i64 } else { 0 }])?;
+        let [len] = self.max([if self.rank() == root { bytes.len() as i64 } else { 0 }])?;
         let mut wire = Scratch::new(len as usize);
-        let shared = if self.rank == root {
+        let shared = if self.rank() == root {
             self.send_piece(Written::initialised(bytes).0, true).map(|()| bytes.to_vec())?
         } else if len > 0 {
             self.receive_piece(root, &mut wire)?.plain(&wire).to_vec()
@@ -64,7 +64,10 @@ impl Collective<'_> {
     fn send_piece(&self, piece: &[Byte], is_shared: bool) -> Result<()> {
         piece.chunks(LONGEST_PIECE).try_for_each(|part| {
             let copy = is_shared.then(|| Scratch::joining([part].into_iter()));
-            self.broadcast(&Readable::bytes(self.permit, copy.as_ref().map_or(part, |copy| copy))?)
+            self.broadcast(&Readable::bytes(
+                self.permit(),
+                copy.as_ref().map_or(part, |copy| copy),
+            )?)
         })
     }
 
@@ -72,7 +75,7 @@ impl Collective<'_> {
     fn receive_piece(&self, root: Rank, piece: &mut [Byte]) -> Result<Written> {
         let mut written = None;
         for part in piece.chunks_mut(LONGEST_PIECE) {
-            written = Some(self.receive_broadcast(root, Writable::bytes(self.permit, part)?)?);
+            written = Some(self.receive_broadcast(root, Writable::bytes(self.permit(), part)?)?);
         }
         Ok(written.expect("it has a part"))
     }

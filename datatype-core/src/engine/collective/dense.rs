@@ -73,7 +73,7 @@ impl Collective<'_> {
             let len = encoded.len();
             (encoded, len)
         })?;
-        match Round::choose(agreed.sizes, self.size) {
+        match Round::choose(agreed.sizes, self.size()) {
             Round::Padded => self.padded(flow, &agreed, received),
             Round::SideBySide => self.side_by_side(flow, agreed, received),
             Round::Parcels => self.in_parcels(flow, agreed, received),
@@ -89,9 +89,9 @@ impl Collective<'_> {
         let (sends, receives) = self.shares(flow);
         let (mut from, mut to) = (Scratch::new(0), Scratch::new(receives * SIZE_BYTES));
         from.extend(sizes.flat_map(usize::to_ne_bytes).map(Byte::new));
-        let from = Readable::in_shares(self.permit, &from, sends)?;
+        let from = Readable::in_shares(self.permit(), &from, sends)?;
         let written =
-            self.move_equal(flow, &from, Writable::in_shares(self.permit, &mut to, receives)?)?;
+            self.move_equal(flow, &from, Writable::in_shares(self.permit(), &mut to, receives)?)?;
         Ok(written
             .plain(&to)
             .as_chunks()
@@ -116,9 +116,9 @@ impl Collective<'_> {
             encoded.append_to(&mut from);
             from.resize((nth + 1) * share, Byte::new(0));
         }
-        let from = Readable::in_shares(self.permit, &from, sends)?;
+        let from = Readable::in_shares(self.permit(), &from, sends)?;
         let written =
-            self.move_equal(flow, &from, Writable::in_shares(self.permit, &mut to, receives)?)?;
+            self.move_equal(flow, &from, Writable::in_shares(self.permit(), &mut to, receives)?)?;
         to.chunks(share).enumerate().try_for_each(|(index, share)| {
             let (size, message) = share.split_at(SIZE_BYTES);
             let size = usize::from_ne_bytes(written.plain(size).try_into().expect("it is a size"));
@@ -138,7 +138,7 @@ impl Collective<'_> {
         received: &mut impl Targets<M>,
     ) -> Result<()> {
         // In an all-to-all, a rank's share for itself need not go through MPI.
-        let own = matches!(flow, Flow::AllToAll).then_some(self.rank as usize);
+        let own = matches!(flow, Flow::AllToAll).then_some(self.rank() as usize);
         let size_of = |(index, encoded): (usize, &Encoded<'_>)| {
             if Some(index) == own { 0 } else { encoded.len() }
         };
@@ -146,7 +146,7 @@ impl Collective<'_> {
         let sizes = self.exchange_sizes(flow, from_sizes.iter().copied())?;
         let sent_bytes: usize = from_sizes.iter().sum();
         let received_bytes: usize = sizes.iter().sum();
-        let bound = agreed.sizes.largest.saturating_mul(self.size);
+        let bound = agreed.sizes.largest.saturating_mul(self.size());
         if !self.all_fit(bound, sent_bytes.max(received_bytes))? {
             return self.in_parcels(flow, agreed, received);
         }
@@ -180,15 +180,15 @@ impl Collective<'_> {
         Agreed { codec, outgoing, .. }: Agreed<M, Encoded<'_>>,
         received: &mut impl Targets<M>,
     ) -> Result<()> {
-        let (me, private, receives) = (self.rank as usize, self.private()?, self.shares(flow).1);
-        let (comm, own) = (private.comm(self.permit), flow.share(me, me));
+        let (me, private, receives) = (self.rank() as usize, self.private()?, self.shares(flow).1);
+        let (comm, own) = (private.comm(self.permit()), flow.share(me, me));
         let parcels =
             Vec::from_iter(outgoing.into_iter().map(|encoded| encoded.into_parcel(PARCEL_BYTES)));
         let mut arrived = if matches!(flow, Flow::AllGather) {
             pass_round(comm, &parcels[0], received)?
         } else {
             // Each rank starts with another, so that none is everybody's first.
-            let sent = (1..self.size).map(|step| (me + step) % self.size).filter_map(|rank| {
+            let sent = (1..self.size()).map(|step| (me + step) % self.size()).filter_map(|rank| {
                 let parcel = &parcels[flow.share(me, rank)?];
                 Some((rank as Rank, parcel.outline(), parcel.blocks()))
             });
@@ -220,11 +220,11 @@ fn pass_round<M: MpiMessage>(
     own: &Parcel<'_>,
     targets: &mut impl Targets<M>,
 ) -> Result<Vec<Delivery>> {
-    let after = |steps: usize| ((comm.rank as usize + steps) % comm.size) as Rank;
-    let mut others: Vec<Delivery> = Vec::with_capacity(comm.size - 1);
-    while others.len() + 1 < comm.size {
+    let after = |steps: usize| ((comm.rank() as usize + steps) % comm.size()) as Rank;
+    let mut others: Vec<Delivery> = Vec::with_capacity(comm.size() - 1);
+    while others.len() + 1 < comm.size() {
         let held = others.len() + 1;
-        let (count, to) = (held.min(comm.size - held), after(comm.size - held));
+        let (count, to) = (held.min(comm.size() - held), after(comm.size() - held));
         let passed = others[..count - 1]
             .iter()
             .map(|Delivery { message, .. }| (message.outline(), Vec::from_iter(message.blocks())));

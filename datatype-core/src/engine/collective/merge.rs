@@ -36,16 +36,16 @@ impl Collective<'_> {
         let fingerprint = codec.as_ref().map_or(0, Codec::fingerprint);
         let terms = Terms { call, fingerprint, root: root.unwrap_or(0), len: 0 };
         let codec = self.agree::<M, _>(terms, codec)?;
-        let (comm, rank) = (**self, self.rank as usize);
+        let (comm, rank) = (**self, self.rank() as usize);
         let mut partial = Partial { value: Some(value), codec, error: None, panic: None };
         // After the step of each distance, this rank holds twice as many ranks from itself on.
         let distances = iter::successors(Some(1), |distance| Some(2 * distance));
-        for distance in distances.take_while(|&distance| distance < self.size) {
+        for distance in distances.take_while(|&distance| distance < self.size()) {
             if rank & distance != 0 {
                 partial.send_to(comm, rank - distance)?;
                 break;
             }
-            if rank + distance < self.size {
+            if rank + distance < self.size() {
                 partial.receive_from(comm, rank + distance, |lower, higher| {
                     self.while_reducing(|| combine(lower, higher))
                 })?;
@@ -53,7 +53,9 @@ impl Collective<'_> {
         }
         match root {
             Some(root @ 1..) if rank == 0 => partial.send_to(comm, root as usize)?,
-            Some(root @ 1..) if self.rank == root => partial.receive_from(comm, 0, |_, all| all)?,
+            Some(root @ 1..) if self.rank() == root => {
+                partial.receive_from(comm, 0, |_, all| all)?
+            }
             _ => {}
         }
         let agreed = self.agree::<M, _>(terms, partial.error.map_or(Ok(()), Err));
@@ -64,7 +66,7 @@ impl Collective<'_> {
         if root.is_none() {
             self.broadcast_message(0, &mut value)?;
         }
-        Ok(root.is_none_or(|root| root == self.rank).then_some(value))
+        Ok(root.is_none_or(|root| root == self.rank()).then_some(value))
     }
 }
 

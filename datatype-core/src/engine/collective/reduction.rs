@@ -30,7 +30,7 @@ impl<'c> Reducer<'c> {
     ) -> Result<Self> {
         let comm = **collective;
         // A single rank combines nothing.
-        if collective.levels.any_multiple && comm.size > 1 {
+        if collective.levels.any_multiple && comm.size() > 1 {
             Ok(Self::ByMessages { comm, element_size })
         } else {
             Operation::new(comm, element_size, commutative).map(Self::ByMpi)
@@ -52,7 +52,7 @@ impl<'c> Reducer<'c> {
         let mut rounds =
             Rounds { comm, element_size, incoming: Scratch::new(operand.len()), combine };
         let written = match reach {
-            Reach::Root(root) if root != comm.rank => {
+            Reach::Root(root) if root != comm.rank() => {
                 rounds.reduce(&mut Scratch::joining([operand].into_iter()))
             }
             Reach::All | Reach::Root(_) => {
@@ -65,7 +65,7 @@ impl<'c> Reducer<'c> {
             }
             Reach::ExclusivePrefix => rounds.exclusive_scan(operand, result),
         }?;
-        Ok(reach.includes(comm.rank).then_some(written))
+        Ok(reach.includes(comm.rank()).then_some(written))
     }
 }
 
@@ -106,14 +106,14 @@ impl Butterfly {
 impl Rounds<'_, '_> {
     /// Turns every rank's `values` into the combination of all.
     fn reduce(&mut self, values: &mut [Byte]) -> Result<Written> {
-        let (comm, butterfly) = (self.comm, Butterfly::of(self.comm.size));
-        let member = butterfly.member_for(comm.rank);
+        let (comm, butterfly) = (self.comm, Butterfly::of(self.comm.size()));
+        let member = butterfly.member_for(comm.rank());
         let representative = butterfly.rank_of(member);
-        if representative != comm.rank {
+        if representative != comm.rank() {
             send(comm, representative, values)?;
             return receive(comm, representative, values);
         }
-        let represented = (member < butterfly.extra).then_some(comm.rank + 1);
+        let represented = (member < butterfly.extra).then_some(comm.rank() + 1);
         if let Some(represented) = represented {
             let written = self.swap(None, &[], Some(represented), values.len())?;
             self.absorb(represented, values, written);
@@ -130,7 +130,7 @@ impl Rounds<'_, '_> {
         values: &mut [Byte],
     ) -> Result<Written> {
         let comm = self.comm;
-        let partner = butterfly.rank_of(butterfly.member_for(comm.rank) ^ distance);
+        let partner = butterfly.rank_of(butterfly.member_for(comm.rank()) ^ distance);
         let go_on = |rounds: &mut Self, values: &mut [Byte], written| match 2 * distance
             < butterfly.members
         {
@@ -144,7 +144,7 @@ impl Rounds<'_, '_> {
             return go_on(self, values, written);
         }
         let (front, back) = values.split_at_mut(half);
-        let (kept, given) = if comm.rank < partner { (front, back) } else { (back, front) };
+        let (kept, given) = if comm.rank() < partner { (front, back) } else { (back, front) };
         let written = self.swap(Some(partner), given, Some(partner), kept.len())?;
         self.absorb(partner, kept, written);
         go_on(self, kept, written)?;
@@ -153,7 +153,7 @@ impl Rounds<'_, '_> {
 
     /// Combines into `values` those of all lower ranks from `first` on. Only those ranks call it.
     fn scan(&mut self, first: Rank, values: &mut [Byte]) -> Result<Written> {
-        let (rank, size) = (self.comm.rank as usize, self.comm.size);
+        let (rank, size) = (self.comm.rank() as usize, self.comm.size());
         let mut distance = 1;
         loop {
             let destination = (rank + distance < size).then(|| (rank + distance) as Rank);
@@ -173,11 +173,11 @@ impl Rounds<'_, '_> {
     /// A scan of the operands, after each has moved one rank up.
     fn exclusive_scan(&mut self, operand: &[Byte], result: &mut [Byte]) -> Result<Written> {
         let comm = self.comm;
-        if comm.rank == 0 {
+        if comm.rank() == 0 {
             return send(comm, 1, operand);
         }
-        let above = Some(comm.rank + 1).filter(|&above| (above as usize) < comm.size);
-        comm.shift(COLLECTIVE_TAG, above, operand, Some(comm.rank - 1), result)?;
+        let above = Some(comm.rank() + 1).filter(|&above| (above as usize) < comm.size());
+        comm.shift(COLLECTIVE_TAG, above, operand, Some(comm.rank() - 1), result)?;
         self.scan(1, result)
     }
 
@@ -198,7 +198,7 @@ impl Rounds<'_, '_> {
         let mut combine = |left: &[Byte], right: &mut [Byte]| {
             comm.while_reducing(|| combine_or_abort(|| (self.combine)(left, right, written)));
         };
-        if source < comm.rank {
+        if source < comm.rank() {
             combine(theirs, values);
         } else {
             combine(values, theirs);

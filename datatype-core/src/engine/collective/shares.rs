@@ -17,7 +17,7 @@ const OWN_SHARE_BYTES: usize = 32 << 10;
 impl Collective<'_> {
     /// `sides` is an error if this rank's arguments are bad.
     pub(crate) fn all_to_all_views(&self, sides: Result<(Views<'_>, ViewsMut<'_>)>) -> Result<()> {
-        let (own, ranks) = (self.rank as usize, self.size);
+        let (own, ranks) = (self.rank() as usize, self.size());
         let share = sides.as_ref().map_or(0, |(from, _)| from.wire_bytes() / ranks);
         let is_large = share >= OWN_SHARE_BYTES;
         let terms = Terms { call: "all_to_all_view", fingerprint: 0, root: 0, len: share };
@@ -47,7 +47,8 @@ impl Collective<'_> {
             views.pack(0..skipped.start, ranks, wire);
             views.pack(skipped.end..ranks, ranks, &mut wire[skipped.end * share..]);
         }
-        let (sent, received) = (from.region(self.permit, ranks)?, to.region(self.permit, ranks)?);
+        let (sent, received) =
+            (from.region(self.permit(), ranks)?, to.region(self.permit(), ranks)?);
         let written = match is_large {
             true => self.swap_shares(&sent, received, !bypasses),
             false => self.move_equal(Flow::AllToAll, &sent, received),
@@ -109,7 +110,7 @@ impl Collective<'_> {
     }
 
     fn share_bytes(&self, views: &Views<'_>) -> Result<usize> {
-        let ranks = self.size;
+        let ranks = self.size();
         Err(ArgumentKind::Indivisible.error(match views.list() {
             [view] if view.tiles() % ranks == 0 => return Ok(views.wire_bytes() / ranks),
             [view] => format!(
@@ -127,6 +128,6 @@ impl Collective<'_> {
 fn census_unless_bytes(views: &Views<'_>) -> Option<usize> {
     let view = views.list()[0];
     let element = view.element();
-    let census = Census::of_fields(&element.members).times(view.len());
-    (element.uniform != Some(Scalar::U8)).then_some(census.0 as usize >> 1)
+    let census = Census::of_fields(element.members()).times(view.len());
+    (element.uniform() != Some(Scalar::U8)).then_some(census.0 as usize >> 1)
 }

@@ -45,14 +45,14 @@ impl Collective<'_> {
     ) -> Result<Vec<usize>> {
         let local = T::LAYOUT.refuse_opaque("checked on receipt").and(sent);
         let local = local.and_then(|sent| self.check_counts(call, flow, sent).map(|()| sent));
-        let terms = Terms { call, fingerprint: T::LAYOUT.fingerprint, root: flow.root(), len: 0 };
+        let terms = Terms { call, fingerprint: T::LAYOUT.fingerprint(), root: flow.root(), len: 0 };
         let (items, counts) = local.as_ref().map_or((&[][..], &[][..]), |&sent| sent);
         let own =
             Load { total: items.len(), largest_share: counts.iter().copied().max().unwrap_or(0) };
         let (_, sizes) = self.agree_on_sizes::<T, _>(terms, local, own.into_ballot())?;
         let load = Load::from_ballot(sizes);
         let longest = load.total;
-        if longest == Load::MOST || longest.checked_mul(self.size).is_none() {
+        if longest == Load::MOST || longest.checked_mul(self.size()).is_none() {
             return Err(ArgumentKind::TooLarge.error(format!(
                 "`{call}` was given {longest} values of `{}`, whose total may overflow; send their number instead",
                 T::LAYOUT.name()
@@ -65,12 +65,13 @@ impl Collective<'_> {
         let room = room_for(target, received_total);
 
         let own_bytes = items.len().max(received_total) * size_of::<T>();
-        let written = if T::LAYOUT.needs_clearing && longest * size_of::<T>() > ROUND_BYTES {
+        let written = if T::LAYOUT.needs_clearing() && longest * size_of::<T>() > ROUND_BYTES {
             self.move_in_rounds(flow, items, counts, room, &received, own_bytes)
         } else {
-            let bound = load.bound(flow, self.size, received_total).saturating_mul(size_of::<T>());
+            let bound =
+                load.bound(flow, self.size(), received_total).saturating_mul(size_of::<T>());
             let mover = Mover::new(self.all_fit(bound, own_bytes)?);
-            let cleared = T::LAYOUT.needs_clearing.then(|| cleared_copy(iter::once(items)));
+            let cleared = T::LAYOUT.needs_clearing().then(|| cleared_copy(iter::once(items)));
             let from = cleared.as_ref().map_or(bytes_of(items), |cleared| cleared);
             let from_sizes = sizes_of::<T>(counts.iter().copied());
             let to_sizes = sizes_of::<T>(received.iter().copied());
@@ -95,9 +96,9 @@ impl Collective<'_> {
         flow: Flow,
         (items, counts): (&[T], &[usize]),
     ) -> Result<()> {
-        let (rank, total) = (self.rank, counts.iter().map(|&count| count as u128).sum::<u128>());
+        let (rank, total) = (self.rank(), counts.iter().map(|&count| count as u128).sum::<u128>());
         Err(ArgumentKind::Length.error(if counts.len() != self.shares(flow).0 {
-            format!("`{call}` was given {} counts on rank {rank}; pass one for each of the {} ranks", counts.len(), self.size)
+            format!("`{call}` was given {} counts on rank {rank}; pass one for each of the {} ranks", counts.len(), self.size())
         } else if total != items.len() as u128 {
             format!(
                 "`{call}` was given counts that add up to {total} on rank {rank}, but {} values of `{}`; pass exactly the values that they count",
@@ -123,7 +124,7 @@ impl Collective<'_> {
         let size = size_of::<T>();
         let rounds = self.largest_total(own_bytes)?.div_ceil(ROUND_BYTES);
         // Each fraction is rounded to whole values.
-        let most_in_round = ROUND_BYTES.saturating_add(self.size.saturating_mul(size));
+        let most_in_round = ROUND_BYTES.saturating_add(self.size().saturating_mul(size));
         let mover = Mover::new(most_in_round <= MOST_UNEVEN_BYTES);
         let mut written = None;
         for round in 0..rounds {
@@ -168,15 +169,15 @@ impl Collective<'_> {
     ) -> Result<Written> {
         let shares = from_sizes
             .iter()
-            .map(|&size| Readable::pieces(self.permit, from.split_off(..size).into_iter()));
+            .map(|&size| Readable::pieces(self.permit(), from.split_off(..size).into_iter()));
         let shares = shares.collect::<Result<Vec<_>>>()?;
         let sent = Vec::from_iter(
-            (0..self.size).map(|rank| Some(&shares[flow.share(self.rank as usize, rank)?])),
+            (0..self.size()).map(|rank| Some(&shares[flow.share(self.rank() as usize, rank)?])),
         );
-        let mut received = Vec::from_iter((0..self.size).map(|_| None));
+        let mut received = Vec::from_iter((0..self.size()).map(|_| None));
         for (index, &size) in to_sizes.iter().enumerate() {
             received[flow.sender(index)] =
-                Some(Writable::pieces(self.permit, to.split_off_mut(..size).into_iter())?);
+                Some(Writable::pieces(self.permit(), to.split_off_mut(..size).into_iter())?);
         }
         self.move_pieces(&sent, received)
     }

@@ -46,7 +46,7 @@ impl Collective<'_> {
         let land = |source, outline, written| {
             Outlined::new(outline, written, reusable.get_mut(&source).and_then(Vec::pop))
         };
-        let mut arrived = trade(self.private()?.comm(self.permit), sent, Senders::Unknown, land)?;
+        let mut arrived = trade(self.private()?.comm(self.permit()), sent, Senders::Unknown, land)?;
         // Decoding runs users' code, so it waits until no other rank depends on this one. The sort
         // is stable, and MPI keeps the order of one sender's messages.
         arrived.sort_by_key(|message| message.source);

@@ -177,10 +177,10 @@ impl<'c> Collective<'c> {
     }
 
     pub(crate) fn check_rank(&self, role: &str, rank: Rank) -> Result<()> {
-        if usize::try_from(rank).is_ok_and(|rank| rank < self.size) {
+        if usize::try_from(rank).is_ok_and(|rank| rank < self.size()) {
             return Ok(());
         }
-        let last = self.size - 1;
+        let last = self.size() - 1;
         Err(ArgumentKind::Rank.error(format!(
             "the {role} is rank {rank}, but the communicator has only ranks 0 to {last}"
         )))

@@ -27,10 +27,10 @@ use crate::types::layout::Scalar;
 /// A live intracommunicator.
 #[derive(Clone, Copy)]
 pub(crate) struct Comm<'c> {
-    pub(crate) permit: Permit,
-    pub(super) raw: MPI_Comm,
-    pub(crate) rank: Rank,
-    pub(crate) size: usize,
+    permit: Permit,
+    raw: MPI_Comm,
+    rank: Rank,
+    size: usize,
     _comm: PhantomData<&'c ()>,
 }
 
@@ -79,6 +79,26 @@ impl Flow {
 }
 
 impl<'c> Comm<'c> {
+    #[inline(always)]
+    pub(crate) fn permit(&self) -> Permit {
+        self.permit
+    }
+
+    #[inline(always)]
+    pub(super) fn raw(&self) -> MPI_Comm {
+        self.raw
+    }
+
+    #[inline(always)]
+    pub(crate) fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    #[inline(always)]
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
     /// `T` is the type to name if MPI cannot be used.
     pub(crate) fn of<T: ?Sized>(comm: &'c (impl Communicator + ?Sized)) -> Result<Self> {
         let permit = Permit::new::<T>()?;
@@ -137,9 +157,8 @@ impl<'c> Comm<'c> {
 
     /// No rank is any rank.
     pub(crate) fn peer(self, rank: Option<Rank>, tag: Tag) -> Peer<'c> {
-        // SAFETY: a constant.
-        let rank = rank.unwrap_or(unsafe { ffi::RSMPI_ANY_SOURCE });
-        Peer { permit: self.permit, comm: self.raw, rank, tag, _comm: PhantomData }
+        // SAFETY: the first is a constant, and the communicator is live for `'c`.
+        unsafe { Peer::new(self.permit, self.raw, rank.unwrap_or(ffi::RSMPI_ANY_SOURCE), tag) }
     }
 
     /// How many shares this rank sends, and how many it receives.

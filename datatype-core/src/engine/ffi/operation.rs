@@ -59,10 +59,10 @@ pub(crate) struct Operation<'c> {
 impl<'c> Operation<'c> {
     pub(crate) fn new(comm: Comm<'c>, element_size: usize, commutative: bool) -> Result<Self> {
         let bytes = Member::new(0, element_size, predefined(Scalar::U8));
-        let element = Datatype::structure(comm.permit, &[bytes])?.commit(comm.permit)?;
+        let element = Datatype::structure(comm.permit(), &[bytes])?.commit(comm.permit())?;
         // SAFETY: the call writes a new operation.
         let handle = unsafe {
-            Owned::create(comm.permit, Handle::Operation, |new| {
+            Owned::create(comm.permit(), Handle::Operation, |new| {
                 call!(MPI_Op_create(Some(dispatch), commutative.into(), new))
             })
         }?;
@@ -78,10 +78,10 @@ impl<'c> Operation<'c> {
         result: &mut [Byte],
         combine: &mut Combine<'_>,
     ) -> Result<Option<Written>> {
-        let (datatype, op, comm) = (self.element.get().as_raw(), self.handle.raw, self.comm.raw);
+        let (datatype, op, comm) = (self.element.get().as_raw(), self.handle.raw, self.comm.raw());
         let (element_size, count) =
             (self.element_size, int_count(operand.len() / self.element_size)?);
-        let off_root = matches!(reach, Reach::Root(root) if root != self.comm.rank);
+        let off_root = matches!(reach, Reach::Root(root) if root != self.comm.rank());
         assert!(off_root || result.len() == operand.len());
         let from = operand.as_ptr().cast();
         let to = if off_root { ptr::null_mut() } else { result.as_mut_ptr().cast() };
@@ -100,7 +100,7 @@ impl<'c> Operation<'c> {
         });
         INNERMOST.set(outer);
         // SAFETY: where the reduction reaches, it has filled `result`.
-        outcome.map(|()| reach.includes(self.comm.rank).then(|| unsafe { Written::new() }))
+        outcome.map(|()| reach.includes(self.comm.rank()).then(|| unsafe { Written::new() }))
     }
 }
 
@@ -139,8 +139,8 @@ impl Comm<'_> {
             }
         }
 
-        self.permit.close_at_finalize(Closing::Reductions, refuse_to_finalize_while_reducing);
-        _ = REDUCING.try_with(|comms| comms.borrow_mut().push(self.raw));
+        self.permit().close_at_finalize(Closing::Reductions, refuse_to_finalize_while_reducing);
+        _ = REDUCING.try_with(|comms| comms.borrow_mut().push(self.raw()));
         let _leave = Leave;
         work()
     }

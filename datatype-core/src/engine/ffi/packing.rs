@@ -28,10 +28,10 @@ impl Comm<'_> {
         unsafe {
             match direction {
                 Direction::Pack => {
-                    call!(MPI_Pack(memory, count, item, wire, bytes, &mut end, self.raw))
+                    call!(MPI_Pack(memory, count, item, wire, bytes, &mut end, self.raw()))
                 }
                 Direction::Unpack => {
-                    call!(MPI_Unpack(wire, bytes, &mut end, memory, count, item, self.raw))
+                    call!(MPI_Unpack(wire, bytes, &mut end, memory, count, item, self.raw()))
                 }
             }
         }?;

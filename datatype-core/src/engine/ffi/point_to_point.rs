@@ -26,11 +26,11 @@ const LEAST_TAG_BOUND: Tag = 32767;
 /// The other end of a transfer: a rank of a live communicator, and a tag that MPI accepts.
 #[derive(Clone, Copy)]
 pub(crate) struct Peer<'c> {
-    pub(crate) permit: Permit,
-    pub(super) comm: MPI_Comm,
-    pub(crate) rank: Rank,
-    pub(crate) tag: Tag,
-    pub(super) _comm: PhantomData<&'c ()>,
+    permit: Permit,
+    comm: MPI_Comm,
+    rank: Rank,
+    tag: Tag,
+    _comm: PhantomData<&'c ()>,
 }
 
 /// A communicator, a rank and a tag. The last two may stand for any.
@@ -38,6 +38,33 @@ pub(crate) struct Peer<'c> {
 pub(crate) struct Claim(CommId, Rank, Tag);
 
 impl<'c> Peer<'c> {
+    /// # Safety
+    /// The communicator is live for `'c`.
+    #[inline]
+    pub(super) unsafe fn new(permit: Permit, comm: MPI_Comm, rank: Rank, tag: Tag) -> Self {
+        Self { permit, comm, rank, tag, _comm: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn permit(&self) -> Permit {
+        self.permit
+    }
+
+    #[inline(always)]
+    pub(super) fn comm(&self) -> MPI_Comm {
+        self.comm
+    }
+
+    #[inline(always)]
+    pub(crate) fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    #[inline(always)]
+    pub(crate) fn tag(&self) -> Tag {
+        self.tag
+    }
+
     /// `T` is the type to name if MPI cannot be used.
     #[inline]
     pub(crate) fn destination<T: ?Sized>(

@@ -1,6 +1,5 @@
 //! Receives that learn a message's size before they find memory for it.
 
-use std::marker::PhantomData;
 use std::{mem, thread};
 
 use mpi::ffi::{self, MPI_Comm, MPI_Message, MPI_Status};
@@ -47,7 +46,7 @@ impl Peer<'_> {
             return Ok(None);
         }
         let (source, tag, bytes) = (status.MPI_SOURCE, status.MPI_TAG, bytes_in(&status)?);
-        let value = then(Matched { permit: self.permit, hold, source, tag, bytes })?;
+        let value = then(Matched { permit: self.permit(), hold, source, tag, bytes })?;
         Ok(Some((value, Status::from_raw(status))))
     }
 
@@ -59,7 +58,8 @@ impl Peer<'_> {
 
     #[inline(always)]
     fn claim_next<const BLOCK: bool>(self, status: &mut MPI_Status) -> Result<Hold> {
-        let Self { comm, rank, tag, .. } = self;
+        let comm = self.comm();
+        let (rank, tag) = (self.rank(), self.tag());
         let mut found = 1;
         // SAFETY: the calls write a message and its status if they find one.
         unsafe {
@@ -79,9 +79,9 @@ impl Peer<'_> {
             let turn = ReceiveTurn::take();
             let mut found = 0;
             // SAFETY: the call writes the status if it finds a message.
-            unsafe { call!(MPI_Iprobe(self.rank, self.tag, self.comm, &mut found, status)) }?;
+            unsafe { call!(MPI_Iprobe(self.rank(), self.tag(), self.comm(), &mut found, status)) }?;
             if found != 0 {
-                return Ok(Hold::Queued(self.comm, turn));
+                return Ok(Hold::Queued(self.comm(), turn));
             }
             if !block {
                 return Ok(Hold::Nothing);
@@ -94,14 +94,34 @@ impl Peer<'_> {
 
 /// A probed message. If it is dropped it is received and discarded, so no sender is left waiting.
 pub(crate) struct Matched {
-    pub(crate) permit: Permit,
+    permit: Permit,
     hold: Hold,
-    pub(crate) source: Rank,
-    pub(crate) tag: Tag,
-    pub(crate) bytes: usize,
+    source: Rank,
+    tag: Tag,
+    bytes: usize,
 }
 
 impl Matched {
+    #[inline(always)]
+    pub(crate) fn permit(&self) -> Permit {
+        self.permit
+    }
+
+    #[inline(always)]
+    pub(crate) fn source(&self) -> Rank {
+        self.source
+    }
+
+    #[inline(always)]
+    pub(crate) fn tag(&self) -> Tag {
+        self.tag
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// Whether the source was `MPI_PROC_NULL`.
     #[inline]
     pub(crate) fn is_from_nobody(&self) -> bool {
@@ -133,7 +153,8 @@ impl Matched {
         region: &Writable<'_>,
     ) -> Result<Written> {
         let Self { permit, source, tag, .. } = *self;
-        let sender = Peer { permit, comm, rank: source, tag, _comm: PhantomData };
+        // SAFETY: a message is held only within the probe, which borrows its communicator.
+        let sender = unsafe { Peer::new(permit, comm, source, tag) };
         // SAFETY: the region is borrowed until the request is dropped, which waits. The transport
         // with this quirk cuts a longer message short.
         let mut request = unsafe { sender.post_receive(region) }?;

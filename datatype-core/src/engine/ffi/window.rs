@@ -34,13 +34,13 @@ impl Window {
         let (size, mut base) = ((bytes + SEGMENT_ALIGNMENT) as MPI_Aint, ptr::null_mut::<u8>());
         // SAFETY: the communicator is live, and each call writes its results.
         unsafe {
-            call!(MPI_Comm_set_errhandler(host.raw, ffi::RSMPI_ERRORS_RETURN))?;
+            call!(MPI_Comm_set_errhandler(host.raw(), ffi::RSMPI_ERRORS_RETURN))?;
             let mut info = output(|info| call!(MPI_Info_create(info)))?;
             // Lets each segment have pages of its own, near its rank. It is only a hint.
             _ = call!(MPI_Info_set(info, c"alloc_shared_noncontig".as_ptr(), c"true".as_ptr()));
             let base = &raw mut base;
             let raw = output(|new| {
-                call!(MPI_Win_allocate_shared(size, 1, info, host.raw, base.cast(), new))
+                call!(MPI_Win_allocate_shared(size, 1, info, host.raw(), base.cast(), new))
             });
             _ = call!(MPI_Info_free(&mut info));
             let raw = raw?;
@@ -53,7 +53,10 @@ impl Window {
                 let bytes = (size as usize).saturating_sub(SEGMENT_ALIGNMENT);
                 Ok(ptr::slice_from_raw_parts_mut(start, bytes))
             };
-            Ok(Self { raw, segments: (0..host.size as c_int).map(segment).collect::<Result<_>>()? })
+            Ok(Self {
+                raw,
+                segments: (0..host.size() as c_int).map(segment).collect::<Result<_>>()?,
+            })
         }
     }
 

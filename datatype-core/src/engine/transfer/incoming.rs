@@ -31,7 +31,7 @@ impl<'a> Incoming<'a> {
     pub(crate) fn new(views: ViewsMut<'a>) -> Result<Self> {
         views
             .refuse_opaque("checked on receipt, which the `mpi` crate's own receives do not try")?;
-        let handover = if views.list().iter().any(|view| view.element().has_invalid_values) {
+        let handover = if views.list().iter().any(|view| view.element().has_invalid_values()) {
             Handover::staged(views.wire_bytes())
         } else {
             Handover::choose(views.route, views.list(), views.wire_bytes())
@@ -84,14 +84,14 @@ impl<'a> Incoming<'a> {
     #[inline]
     pub(crate) fn receive(mut self, peer: Peer<'_>) -> Result<Status> {
         let received = peer.wait(|mut message| {
-            let (source, tag) = (message.source, message.tag);
+            let (source, tag) = (message.source(), message.tag());
             if message.is_from_nobody() {
                 return Ok(());
             }
-            if message.bytes != self.views.wire_bytes() {
-                return Err(self.misfit(Some(message.bytes), source, tag));
+            if message.bytes() != self.views.wire_bytes() {
+                return Err(self.misfit(Some(message.bytes()), source, tag));
             }
-            let written = message.receive(self.region(peer.permit, 1)?)?;
+            let written = message.receive(self.region(peer.permit(), 1)?)?;
             self.deliver(written, source, tag)
         });
         Ok(received?.1)
@@ -134,12 +134,12 @@ impl Landed {
         codec: Codec<M>,
         target: &mut impl Target<M>,
     ) -> Result<Self> {
-        let mut landing = codec.landing(message.bytes, target);
+        let mut landing = codec.landing(message.bytes(), target);
         let written = match landing.whole() {
-            Some(whole) => message.receive(Writable::bytes(message.permit, whole)?),
-            None => message.receive(Writable::pieces(message.permit, landing.pieces())?),
+            Some(whole) => message.receive(Writable::bytes(message.permit(), whole)?),
+            None => message.receive(Writable::pieces(message.permit(), landing.pieces())?),
         }?;
-        Ok(Self { landing, written, source: message.source })
+        Ok(Self { landing, written, source: message.source() })
     }
 
     /// `tag` is the one to report; a collective has none.
@@ -163,13 +163,14 @@ pub(crate) fn receive_message<M: MpiMessage, G: Target<M>>(
     target: G,
 ) -> Result<()> {
     let mut buffer = [const { Byte::uninit() }; SHORT_BYTES];
-    let Some(bytes) = buffer.get_mut(..message.bytes).filter(|_| !message.is_from_nobody()) else {
+    let Some(bytes) = buffer.get_mut(..message.bytes()).filter(|_| !message.is_from_nobody())
+    else {
         return receive_long(message, codec, target);
     };
-    let written = message.receive(Writable::bytes(message.permit, bytes)?)?;
+    let written = message.receive(Writable::bytes(message.permit(), bytes)?)?;
     codec
         .decode(bytes, written, target)
-        .map_err(|fault| fault.blame(short_name_of::<M>(), message.source, Some(message.tag)))
+        .map_err(|fault| fault.blame(short_name_of::<M>(), message.source(), Some(message.tag())))
 }
 
 #[inline(never)]
@@ -181,7 +182,7 @@ fn receive_long<M: MpiMessage, G: Target<M>>(
     if message.is_from_nobody() {
         return target.unchanged().ok_or_else(nobody_sent::<M>);
     }
-    let tag = message.tag;
+    let tag = message.tag();
     Landed::receive(message, codec, &mut target)?.decode(codec, target, Some(tag))
 }
 

@@ -49,12 +49,12 @@ impl<'a> Outgoing<'a> {
     #[inline]
     pub(crate) fn unpacked(views: Views<'a>) -> Result<Self> {
         views.list().iter().try_for_each(|view| view.element().check_clearable())?;
-        let needs_clearing = views.list().iter().any(|view| view.element().needs_clearing);
+        let needs_clearing = views.list().iter().any(|view| view.element().needs_clearing());
         let route = if needs_clearing { Route::Packed } else { views.route };
         if route == Route::Packed {
             views.refuse_opaque("packed")?;
         }
-        let is_opaque = views.list().iter().any(|view| view.element().has_opaque);
+        let is_opaque = views.list().iter().any(|view| view.element().has_opaque());
         let route = if is_opaque { Route::Datatype } else { route };
         let handover = Handover::choose(route, views.list(), views.wire_bytes())?;
         let may_split_a_number = views.wire_bytes() > ONE_FRAGMENT
@@ -130,7 +130,7 @@ impl<'a> Outgoing<'a> {
         if Library::current().is_mpich() {
             self.wire_type = WireType::Fragmented;
         } else if let Some(view) = views.list().iter().rfind(|view| view.wire_bytes() > 0) {
-            let last = bytes - view.element().wire_size;
+            let last = bytes - view.element().wire_size();
             wire.copy_within(last..bytes, last + WORD);
             self.wire_type = WireType::Split;
         }
@@ -149,14 +149,14 @@ fn joining_pays(encoded: &Encoded<'_>) -> bool {
 pub(crate) fn send(peer: Peer<'_>, payload: Payload<'_>) -> Result<()> {
     let mut outgoing = Outgoing::new(peer, payload)?;
     outgoing.fragment_if_faster();
-    peer.send(&outgoing.region(peer.permit, 1)?)
+    peer.send(&outgoing.region(peer.permit(), 1)?)
 }
 
 /// As [`send`], without moving a short message from where it was encoded.
 #[inline(always)]
 pub(crate) fn send_encoded(peer: Peer<'_>, encoded: &mut Encoded<'_>) -> Result<()> {
     match encoded.whole() {
-        Some(whole) => peer.send(&Readable::bytes(peer.permit, whole)?),
+        Some(whole) => peer.send(&Readable::bytes(peer.permit(), whole)?),
         None => send(peer, Payload::Encoded(mem::take(encoded))),
     }
 }

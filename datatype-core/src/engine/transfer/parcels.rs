@@ -59,8 +59,8 @@ pub(crate) fn trade<'p>(
     };
     let (outlines, mut arrivals) = (comm.peer(source, COLLECTIVE_TAG), Vec::new());
     let mut accept = |mut outline: Matched| {
-        let (source, mut bytes) = (outline.source, Scratch::new(outline.bytes));
-        let written = outline.receive(Writable::bytes(comm.permit, &mut bytes)?)?;
+        let (source, mut bytes) = (outline.source(), Scratch::new(outline.bytes()));
+        let written = outline.receive(Writable::bytes(comm.permit(), &mut bytes)?)?;
         let blocks = comm.peer(Some(source), BLOCK_TAG);
         Ok((source, Arriving::start(blocks, land(source, bytes, written))?, written))
     };
@@ -101,7 +101,7 @@ pub(crate) fn trade<'p>(
         }
     }
     let deliver = |(source, blocks, written): (_, Arriving, _)| {
-        Ok(Delivery { source, message: blocks.wait(comm.permit)?, written })
+        Ok(Delivery { source, message: blocks.wait(comm.permit())?, written })
     };
     arrivals.into_iter().map(deliver).collect()
 }

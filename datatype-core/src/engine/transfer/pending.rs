@@ -39,14 +39,14 @@ impl<'a, S: Scope<'a>> Pending<'a, S> {
         let outgoing = Outgoing::new(peer, payload)?;
         // SAFETY: the region is borrowed for `'a`, which the scope holds to until the transfer is
         // complete, or is on the heap of `outgoing`, which the transfer keeps.
-        let request = unsafe { peer.start_send(&outgoing.region(peer.permit, 1)?, synchronous) }?;
+        let request = unsafe { peer.start_send(&outgoing.region(peer.permit(), 1)?, synchronous) }?;
         Ok(Self::new(scope, peer, request, Side::Sending(outgoing)))
     }
 
     pub(crate) fn receive(scope: S, peer: Peer<'_>, views: ViewsMut<'a>) -> Result<Self> {
         let mut incoming = Incoming::posted(views)?;
         // SAFETY: as in `send`; `posted` has seen to the gap.
-        let request = unsafe { peer.start_receive(&incoming.region(peer.permit, 1)?) }?;
+        let request = unsafe { peer.start_receive(&incoming.region(peer.permit(), 1)?) }?;
         let side = if peer.is_nobody() { Side::Idle(incoming) } else { Side::Receiving(incoming) };
         Ok(Self::new(scope, peer, request, side))
     }
@@ -123,7 +123,7 @@ pub(crate) fn while_sending<V>(
 ) -> Result<V> {
     let outgoing = Outgoing::new(peer, payload)?;
     // SAFETY: as in `Pending::send`. The transfer is dropped here, which waits.
-    let request = unsafe { peer.start_send(&outgoing.region(peer.permit, 1)?, false) }?;
+    let request = unsafe { peer.start_send(&outgoing.region(peer.permit(), 1)?, false) }?;
     let mut sending = Transfer::new(peer, request, Side::Sending(outgoing));
     let received = receive();
     sending.advance(true)?;
@@ -191,7 +191,7 @@ impl Arriving {
             // is complete. No longer message comes.
             arriving
                 .requests
-                .push(unsafe { peer.start_receive(&Writable::bytes(peer.permit, block)?) }?);
+                .push(unsafe { peer.start_receive(&Writable::bytes(peer.permit(), block)?) }?);
         }
         Ok(arriving)
     }

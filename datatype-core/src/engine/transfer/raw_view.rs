@@ -5,12 +5,12 @@ use std::ptr;
 
 use crate::cells::geometry::{Leaf, Shape};
 use crate::cells::pack::{Direction, Element};
-use crate::cells::selection::{CompiledSelection, Shaped};
+use crate::cells::selection::{CompiledSelection, Shaped, Tiling};
 
 /// A selection, and a slice in which its elements can be read.
 #[derive(Clone, Copy)]
 pub(crate) struct RawView<'a> {
-    pub(crate) selection: &'a CompiledSelection,
+    selection: &'a CompiledSelection,
     /// The address of index 0.
     slice: *mut u8,
     len: usize,
@@ -22,11 +22,16 @@ unsafe impl Send for RawView<'_> {}
 unsafe impl Sync for RawView<'_> {}
 
 impl<'a> RawView<'a> {
+    #[inline(always)]
+    pub(crate) fn selection(self) -> &'a CompiledSelection {
+        self.selection
+    }
+
     /// # Safety
     /// The selection is one for `T` and lies within `slice`, and what it selects is borrowed for `'a`.
     #[inline]
     pub(crate) unsafe fn new<T>(selection: &'a CompiledSelection, slice: *mut [T]) -> Self {
-        let len = selection.shaped.as_ref().map_or(slice.len(), |shaped| shaped.shape.len);
+        let len = selection.shape().map_or(slice.len(), Shape::len);
         Self { selection, slice: slice.cast(), len }
     }
 
@@ -34,13 +39,13 @@ impl<'a> RawView<'a> {
     /// Unless `selection` is the same strided elements, in the same order. It may be tiled.
     pub(crate) fn reselected(self, selection: &'a CompiledSelection) -> Self {
         let new = Self { selection, ..self };
-        let strides = |view: Self| match view.shape() {
-            Some(Shape { axes, leaf: Leaf::One(run), .. }) => {
-                (axes, run, ptr::from_ref(view.element()))
-            }
+        let first_run = |shape: &Shape| match *shape.leaf() {
+            Leaf::One(run) => run,
             _ => panic!("it is strided"),
         };
-        assert!(strides(self) == strides(new));
+        let (before, after) = self.shape().zip(new.shape()).expect("both have a shape");
+        assert!(before.axes() == after.axes() && first_run(before) == first_run(after));
+        assert!(ptr::eq(self.element(), new.element()));
         new
     }
 
@@ -58,25 +63,29 @@ impl<'a> RawView<'a> {
 
     #[inline]
     pub(crate) fn element(self) -> &'a Element {
-        &self.selection.element_type.element
+        self.selection.element()
     }
 
     /// `None` for all of the slice.
     #[inline]
     pub(crate) fn shape(self) -> Option<&'a Shape> {
-        self.selection.shaped.as_ref().map(|shaped| &shaped.shape)
+        self.selection.shape()
+    }
+
+    #[inline]
+    fn tiling(self) -> Option<&'a Tiling> {
+        self.selection.shaped().and_then(Shaped::tiling)
     }
 
     #[inline]
     pub(super) fn wire_bytes(self) -> usize {
-        self.len * self.element().wire_size
+        self.len * self.element().wire_size()
     }
 
     /// Whether the selected memory is one block that is in wire format already.
     #[inline]
     pub(super) fn is_block(self) -> bool {
-        let is_run = |shape: &Shape| shape.axes.is_empty() && matches!(shape.leaf, Leaf::One(_));
-        self.element().dense && self.shape().is_none_or(is_run)
+        self.element().dense() && self.shape().is_none_or(|shape| shape.as_run().is_some())
     }
 
     /// Whether MPI is sure to see that the selected memory is not one block.
@@ -84,28 +93,28 @@ impl<'a> RawView<'a> {
         let element = self.element();
         self.wire_bytes() > 0
             && (self.shape().is_some_and(|shape| shape.runs() > 1)
-                || (self.len > 1 && element.wire_size < element.size))
+                || (self.len > 1 && element.wire_size() < element.size()))
     }
 
     /// The address that the selection's datatype counts from.
     #[inline]
     pub(crate) fn pointer(self) -> *mut u8 {
-        let low = match &self.selection.shaped {
-            Some(Shaped { tiling: Some(tiling), .. }) if self.len > 0 => tiling.tile.low,
-            shaped => shaped.as_ref().map_or(0, |shaped| shaped.shape.low),
+        let low = match self.tiling() {
+            Some(tiling) if self.len > 0 => tiling.tile().low(),
+            _ => self.shape().map_or(0, Shape::low),
         };
-        self.slice.wrapping_add(low * self.element().size)
+        self.slice.wrapping_add(low * self.element().size())
     }
 
     /// The number of tiles, each of which is one of the selection's datatype. Without a shape,
     /// every element is a tile.
     #[inline]
     pub(crate) fn tiles(self) -> usize {
-        match &self.selection.shaped {
+        match self.selection.shaped() {
             // A rank with a count of 0 may skip a collective, so an empty view must have one too.
             _ if self.len == 0 => 0,
             None => self.len,
-            Some(Shaped { tiling, .. }) => tiling.as_ref().map_or(1, |tiling| tiling.tiles),
+            Some(shaped) => shaped.tiling().map_or(1, Tiling::tiles),
         }
     }
 
@@ -130,19 +139,19 @@ impl<'a> RawView<'a> {
     pub(super) unsafe fn copy(self, direction: Direction, tiles: Range<usize>, wire: *mut u8) {
         let element = self.element();
         let moved = |stride: isize| {
-            self.slice.wrapping_offset((tiles.start * element.size).cast_signed() * stride)
+            self.slice.wrapping_offset((tiles.start * element.size()).cast_signed() * stride)
         };
         // SAFETY: the caller's promise; each arm visits only the tiles named.
         unsafe {
-            match &self.selection.shaped {
+            match (self.shape(), self.tiling()) {
                 _ if tiles.is_empty() => {}
-                None => element.copy_run(direction, tiles.len(), moved(1), wire),
-                Some(Shaped { tiling: Some(tiling), .. }) if tiles.len() < tiling.tiles => {
-                    let some = tiling.tile.clone().repeated(tiles.len(), tiling.stride as i128);
+                (None, _) => element.copy_run(direction, tiles.len(), moved(1), wire),
+                (_, Some(tiling)) if tiles.len() < tiling.tiles() => {
+                    let some = tiling.tile().clone().repeated(tiles.len(), tiling.stride() as i128);
                     let some = some.expect("all tiles fit, so fewer do");
-                    element.copy(direction, &some, moved(tiling.stride), wire);
+                    element.copy(direction, &some, moved(tiling.stride()), wire);
                 }
-                Some(Shaped { shape, .. }) => element.copy(direction, shape, self.slice, wire),
+                (Some(shape), _) => element.copy(direction, shape, self.slice, wire),
             }
         }
     }

@@ -52,7 +52,7 @@ enum Progress {
 impl<'a> Transfer<'a> {
     #[inline(always)]
     pub(super) fn new(peer: Peer<'_>, request: Request, side: Side<'a>) -> Self {
-        Self { request, side, peer: peer.rank, progress: Progress::UnderWay, owner: None }
+        Self { request, side, peer: peer.rank(), progress: Progress::UnderWay, owner: None }
     }
 
     #[inline]

@@ -53,7 +53,7 @@ impl Handover {
             (_, [view]) if view.is_block() => {
                 // Every MPI sees that a struct of whole words without gaps is contiguous.
                 let element = view.element();
-                let is_words = element.uniform.is_none() && element.size % WORD == 0;
+                let is_words = element.uniform().is_none() && element.size() % WORD == 0;
                 Ok(if is_words { Self::InPlace } else { Self::Block })
             }
             (Route::Auto, _) if !packing_pays(parts_of(views), bytes) => Ok(Self::InPlace),
@@ -94,14 +94,14 @@ impl Part<'_> {
         let Self { element, shape } = self;
         // The engine takes a struct with gaps field by field, and MPICH does so even without gaps.
         let by_field =
-            !element.dense || (element.uniform.is_none() && Library::current().is_mpich());
+            !element.dense() || (element.uniform().is_none() && Library::current().is_mpich());
         by_field || shape.is_some_and(|shape| element.transposes(shape))
     }
 
     /// The size of block from which the engine is faster, in a message of `bytes`.
     #[inline]
     fn threshold(self, bytes: usize) -> Threshold {
-        match self.shape.map(|shape| &shape.leaf) {
+        match self.shape.map(Shape::leaf) {
             _ if bytes <= eager_bytes() => Threshold::EagerBlock,
             None | Some(Leaf::One(_)) => Threshold::StridedBlock,
             Some(_) => Threshold::ListedBlock,

@@ -64,7 +64,7 @@ impl<'a> Views<'a> {
     #[cold]
     fn check_huge(&self) -> Result<()> {
         let repeats = |view: &RawView<'_>| {
-            view.shape().is_some_and(|shape| shape.len > shape.end - shape.low)
+            view.shape().is_some_and(|shape| shape.len() > shape.end() - shape.low())
         };
         let reason = if self.bytes > isize::MAX as usize {
             "overflows; send the views one by one"
@@ -123,7 +123,7 @@ impl<'a> Views<'a> {
         let is_whole = shares == 1 || matches!(self.list(), [view] if view.tiles() % shares == 0);
         assert!(is_whole && some.end <= shares && room >= share(self.bytes, shares) * some.len());
         placed(self.list()).map(move |(view, offset)| {
-            assert!(!view.element().has_opaque);
+            assert!(!view.element().has_opaque());
             let tiles = share(view.tiles(), shares);
             (view, some.start * tiles..some.end * tiles, offset)
         })
@@ -179,12 +179,12 @@ impl<'a> Views<'a> {
         );
         let items = match views {
             [view] if in_place => {
-                Items::Many(share(view.tiles(), shares), view.selection.datatype())
+                Items::Many(share(view.tiles(), shares), view.selection().datatype())
             }
             _ if in_place => Items::Shared(as_one_item(permit, views)?),
             [view] if shares > 1 => {
                 let (count, item) =
-                    view.selection.element_type.on_wire(permit, view.len() / shares)?;
+                    view.selection().element_type().on_wire(permit, view.len() / shares)?;
                 Items::Many(count, item)
             }
             _ => wire_type.items(permit, views, self.bytes)?,
@@ -214,7 +214,9 @@ impl ViewsMut<'_> {
         self.within(some.clone(), shares, wire.len()).enumerate().try_for_each(
             |(nth, (view, _, offset))| {
                 let len = share(view.len(), shares) * some.len();
-                view.element().check(&wire[offset..], len, written).map_err(|fault| {
+                let _ = written;
+                // SAFETY: the token goes with the wire.
+                unsafe { view.element().check(&wire[offset..], len) }.map_err(|fault| {
                     if self.list().len() > 1 { fault.in_field(&nth.to_string()) } else { fault }
                 })
             },
@@ -258,7 +260,7 @@ impl ViewsMut<'_> {
             _ => None,
         };
         assert!(
-            staged.is_some() || self.list().iter().all(|view| !view.element().has_invalid_values)
+            staged.is_some() || self.list().iter().all(|view| !view.element().has_invalid_values())
         );
         let wire_type = match staged {
             _ if !fenced => WireType::Plain,

@@ -38,8 +38,8 @@ pub(super) fn placed<'a>(
 /// The scalar that all of the message is a run of, if there is one.
 #[inline]
 pub(super) fn uniform(views: &[RawView<'_>]) -> Option<Scalar> {
-    let first = views.first().map_or(Some(Scalar::U8), |view| view.element().uniform);
-    first.filter(|_| views.iter().all(|view| view.element().uniform == first))
+    let first = views.first().map_or(Some(Scalar::U8), |view| view.element().uniform());
+    first.filter(|_| views.iter().all(|view| view.element().uniform() == first))
 }
 
 /// The lowest address that is selected.
@@ -52,9 +52,9 @@ pub(crate) fn lowest_address(views: &[RawView<'_>]) -> *mut u8 {
 /// The views where they lie, counted from their [`lowest_address`].
 pub(crate) fn as_one_item(permit: Permit, views: &[RawView<'_>]) -> Result<Arc<Committed>> {
     if let [view] = views
-        && let Some(shaped) = view.selection.shaped.as_ref().filter(|_| view.tiles() == 1)
+        && let Some(shaped) = view.selection().shaped().filter(|_| view.tiles() == 1)
     {
-        return Ok(Arc::clone(&shaped.datatype));
+        return Ok(Arc::clone(&shaped.datatype()));
     }
     let base = lowest_address(views).addr();
     // Exposed, because MPI reaches each view by arithmetic on the first one's address.
@@ -73,7 +73,7 @@ impl WireType {
     ) -> Result<Items<'a>> {
         if self == Self::Plain {
             if let [view] = views {
-                let (count, item) = view.selection.element_type.on_wire(permit, view.len())?;
+                let (count, item) = view.selection().element_type().on_wire(permit, view.len())?;
                 return Ok(Items::Many(count, item));
             }
             if let Some(scalar) = uniform(views) {
@@ -103,9 +103,10 @@ fn joined<'a>(
         Some(WireType::Split) => [3, 0, 0],
         Some(WireType::Fenced(offset)) => [4, offset as u64, 0],
     };
-    let words =
-        filled.clone().map(|(view, offset)| [view.selection.id, offset as u64, view.len() as u64]);
-    let joins = &mut first.selection.cache().joins;
+    let words = filled
+        .clone()
+        .map(|(view, offset)| [view.selection().id(), offset as u64, view.len() as u64]);
+    let joins = &mut first.selection().cache().joins;
     let is_ours = |known: &[_]| known[0] == kind && words.clone().eq(known[1..].iter().copied());
     match joins.iter().rposition(|(known, _)| is_ours(known)) {
         Some(index) if index + 1 == joins.len() => {}
@@ -127,17 +128,17 @@ fn commit<'a>(
 ) -> Result<Arc<Committed>> {
     let (mut members, mut bytes, mut placed) = (Vec::new(), 0, placed.peekable());
     while let Some((view, offset)) = placed.next() {
-        let element_type = &view.selection.element_type;
+        let element_type = view.selection().element_type();
         let on_wire = |offset, len| {
             element_type.on_wire(permit, len).map(|(count, item)| Member::new(offset, count, item))
         };
         match wire_type {
-            None => members.push(Member::new(offset, view.tiles(), view.selection.datatype())),
+            None => members.push(Member::new(offset, view.tiles(), view.selection().datatype())),
             Some(WireType::Fragmented) => {
                 members.extend(element_type.in_periods(permit, offset, view.len())?)
             }
             Some(WireType::Split) if placed.peek().is_none() => {
-                let last = offset + view.wire_bytes() - view.element().wire_size;
+                let last = offset + view.wire_bytes() - view.element().wire_size();
                 members.extend([on_wire(offset, view.len() - 1)?, on_wire(last + WORD, 1)?]);
             }
             Some(_) => members.push(on_wire(offset, view.len())?),

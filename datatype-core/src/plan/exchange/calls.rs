@@ -148,7 +148,7 @@ impl<T: MpiDatatype> Exchange<T> {
         let mut cells = checked.and_then(|()| self.sides.owned.both(arrays));
         let (ghosts, owners) = cells.as_mut().ok().map(|(from, to)| (&*from, to)).unzip();
         let combiner =
-            RefCell::new(Combiner { owners, spare: self.spare.bytes(), combine, panic: None });
+            RefCell::new(Combiner { owners, spare: self.spare.bytes_mut(), combine, panic: None });
         let on_chunk = |comm: Comm<'_>, chunk: Chunk<'_>, from: Arrived<'_>| {
             combiner.borrow_mut().take(comm, chunk, from)
         };

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use super::cells::{Buffer, ElementOf, PlanSide};
+use super::cells::{ElementOf, PlanSide};
 use super::direction::Sides;
 use super::links::{Neighbour, OpenLinks};
+use crate::base::memory::Allocation;
 
 /// An exchange between neighbouring ranks that is planned once and repeated at every step.
 ///
@@ -39,7 +40,7 @@ pub struct Exchange<T> {
     pub(super) sides: Sides<PlanSide<T>>,
     pub(super) element: ElementOf<T>,
     /// Room for one aligned `T`, into which `accumulate` unpacks a ghost.
-    pub(super) spare: Buffer,
+    pub(super) spare: Allocation,
 }
 
 impl<T> Exchange<T> {

@@ -4,7 +4,7 @@ use mpi::Rank;
 
 use super::cells::{Arrived, Chunk, Chunks, Loan, SourceCells, TargetCells};
 use crate::base::error::{Error, Result};
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::Byte;
 use crate::engine::ffi::Comm;
 use crate::runtime::ffi::abort;
 
@@ -97,19 +97,13 @@ impl<'a> Step<'a> {
 
     /// `None` if the chunk cannot be packed.
     #[inline(always)]
-    pub(super) fn pack(&mut self, chunk: Chunk<'_>, wire: &mut [Byte]) -> Option<Written> {
+    pub(super) fn pack(&mut self, chunk: Chunk<'_>, wire: &mut [Byte]) -> Option<()> {
         self.note(self.source?.pack(self.comm, chunk, wire))
     }
 
     #[inline(always)]
-    pub(super) fn pack_all(&mut self, chunks: &Chunks, wire: &mut [Byte]) -> Option<Written> {
-        let mut written = None;
-        let mut at = 0;
-        for chunk in chunks.iter() {
-            written = Some(self.pack(chunk, &mut wire[at..])?);
-            at += chunk.bytes();
-        }
-        written
+    pub(super) fn pack_all(&mut self, chunks: &Chunks, wire: &mut [Byte]) -> Option<()> {
+        self.note(self.source?.pack_all(self.comm, chunks, wire))
     }
 
     #[inline(always)]
@@ -124,8 +118,7 @@ impl<'a> Step<'a> {
     #[inline(always)]
     pub(super) fn deliver_all(&mut self, chunks: &Chunks, mut all: Arrived<'_>) {
         for chunk in chunks.iter() {
-            self.deliver(chunk, all);
-            all.wire = &all.wire[chunk.bytes()..];
+            self.deliver(chunk, all.take(chunk));
         }
     }
 

@@ -33,9 +33,9 @@ impl<'f> Builder<'f> {
 
     /// One element, which takes `size` bytes in memory.
     pub(crate) fn element(&mut self, size: usize) -> Result<Datatype> {
-        for field in self.fields.iter().filter(|field| field.layout.sends_opaque_as_bytes()) {
+        for field in self.fields.iter().filter(|field| field.layout().sends_opaque_as_bytes()) {
             field
-                .layout
+                .layout()
                 .refuse_opaque("sent as plain bytes, as `send_padding` and enum payloads are")?;
         }
         self.structure(&self.segments(), size)
@@ -43,9 +43,9 @@ impl<'f> Builder<'f> {
 
     pub(crate) fn segments(&self) -> Vec<Segment> {
         let shifted = |field: &Field| {
-            let start = field.offset;
+            let start = field.offset();
             field
-                .layout
+                .layout()
                 .segments()
                 .into_iter()
                 .map(move |segment| Segment { offset: start + segment.offset, ..segment })
@@ -79,8 +79,8 @@ impl<'f> Builder<'f> {
     }
 
     fn build_nested(&mut self, layout: &'static Layout) -> Result<Datatype> {
-        let Kind::Opaque(lend) = layout.kind else {
-            return self.structure(&layout.segments(), layout.size);
+        let Kind::Opaque(lend) = layout.node() else {
+            return self.structure(&layout.segments(), layout.size());
         };
         let mut built = None;
         // The user's `Equivalence` impl may make a datatype, and free it after the loan.
@@ -93,22 +93,22 @@ impl<'f> Builder<'f> {
         let (reach, sent) =
             (true_bounds(self.permit, datatype)?, type_size(self.permit, datatype)?);
         if sent == 0
-            || (sent <= layout.size && reach.start >= 0 && reach.end as usize <= layout.size)
+            || (sent <= layout.size() && reach.start >= 0 && reach.end as usize <= layout.size())
         {
             return Datatype::structure(self.permit, &[Member::new(0, 1, datatype)])?
-                .with_extent(self.permit, layout.size);
+                .with_extent(self.permit, layout.size());
         }
         let holder = |field: &Field| {
             Some((
-                field.layout.path_to_opaque(&|inner| ptr::eq(inner, layout))?,
-                field.layout.name(),
+                field.layout().path_to_opaque(&|inner| ptr::eq(inner, layout))?,
+                field.layout().name(),
             ))
         };
         let (path, holder) = self.fields.iter().find_map(holder).unwrap_or_default();
         Err(ArgumentKind::Type.error(format!(
             "the `#[mpi(equivalence)]` field `{path}` of `{holder}` has {} bytes, but the datatype of \
              `{}` moves {sent} bytes at offsets {reach:?}; correct its `Equivalence` impl",
-            layout.size,
+            layout.size(),
             layout.name(),
         )))
     }

@@ -84,16 +84,16 @@ fn register_as(
     layout: &'static Layout,
 ) -> Result<DatatypeRef<'static>> {
     // A bare `bool` keeps the handle that the `mpi` crate gives it.
-    let bare_bool = matches!(layout.kind, Kind::Scalar(Scalar::Bool)) && layout.name() == "bool";
+    let bare_bool = matches!(layout.node(), Kind::Scalar(Scalar::Bool)) && layout.name() == "bool";
     if let Some(scalar) = layout.plain_number().or(bare_bool.then_some(Scalar::Bool)) {
         return Ok(ENTRIES.insert_at(id, Committed::permanent(predefined(scalar))).get());
     }
     let _lock = MpiLock::for_handles();
     let whole = [Field::new("", 0, layout)];
-    let build = || Builder::new(permit, Placement::InMemory, &whole).element(layout.size);
+    let build = || Builder::new(permit, Placement::InMemory, &whole).element(layout.size());
     // An opaque field's `Equivalence` impl may take locks and call back in, so it runs outside
     // the list's.
-    let early = layout.has_opaque.then(build).transpose()?;
+    let early = layout.has_opaque().then(build).transpose()?;
     // One thread at a time, so that each type is committed once.
     let mut listed = listed();
     if let Some(entry) = ENTRIES.get_at(id) {
@@ -102,9 +102,9 @@ fn register_as(
     let committed = early.map_or_else(build, Ok)?.commit(permit)?;
     listed.push(RegisteredType {
         name: layout.name(),
-        size: layout.size,
+        size: layout.size(),
         wire_size: type_size(permit, committed.get().into())?,
-        fingerprint: layout.fingerprint,
+        fingerprint: layout.fingerprint(),
     });
     Ok(ENTRIES.insert_at(id, committed).get())
 }

@@ -72,16 +72,19 @@ impl Layout {
     }
 
     /// The fields of a struct or tuple, in declaration order. Other kinds have none.
+    #[inline]
     pub const fn fields(&self) -> &'static [Field] {
         if let Kind::Struct { fields, .. } = self.kind { fields } else { &[] }
     }
 
     /// `align_of::<T>()`.
+    #[inline]
     pub const fn align(&self) -> usize {
         self.align
     }
 
     /// Whether the type travels as plain bytes, by `#[mpi(send_padding)]`.
+    #[inline]
     pub const fn sends_padding(&self) -> bool {
         self.send_padding
     }
@@ -89,16 +92,19 @@ impl Layout {
 
 impl Field {
     /// Its name, without `r#`. The fields of a tuple are `0`, `1` and so on.
+    #[inline]
     pub const fn name(&self) -> &'static str {
         self.name
     }
 
     /// Its distance in bytes from the start of the struct or enum.
+    #[inline]
     pub const fn offset(&self) -> usize {
         self.offset
     }
 
     /// The layout of its type.
+    #[inline]
     pub const fn layout(&self) -> &'static Layout {
         self.layout
     }
@@ -106,16 +112,19 @@ impl Field {
 
 impl Variant {
     /// Its name, without `r#`.
+    #[inline]
     pub const fn name(&self) -> &'static str {
         self.name
     }
 
     /// The bits of its tag, zero-extended: 255 for -1 under `repr(i8)`.
+    #[inline]
     pub const fn tag_bits(&self) -> u128 {
         self.discriminant
     }
 
     /// Its fields, in declaration order.
+    #[inline]
     pub const fn fields(&self) -> &'static [Field] {
         self.fields
     }

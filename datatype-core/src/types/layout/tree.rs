@@ -18,33 +18,76 @@ use crate::base::error::{Error, Result, join_path};
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     /// A function because `type_name` is not `const`.
-    pub(crate) type_name: fn() -> &'static str,
-    pub(crate) size: usize,
-    pub(crate) align: usize,
-    pub(crate) kind: Kind,
+    pub(super) type_name: fn() -> &'static str,
+    pub(super) size: usize,
+    pub(super) align: usize,
+    pub(super) kind: Kind,
     /// Travels as `size` plain bytes.
-    pub(crate) send_padding: bool,
-    pub(crate) wire_size: usize,
-    pub(crate) fingerprint: u64,
-    /// The bytes on the wire are the bytes in memory: no gaps, and in address order.
-    pub(crate) dense: bool,
-    /// Set when the type is dense and travels as a run of this one scalar.
-    pub(crate) uniform: Option<Scalar>,
-    /// Some bit patterns are no value of the type, or break a rule of it or of a part.
-    pub(crate) has_invalid_values: bool,
+    pub(super) send_padding: bool,
+    pub(super) wire_size: usize,
+    pub(super) fingerprint: u64,
+    pub(super) dense: bool,
+    pub(super) uniform: Option<Scalar>,
+    pub(super) has_invalid_values: bool,
     /// The type's own `#[mpi(validate)]`.
-    pub(crate) rule: Option<Rule>,
-    /// Some value has a byte that belongs to no field.
-    pub(crate) has_padding: bool,
-    /// Such a byte lies outside any `send_padding` type, so it must be zeroed to leave the process.
-    pub(crate) needs_clearing: bool,
-    /// The wire format has such a byte too, in the payload of an enum.
-    pub(crate) needs_clearing_on_wire: bool,
-    /// Holds an `#[mpi(equivalence)]` field at some depth.
-    pub(crate) has_opaque: bool,
+    pub(super) rule: Option<Rule>,
+    pub(super) has_padding: bool,
+    pub(super) needs_clearing: bool,
+    pub(super) needs_clearing_on_wire: bool,
+    pub(super) has_opaque: bool,
     /// Set when the type is the columns of a matrix.
     #[cfg_attr(not(feature = "npy"), allow(dead_code))]
     pub(super) matrix_rows: Option<usize>,
+}
+
+impl Layout {
+    /// As [`kind`](Self::kind), with the details that users do not see.
+    #[inline(always)]
+    pub(crate) const fn node(&self) -> Kind {
+        self.kind
+    }
+
+    /// The bytes on the wire are the bytes in memory: no gaps, and in address order.
+    #[inline(always)]
+    pub(crate) const fn dense(&self) -> bool {
+        self.dense
+    }
+
+    /// Set when the type is dense and travels as a run of this one scalar.
+    #[inline(always)]
+    pub(crate) const fn uniform(&self) -> Option<Scalar> {
+        self.uniform
+    }
+
+    /// Some bit patterns are no value of the type, or break a rule of it or of a part.
+    #[inline(always)]
+    pub(crate) const fn has_invalid_values(&self) -> bool {
+        self.has_invalid_values
+    }
+
+    /// Some value has a byte that belongs to no field.
+    #[inline(always)]
+    pub(crate) const fn has_padding(&self) -> bool {
+        self.has_padding
+    }
+
+    /// Such a byte lies outside any `send_padding` type, so it must be zeroed to leave the process.
+    #[inline(always)]
+    pub(crate) const fn needs_clearing(&self) -> bool {
+        self.needs_clearing
+    }
+
+    /// The wire format has such a byte too, in the payload of an enum.
+    #[inline(always)]
+    pub(crate) const fn needs_clearing_on_wire(&self) -> bool {
+        self.needs_clearing_on_wire
+    }
+
+    /// Holds an `#[mpi(equivalence)]` field at some depth.
+    #[inline(always)]
+    pub(crate) const fn has_opaque(&self) -> bool {
+        self.has_opaque
+    }
 }
 
 /// Calls its argument with the datatype of a type that has only the `mpi` crate's trait.
@@ -86,18 +129,18 @@ pub(crate) struct Span {
 /// One field of a [`Layout`].
 #[derive(Clone, Copy, Debug)]
 pub struct Field {
-    pub(crate) name: &'static str,
-    pub(crate) offset: usize,
-    pub(crate) layout: &'static Layout,
+    pub(super) name: &'static str,
+    pub(super) offset: usize,
+    pub(super) layout: &'static Layout,
 }
 
 /// One variant of an enum. Its fields' offsets count from the start of the enum.
 #[derive(Clone, Copy, Debug)]
 pub struct Variant {
-    pub(crate) name: &'static str,
+    pub(super) name: &'static str,
     /// The bits of the tag, zero-extended.
-    pub(crate) discriminant: u128,
-    pub(crate) fields: &'static [Field],
+    pub(super) discriminant: u128,
+    pub(super) fields: &'static [Field],
 }
 
 impl Field {
@@ -186,22 +229,30 @@ impl Layout {
 
     /// The type's name, without module paths.
     pub fn name(&self) -> String {
-        short_name((self.type_name)())
+        short_name(self.full_name())
+    }
+
+    /// The type's name, with module paths.
+    pub(crate) fn full_name(&self) -> &'static str {
+        (self.type_name)()
     }
 
     /// The bytes that one value takes in memory: `size_of::<T>()`, and the datatype's extent.
+    #[inline(always)]
     pub const fn size(&self) -> usize {
         self.size
     }
 
     /// The bytes of one value that its datatype sends. An `#[mpi(equivalence)]` field counts in
     /// full here; the [registry](crate::registered_types) has MPI's own figure.
+    #[inline(always)]
     pub const fn wire_size(&self) -> usize {
         self.wire_size
     }
 
     /// A hash of everything that two programs must agree on to exchange the type. It does not
     /// depend on the type's own name or module, nor on the release of this crate.
+    #[inline(always)]
     pub const fn fingerprint(&self) -> u64 {
         self.fingerprint
     }

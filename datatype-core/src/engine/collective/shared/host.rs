@@ -29,15 +29,15 @@ impl Host {
     ) -> Result<Self> {
         // The `mpi` crate makes, asks and frees this communicator.
         let _lock = MpiLock::take();
-        let host_comm = comm.split_shared(all.rank);
+        let host_comm = comm.split_shared(all.rank());
         if host_comm.size() == 1 {
-            return Ok(Self { ranks: vec![all.rank], segment: None });
+            return Ok(Self { ranks: vec![all.rank()], segment: None });
         }
         let host = Collective::begin::<Self>(&host_comm)?;
         // The job's other ranks may be here too, and take their shares in other communicators.
-        let outsiders = (SimpleCommunicator::world().size() as usize).saturating_sub(all.size);
-        let sharers = (host.size + outsiders).min(MOST_RANKS_ON_A_HOST).max(host.size);
-        Ok(Self { ranks: all_gather(&host, &all.rank)?, segment: find_or_make(&host, sharers)? })
+        let outsiders = (SimpleCommunicator::world().size() as usize).saturating_sub(all.size());
+        let sharers = (host.size() + outsiders).min(MOST_RANKS_ON_A_HOST).max(host.size());
+        Ok(Self { ranks: all_gather(&host, &all.rank())?, segment: find_or_make(&host, sharers)? })
     }
 
     /// Whether `rank` can open what this rank carves.

@@ -67,7 +67,7 @@ impl Segment {
     pub(super) fn allocate(host: Comm<'_>, budget: Budget) -> Result<Self> {
         let window = Window::allocate(host, budget.share())?;
         let ledger = Mutex::new(Ledger { leased: Vec::new(), budget });
-        Ok(Self { window, rank: host.rank as usize, ledger })
+        Ok(Self { window, rank: host.rank() as usize, ledger })
     }
 
     /// Collective over the window's ranks.

@@ -101,7 +101,7 @@ fn find_common(host: &Collective<'_>) -> Result<Option<Arc<Segment>>> {
     // These count as uses, so no other thread frees a window while the ranks vote for it.
     let mut mine: BTreeMap<_, _> =
         table().iter().map(|(&id, entry)| (id, Arc::clone(&entry.segment))).collect();
-    let common = count_votes(host, &mine)?.into_iter().find(|&(_, votes)| votes == host.size);
+    let common = count_votes(host, &mine)?.into_iter().find(|&(_, votes)| votes == host.size());
     Ok(common.and_then(|(id, _)| mine.remove(&id)))
 }
 
@@ -120,7 +120,7 @@ fn free_unused(host: &Collective<'_>) -> Result<()> {
     let (freed, kept): (Vec<_>, Vec<_>) = unused.into_iter().partition(is_unanimous);
     table().extend(kept);
     votes?;
-    freed.into_iter().try_for_each(|(_, entry)| entry.free(host.permit))
+    freed.into_iter().try_for_each(|(_, entry)| entry.free(host.permit()))
 }
 
 fn make(host: &Collective<'_>, sharers: usize) -> Result<Option<Arc<Segment>>> {
@@ -137,7 +137,7 @@ fn make(host: &Collective<'_>, sharers: usize) -> Result<Option<Arc<Segment>>> {
     let Some(segment) = segment.ok().filter(|_| any_failed == 0).map(Arc::new) else {
         return Ok(None);
     };
-    table().insert(id, Entry { segment: Arc::clone(&segment), ranks: host.size, _slot: slot });
+    table().insert(id, Entry { segment: Arc::clone(&segment), ranks: host.size(), _slot: slot });
     Ok(Some(segment))
 }
 

@@ -136,7 +136,7 @@ impl Expected {
     }
 
     pub(crate) fn of_shapes(shares: &Shares) -> Self {
-        let len = shares.iter().map(|(_, shape)| shape.end).max().unwrap_or(0);
+        let len = shares.iter().map(|(_, shape)| shape.end()).max().unwrap_or(0);
         Self { len, may_be_longer: true, blocks: Vec::new() }
     }
 

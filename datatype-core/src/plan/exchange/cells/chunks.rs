@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::buffer::Buffer;
 use crate::base::error::{ArgumentKind, Result};
+use crate::base::memory::Allocation;
 use crate::cells::geometry::{Cutter, Shape};
 use crate::cells::pack::Element;
 use crate::cells::selection::ElementType;
@@ -113,14 +113,14 @@ impl Chunks {
     ) -> Result<Arc<Self>> {
         let bytes = packer.message_bytes(shapes, arrays)?;
         // Cutting takes time and memory, so first refuse a message that could never be allocated.
-        Buffer::new(bytes)?;
+        Allocation::at_cache_line(bytes)?;
         let len = bytes / packer.wire_size;
         let chunk_len = (CHUNK_BYTES / packer.wire_size).clamp(1, len);
         Ok(Arc::new(Self {
             packer: packer.clone(),
             side,
             is_lent: AtomicBool::new(false),
-            cuts: cut_up(shapes, arrays, packer.element().size, chunk_len),
+            cuts: cut_up(shapes, arrays, packer.element().size(), chunk_len),
             len,
             bytes,
             chunk_bytes: chunk_len * packer.wire_size,
@@ -170,12 +170,12 @@ fn cut_up(shapes: &[Shape], arrays: usize, element_size: usize, chunk_len: usize
         for shape in shapes {
             let cutter = Cutter::new(shape);
             let mut done = 0;
-            while done < shape.len {
+            while done < shape.len() {
                 if cuts.last().is_none_or(|last| last.len == chunk_len) {
                     cuts.push(Cut { parts: Vec::with_capacity(1), len: 0 });
                 }
                 let cut = cuts.last_mut().expect("one has been added");
-                let taken = (chunk_len - cut.len).min(shape.len - done);
+                let taken = (chunk_len - cut.len).min(shape.len() - done);
                 cutter.cut(done..done + taken, &mut |shift, shape| {
                     cut.parts.push(ChunkPart {
                         array,
@@ -202,28 +202,29 @@ pub(crate) struct Packer {
 
 impl Packer {
     pub(crate) fn new(permit: Permit, element_type: Arc<ElementType>) -> Result<Self> {
-        element_type.element.check_clearable()?;
-        let wire_size = match element_type.element.has_opaque {
+        element_type.element().check_clearable()?;
+        let wire_size = match element_type.element().has_opaque() {
             true => type_size(permit, element_type.in_memory().into())?,
-            false => element_type.element.wire_size,
+            false => element_type.element().wire_size(),
         };
         // Open MPI matches bytes with any datatype, and moves them faster than a struct without gaps.
-        let Element { has_opaque, uniform, .. } = element_type.element;
-        let goes_as_bytes = has_opaque || uniform.is_none() && !Library::current().is_mpich();
+        let element = element_type.element();
+        let goes_as_bytes =
+            element.has_opaque() || element.uniform().is_none() && !Library::current().is_mpich();
         Ok(Self { element_type, wire_size, goes_as_bytes })
     }
 
     #[inline]
     pub(crate) fn element(&self) -> &Element {
-        &self.element_type.element
+        self.element_type.element()
     }
 
     /// The size of a message of `shapes` from each of `arrays`.
     fn message_bytes(&self, shapes: &[Shape], arrays: usize) -> Result<usize> {
-        let len = shapes.iter().fold(0, |len, shape| shape.len.saturating_add(len));
-        let end = shapes.iter().map(|shape| shape.end).max().unwrap_or(0);
+        let len = shapes.iter().fold(0, |len, shape| shape.len().saturating_add(len));
+        let end = shapes.iter().map(|shape| shape.end()).max().unwrap_or(0);
         let bytes = len.saturating_mul(arrays).saturating_mul(self.wire_size);
-        if bytes.max(end.saturating_mul(self.element().size)) > MOST_BYTES {
+        if bytes.max(end.saturating_mul(self.element().size())) > MOST_BYTES {
             return Err(ArgumentKind::TooLarge.error(format!(
                 "{len} elements of `{}`, from a slice of {end}, are past the limit of {MOST_BYTES} \
                  bytes; counts and indices are in elements",

@@ -1,17 +1,17 @@
 //! Moves a chunk between the wire and the user's cells. Apart from MPI, only this code touches them.
 
-use std::slice;
 use std::sync::Arc;
+use std::{ptr, slice};
 
 use mpi::Rank;
 
-use super::buffer::CACHE_LINE;
-use super::chunks::{Chunk, Packer};
+use super::chunks::{Chunk, Chunks, Packer};
 use super::lending::{Cells, SourceCells, TargetCells, TypedCells};
 use crate::base::error::{Error, Fault, Result};
-use crate::base::memory::{Byte, Scratch, Written};
+use crate::base::memory::{Allocation, Byte, CACHE_LINE, Scratch, Written};
 use crate::cells::geometry::{Leaf, Run, Shape};
 use crate::cells::pack::{Direction, Whole, copy_item};
+use crate::cells::selection::ElementType;
 use crate::engine::ffi::Comm;
 use crate::types::datatype::MpiDatatype;
 
@@ -24,9 +24,65 @@ const BYPASS_BYTES: usize = 16;
 /// Bytes that start with a chunk from `source`, which has yet to be checked.
 #[derive(Clone, Copy)]
 pub(crate) struct Arrived<'a> {
-    pub(crate) source: Rank,
-    pub(crate) wire: &'a [Byte],
-    pub(crate) written: Written,
+    source: Rank,
+    wire: &'a [Byte],
+    /// Set if this rank has packed them itself. They are then whole elements of this type, whose
+    /// padding may be uninitialised. Otherwise every byte is initialised.
+    packed_as: Option<&'a ElementType>,
+}
+
+/// What a rank sends to itself, and a buffer that can hold it all.
+pub(crate) struct OwnCells {
+    chunks: Arc<Chunks>,
+    buffer: Allocation,
+    /// The buffer holds every chunk.
+    is_packed: bool,
+}
+
+impl OwnCells {
+    pub(crate) fn new(chunks: Arc<Chunks>) -> Result<Self> {
+        Ok(Self { buffer: Allocation::at_cache_line(chunks.bytes)?, chunks, is_packed: false })
+    }
+
+    #[inline]
+    pub(crate) fn chunks(&self) -> &Chunks {
+        &self.chunks
+    }
+
+    /// Copies every chunk to the buffer, for [`packed`](Self::packed) to give later.
+    #[inline]
+    pub(crate) fn pack_all(&mut self, comm: Comm<'_>, cells: &SourceCells<'_>) -> Result<()> {
+        self.is_packed = false;
+        cells.pack_all(comm, &self.chunks, self.buffer.bytes_mut())?;
+        self.is_packed = true;
+        Ok(())
+    }
+
+    /// `source` is this rank.
+    ///
+    /// # Panics
+    /// Unless the last packing was of [all](Self::pack_all), and succeeded.
+    #[inline]
+    pub(crate) fn packed(&self, source: Rank) -> Arrived<'_> {
+        assert!(self.is_packed);
+        let packed_as = Some(&*self.chunks.packer.element_type);
+        Arrived { source, wire: self.buffer.bytes(), packed_as }
+    }
+
+    /// Copies the `nth` chunk to the buffer.
+    #[inline]
+    pub(crate) fn pack(
+        &mut self,
+        comm: Comm<'_>,
+        cells: &SourceCells<'_>,
+        nth: usize,
+    ) -> Result<Arrived<'_>> {
+        self.is_packed = false;
+        let chunk = self.chunks.get(nth);
+        let wire = &mut self.buffer.bytes_mut()[..chunk.bytes()];
+        cells.pack(comm, chunk, wire)?;
+        Ok(Arrived { source: comm.rank(), wire, packed_as: Some(&chunk.packer().element_type) })
+    }
 }
 
 impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
@@ -42,12 +98,12 @@ impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
         for (slice, shape) in self.parts(chunk) {
             // SAFETY: the caller's promise, and that of `parts`.
             unsafe {
-                match packer.element().has_opaque {
+                match packer.element().has_opaque() {
                     false => packer.element().copy(direction, shape, slice, wire),
                     true => copy_opaque(comm, packer, direction, shape, slice, wire)?,
                 }
             }
-            wire = wire.wrapping_add(shape.len * packer.wire_size);
+            wire = wire.wrapping_add(shape.len() * packer.wire_size);
         }
         Ok(())
     }
@@ -65,7 +121,7 @@ unsafe fn copy_opaque(
     mut wire: *mut u8,
 ) -> Result<()> {
     let failure = shape.find_run(|run| {
-        let first = run.start * packer.element().size;
+        let first = run.start * packer.element().size();
         let bytes = run.len * packer.wire_size;
         let items = (slice.wrapping_add(first), run.len, packer.element_type.in_memory());
         let at = wire;
@@ -79,15 +135,26 @@ unsafe fn copy_opaque(
 impl SourceCells<'_> {
     /// Writes the chunk at the start of `wire`.
     #[inline(always)]
-    pub(crate) fn pack(
+    pub(crate) fn pack(&self, comm: Comm<'_>, chunk: Chunk<'_>, wire: &mut [Byte]) -> Result<()> {
+        let wire = wire[..chunk.bytes()].as_mut_ptr().cast();
+        // SAFETY: the bytes are exclusively borrowed.
+        unsafe { self.copy(comm, chunk, wire) }
+    }
+
+    /// Writes the chunks side by side, from the start of `wire`.
+    #[inline(always)]
+    pub(crate) fn pack_all(
         &self,
         comm: Comm<'_>,
-        chunk: Chunk<'_>,
+        chunks: &Chunks,
         wire: &mut [Byte],
-    ) -> Result<Written> {
-        let wire = wire[..chunk.bytes()].as_mut_ptr().cast();
-        // SAFETY: the bytes are exclusively borrowed, and get all of each value but its padding.
-        unsafe { self.copy(comm, chunk, wire).map(|()| Written::new()) }
+    ) -> Result<()> {
+        let mut at = 0;
+        for chunk in chunks.iter() {
+            self.pack(comm, chunk, &mut wire[at..])?;
+            at += chunk.bytes();
+        }
+        Ok(())
     }
 
     /// As [`pack`](Self::pack), but without bringing `wire` into cache. That and `staging` are
@@ -103,7 +170,7 @@ impl SourceCells<'_> {
         let lines = chunk.bytes().next_multiple_of(CACHE_LINE);
         let mut wire = wire[..lines].as_mut_ptr().cast::<u8>();
         assert!(lines > 0 && wire.addr().is_multiple_of(BYPASS_BYTES));
-        let has_long_runs = |(_, shape): (_, &Shape)| match shape.leaf {
+        let has_long_runs = |(_, shape): (_, &Shape)| match shape.leaf() {
             Leaf::One(run) => {
                 run.len * size >= LONG_RUN && (run.len * size).is_multiple_of(BYPASS_BYTES)
             }
@@ -112,7 +179,7 @@ impl SourceCells<'_> {
         // SAFETY: the copies add up to at most `lines`, and each is a whole number of units, so the
         // next is aligned. The fence, which every such processor has, comes before `wire` is used.
         unsafe {
-            if chunk.packer().element().dense && self.parts(chunk).all(has_long_runs) {
+            if chunk.packer().element().dense() && self.parts(chunk).all(has_long_runs) {
                 for (slice, shape) in self.parts(chunk) {
                     shape.each_run(|Run { start, len }| {
                         copy_past_cache(slice.wrapping_add(start * size), wire, len * size);
@@ -131,12 +198,12 @@ impl SourceCells<'_> {
 
     /// The chunk, if it needs no packing. `source` is this rank.
     #[inline]
-    pub(crate) fn as_arrived(&self, source: Rank, chunk: Chunk<'_>) -> Option<Arrived<'_>> {
+    pub(crate) fn as_arrived<'a>(&'a self, source: Rank, chunk: Chunk<'a>) -> Option<Arrived<'a>> {
         let block = self.block(chunk)?;
         // SAFETY: a block is dense values, and only cells of the other side are written.
         unsafe {
             let wire = slice::from_raw_parts(block.cast(), chunk.bytes());
-            Some(Arrived { source, wire, written: Written::new() })
+            Some(Arrived { source, wire, packed_as: Some(&chunk.packer().element_type) })
         }
     }
 }
@@ -172,35 +239,60 @@ unsafe fn copy_past_cache(from: *const u8, to: *mut u8, bytes: usize) {
     }
 }
 
-impl Arrived<'_> {
-    /// The address of the chunk's values, if they are valid.
+impl<'a> Arrived<'a> {
+    /// Bytes from another process.
     #[inline(always)]
-    fn checked(self, comm: Comm<'_>, chunk: Chunk<'_>) -> Result<*mut u8> {
-        let wire = &self.wire[..chunk.bytes()];
-        if chunk.packer().element().has_invalid_values {
-            Self { wire, ..self }.check(comm, chunk)?;
-        }
-        Ok(wire.as_ptr().cast_mut().cast())
+    pub(crate) fn received(source: Rank, bytes: &'a [u8]) -> Self {
+        Self { source, wire: Written::initialised(bytes).0, packed_as: None }
     }
 
-    fn check(self, comm: Comm<'_>, chunk: Chunk<'_>) -> Result<()> {
-        let Self { source, wire, written } = self;
+    /// Takes the bytes of `chunk` off the front.
+    ///
+    /// # Panics
+    /// If there are too few, or they were packed from another type.
+    #[inline(always)]
+    pub(crate) fn take(&mut self, chunk: Chunk<'_>) -> Self {
+        let wanted = &*chunk.packer().element_type;
+        assert!(self.packed_as.is_none_or(|packed_as| ptr::eq(packed_as, wanted)));
+        let (wire, rest) = self.wire.split_at(chunk.bytes());
+        self.wire = rest;
+        Self { wire, ..*self }
+    }
+
+    /// The address of the chunk's values, if they are valid.
+    #[inline(always)]
+    fn checked(mut self, comm: Comm<'_>, chunk: Chunk<'_>) -> Result<*mut u8> {
+        let taken = self.take(chunk);
+        if chunk.packer().element().has_invalid_values() {
+            // SAFETY: they have been taken for this chunk.
+            unsafe { taken.check(comm, chunk) }?;
+        }
+        Ok(taken.wire.as_ptr().cast_mut().cast())
+    }
+
+    /// # Safety
+    /// The bytes were [taken](Self::take) for `chunk`.
+    unsafe fn check(self, comm: Comm<'_>, chunk: Chunk<'_>) -> Result<()> {
+        let Self { source, wire, .. } = self;
         let packer = chunk.packer();
         let element = packer.element();
         let item = packer.element_type.in_memory();
         let blame = |fault: Fault| -> Error { fault.blame(element.description(), source, None) };
-        if !element.has_opaque {
-            return element.check(wire, chunk.len(), written).map_err(blame);
+        if !element.has_opaque() {
+            // SAFETY: only the padding of this very type may be uninitialised.
+            return unsafe { element.check(wire, chunk.len()) }.map_err(blame);
         }
         // Only MPI can find the fields, so each element is unpacked beside its place first.
-        let mut value = Scratch::try_new(element.size)?;
+        let mut value = Scratch::try_new(element.size())?;
         wire.chunks(packer.wire_size).try_for_each(|packed| {
             let to = (value.as_mut_ptr().cast(), 1, item);
             let from = (packed.as_ptr().cast_mut().cast(), packed.len());
             // SAFETY: the scratch space has the element's size, and MPI fills all its members.
             unsafe { comm.copy_items(Direction::Unpack, to, from) }?;
-            element.members.iter().try_for_each(|member| {
-                member.layout.check(&value[member.offset..], written).map_err(blame)
+            element.members().iter().try_for_each(|member| {
+                // SAFETY: MPI has just filled the member.
+                unsafe { member.layout().check(&value[member.offset()..], Written::new()) }
+                    .map_err(blame)
             })
         })
     }
@@ -247,14 +339,14 @@ impl<T: MpiDatatype> TypedCells<'_, T> {
         let is_whole = element.is_whole();
         let mut wire = from.checked(comm, chunk)?;
         let spare = spare[..size_of::<T>()].as_mut_ptr().cast::<T>();
-        assert!(spare.is_aligned() && !T::LAYOUT.has_opaque);
+        assert!(spare.is_aligned() && !T::LAYOUT.has_opaque());
         for (owners, shape) in self.cells().parts(chunk) {
             let owners = owners.cast::<T>();
             let combine = &mut *combine;
             let mut next = wire;
-            wire = wire.wrapping_add(shape.len * element.wire_size);
+            wire = wire.wrapping_add(shape.len() * element.wire_size());
             // The closures own their cursors, which keeps those in registers.
-            if const { T::LAYOUT.dense } && is_whole && next.cast::<T>().is_aligned() {
+            if const { T::LAYOUT.dense() } && is_whole && next.cast::<T>().is_aligned() {
                 // SAFETY: the owners are exclusively borrowed, and the wire has a valid value for
                 // each. A dense value is the same there.
                 shape.each_run(move |Run { start, len }| unsafe {
@@ -270,13 +362,13 @@ impl<T: MpiDatatype> TypedCells<'_, T> {
                     // be replaced, and which is never dropped.
                     unsafe {
                         if is_whole {
-                            copy_item::<Whole<T>, false>(spare.cast(), next, element.wire_size);
+                            copy_item::<Whole<T>, false>(spare.cast(), next, element.wire_size());
                         } else {
                             spare.copy_from_nonoverlapping(owner, 1);
                             element.copy_run(Direction::Unpack, 1, spare.cast(), next);
                         }
                         combine(&mut *owner, &*spare);
-                        next = next.add(element.wire_size);
+                        next = next.add(element.wire_size());
                     }
                 }
             });

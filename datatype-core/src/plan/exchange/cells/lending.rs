@@ -39,23 +39,24 @@ impl<T> ElementOf<T> {
     where
         T: MpiDatatype,
     {
-        let element_type = Arc::clone(&CompiledSelection::of_slices::<T>()?.element_type);
+        let element_type = Arc::clone(&CompiledSelection::of_slices::<T>()?.element_type());
         Ok(Self { element_type, of: PhantomData })
     }
 
     pub(crate) fn fields(fields: &Selection<T>) -> Result<Self> {
-        let CompiledSelection { element_type, shaped: None, .. } = fields.compiled() else {
+        if fields.compiled().shape().is_some() {
             return Err(ArgumentKind::Type.error(
                 "a plan finds its own elements, so it takes a selection of fields without a shape; \
                  give shapes to `build`",
             ));
-        };
-        element_type.element.check_writable()?;
+        }
+        let element_type = fields.compiled().element_type();
+        element_type.element().check_writable()?;
         Ok(Self { element_type: Arc::clone(element_type), of: PhantomData })
     }
 
     pub(crate) fn description(&self) -> String {
-        self.element_type.element.description()
+        self.element_type.element().description()
     }
 
     pub(crate) fn packer(&self, permit: Permit) -> Result<Packer> {
@@ -105,8 +106,8 @@ impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
     pub(crate) fn block(&self, chunk: Chunk<'_>) -> Option<*mut u8> {
         let [part] = chunk.parts(self.key) else { return None };
         let element = chunk.packer().element();
-        let run = part.shape.as_run().filter(|_| element.dense && !self.may_meet)?;
-        Some(self.slice(part).wrapping_add(run.start * element.size))
+        let run = part.shape.as_run().filter(|_| element.dense() && !self.may_meet)?;
+        Some(self.slice(part).wrapping_add(run.start * element.size()))
     }
 
     /// Lends the cells of `chunks` in the first array, if they are apart from the other side.
@@ -142,7 +143,7 @@ impl SideShapes {
         let arrays = side.starts.len();
         let mut links = BTreeMap::new();
         for (rank, shapes) in by_rank(shares).into_iter().filter(|_| packer.wire_size > 0) {
-            assert!(shapes.iter().all(|shape| shape.end <= side.expected.len));
+            assert!(shapes.iter().all(|shape| shape.end() <= side.expected.len));
             links.insert(rank, LinkShapes::new(packer, shapes, arrays, side.key)?);
         }
         let array_bytes = side.expected.len.saturating_mul(arrays).saturating_mul(size_of::<T>());

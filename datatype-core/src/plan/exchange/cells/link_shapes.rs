@@ -16,7 +16,7 @@ use crate::runtime::ffi::{Committed, Datatype, Member, Permit, Quirk};
 /// For each rank, the shapes that are not empty.
 pub(crate) fn by_rank(shares: &Shares) -> BTreeMap<Rank, Vec<Shape>> {
     let mut shapes = BTreeMap::<_, Vec<_>>::new();
-    for (rank, shape) in shares.iter().filter(|(_, shape)| shape.len > 0) {
+    for (rank, shape) in shares.iter().filter(|(_, shape)| shape.len() > 0) {
         shapes.entry(*rank as Rank).or_default().push(shape.clone());
     }
     shapes
@@ -63,20 +63,20 @@ impl LinkShapes {
     pub(crate) fn in_place(&self, permit: Permit, receives: bool, by_datatype: bool) -> InPlace {
         let element = self.chunks.packer.element();
         // Values that may be invalid must be checked in a buffer, before they reach the array.
-        if self.arrays > 1 || element.has_opaque || receives && element.has_invalid_values {
+        if self.arrays > 1 || element.has_opaque() || receives && element.has_invalid_values() {
             return InPlace::No;
         }
         // Only packing zeroes what an enum leaves unused.
-        if element.needs_clearing {
+        if element.needs_clearing() {
             return InPlace::No;
         }
         if let [shape] = &self.shapes[..]
-            && let Some(run) = shape.as_run().filter(|_| element.dense)
+            && let Some(run) = shape.as_run().filter(|_| element.dense())
         {
-            return InPlace::Block { first_byte: run.start * element.size };
+            return InPlace::Block { first_byte: run.start * element.size() };
         }
         let may_be_cut =
-            receives && element.uniform.is_none() && Quirk::NeedsWholeNumbers.applies();
+            receives && element.uniform().is_none() && Quirk::NeedsWholeNumbers.applies();
         if may_be_cut || !by_datatype {
             return InPlace::No;
         }
@@ -93,17 +93,17 @@ impl LinkShapes {
     fn describe(&self, permit: Permit) -> Result<InPlace> {
         let shapes = &self.shapes;
         let element_type = &self.chunks.packer.element_type;
-        let size = element_type.element.size;
+        let size = element_type.element().size();
         let item = element_type.in_memory();
-        let low = shapes.iter().map(|shape| shape.low).min().unwrap_or(0);
+        let low = shapes.iter().map(|shape| shape.low()).min().unwrap_or(0);
         let parts = shapes.iter().map(|shape| shaped_datatype(permit, shape, size, item.into()));
         let mut parts = parts.collect::<Result<Vec<_>>>()?;
         let whole = if parts.len() == 1 {
             parts.remove(0)
         } else {
             let placed = shapes.iter().zip(&parts);
-            let members =
-                placed.map(|(shape, part)| Member::new((shape.low - low) * size, 1, part.as_ref()));
+            let members = placed
+                .map(|(shape, part)| Member::new((shape.low() - low) * size, 1, part.as_ref()));
             Datatype::structure(permit, &Vec::from_iter(members))?
         };
         Ok(InPlace::Scattered { datatype: Arc::new(whole.commit(permit)?), first_byte: low * size })

@@ -99,7 +99,7 @@ impl Links {
         for link in incoming {
             let rank = link.channel.rank;
             let received = link.channel.chunks.len;
-            let sent = link.own.as_ref().map_or(0, |own| own.chunks.len);
+            let sent = link.own.as_ref().map_or(0, |own| own.chunks().len);
             let transport = transport(&link.channel);
             all.insert(rank, Neighbour { rank, sent, received, transport });
         }

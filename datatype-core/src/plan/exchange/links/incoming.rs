@@ -1,12 +1,9 @@
 //! What one rank receives from one neighbour, or from itself.
 
-use std::sync::Arc;
-
 use mpi::Rank;
 
 use super::channel::Channel;
-use crate::base::memory::Written;
-use crate::plan::exchange::cells::{Arrived, Buffer, Chunk, Chunks};
+use crate::plan::exchange::cells::{Arrived, Chunk, OwnCells};
 use crate::plan::exchange::direction::RECEIVER;
 use crate::plan::exchange::step::{Delivery, Notice, Step};
 use crate::plan::exchange::transport::{Carrier, Contents};
@@ -23,13 +20,7 @@ pub(super) enum Receiving {
     /// This chunk is the next from this rank's own cells.
     Own(usize),
     /// All of this rank's own cells have been copied to their buffer.
-    OwnCopy(Written),
-}
-
-/// What a rank sends to itself.
-pub(crate) struct OwnCells {
-    pub(crate) chunks: Arc<Chunks>,
-    pub(crate) buffer: Buffer,
+    OwnCopy,
 }
 
 pub(crate) struct IncomingLink {
@@ -66,8 +57,10 @@ impl IncomingLink {
             }
             (None, None) => self.post(step),
             (None, Some(_)) if !step.is_deferred => Receiving::Own(0),
-            (None, Some(OwnCells { chunks, buffer })) => {
-                step.pack_all(chunks, buffer.bytes()).map_or(Receiving::Done, Receiving::OwnCopy)
+            (None, Some(own)) => {
+                let packed =
+                    step.source.and_then(|cells| step.note(own.pack_all(step.comm, cells)));
+                packed.map_or(Receiving::Done, |()| Receiving::OwnCopy)
             }
         };
     }
@@ -100,8 +93,8 @@ impl IncomingLink {
         };
         self.state = match (self.state, &mut self.channel.ring, &mut self.own) {
             (Receiving::Chunk(nth), Some(ring), ..) => {
-                let contents = ring.receive(nth + 1 == chunks.count(), |wire, written| {
-                    step.deliver(chunks.get(nth), Arrived { source, wire, written });
+                let contents = ring.receive(nth + 1 == chunks.count(), |wire| {
+                    step.deliver(chunks.get(nth), Arrived::received(source, wire));
                 });
                 if let Some(contents) = contents {
                     if contents == Contents::Failure {
@@ -122,8 +115,8 @@ impl IncomingLink {
                 own.copy(step, source, nth, chunks.get(nth));
                 after(nth, Receiving::Own)
             }
-            (Receiving::OwnCopy(written), _, Some(own)) => {
-                step.deliver_all(chunks, Arrived { source, wire: own.buffer.bytes(), written });
+            (Receiving::OwnCopy, _, Some(own)) => {
+                step.deliver_all(chunks, own.packed(source));
                 Receiving::Done
             }
             (Receiving::Undecided(number), Some(ring), ..) => match ring.carrier(number) {
@@ -153,17 +146,15 @@ impl OwnCells {
     #[inline]
     fn copy(&mut self, step: &mut Step<'_>, rank: Rank, nth: usize, to: Chunk<'_>) {
         let Some(source) = step.source else { return };
-        let from = self.chunks.get(nth);
+        let from = self.chunks().get(nth);
         if let Delivery::Replace(target) = step.delivery
             && let Some(packed) = target.pack_from(step.comm, source, from, to)
         {
             step.note(packed);
         } else if let Some(block) = source.as_arrived(rank, from) {
             step.deliver(to, block);
-        } else if let wire = self.buffer.bytes()
-            && let Some(written) = step.pack(from, wire)
-        {
-            step.deliver(to, Arrived { source: rank, wire, written });
+        } else if let Some(packed) = step.note(self.pack(step.comm, source, nth)) {
+            step.deliver(to, packed);
         }
     }
 }

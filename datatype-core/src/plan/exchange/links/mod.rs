@@ -10,7 +10,7 @@ mod outgoing;
 
 pub(super) use both_ways::Links;
 pub(super) use channel::Channel;
-pub(super) use incoming::{IncomingLink, OwnCells};
+pub(super) use incoming::IncomingLink;
 pub(super) use lifetime::{OpenLinks, Tags, release_closed};
 pub use neighbour::{Neighbour, Transport};
 pub(super) use one_way::OneWay;

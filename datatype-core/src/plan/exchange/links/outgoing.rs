@@ -2,7 +2,7 @@
 
 use super::channel::Channel;
 use crate::base::error::Result;
-use crate::plan::exchange::cells::{Buffer, CACHE_LINE};
+use crate::base::memory::{Allocation, CACHE_LINE};
 use crate::plan::exchange::direction::SENDER;
 use crate::plan::exchange::step::{Notice, Step};
 use crate::plan::exchange::transport::Carrier;
@@ -20,7 +20,7 @@ pub(super) enum Sending {
 pub(crate) struct OutgoingLink {
     pub(crate) channel: Channel<SENDER>,
     /// For one chunk on its way past the cache.
-    staging: Buffer,
+    staging: Allocation,
     pub(super) state: Sending,
     /// The neighbour is known to have dropped its plan.
     pub(crate) is_deserted: bool,
@@ -28,7 +28,8 @@ pub(crate) struct OutgoingLink {
 
 impl OutgoingLink {
     pub(crate) fn new(channel: Channel<SENDER>) -> Result<Self> {
-        let staging = Buffer::new(channel.chunks.chunk_bytes.next_multiple_of(CACHE_LINE))?;
+        let staging =
+            Allocation::at_cache_line(channel.chunks.chunk_bytes.next_multiple_of(CACHE_LINE))?;
         Ok(Self { channel, staging, state: Sending::Done, is_deserted: false })
     }
 
@@ -71,7 +72,7 @@ impl OutgoingLink {
                 let is_last = nth + 1 == chunks.count();
                 let has_room = ring.send(is_last, |wire, bypasses| match step.source {
                     Some(source) if bypasses => {
-                        let staging = self.staging.bytes();
+                        let staging = self.staging.bytes_mut();
                         step.note(source.pack_past_cache(step.comm, chunk, wire, staging)).is_some()
                     }
                     _ => step.pack(chunk, wire).is_some(),

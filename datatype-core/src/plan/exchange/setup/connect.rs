@@ -10,10 +10,10 @@ use super::ring_sizing::{RingSizing, fewest_slots};
 use crate::base::error::Result;
 use crate::engine::collective::{Collective, Host};
 use crate::engine::transfer::Route;
-use crate::plan::exchange::cells::{Buffer, LinkShapes, SideShapes};
+use crate::plan::exchange::cells::{LinkShapes, OwnCells, SideShapes};
 use crate::plan::exchange::direction::{Direction, Directions, Sides};
 use crate::plan::exchange::links::{
-    Channel, IncomingLink, Links, OneWay, OpenLinks, OutgoingLink, OwnCells, Tags,
+    Channel, IncomingLink, Links, OneWay, OpenLinks, OutgoingLink, Tags,
 };
 use crate::plan::exchange::transport::{Ring, receipt_period};
 use crate::runtime::ffi::Permit;
@@ -43,10 +43,10 @@ impl Unconnected {
         sides: Sides<SideShapes>,
     ) -> Result<Self> {
         let ways = Directions {
-            forward: one_way(collective.rank, &sides, Direction::Forward)?,
-            backward: one_way(collective.rank, &sides, Direction::Backward)?,
+            forward: one_way(collective.rank(), &sides, Direction::Forward)?,
+            backward: one_way(collective.rank(), &sides, Direction::Backward)?,
         };
-        Ok(Self { ways, sides, settings, tags: Tags::reserve(collective.permit)? })
+        Ok(Self { ways, sides, settings, tags: Tags::reserve(collective.permit())? })
     }
 
     /// Whether this rank has a use for shared memory.
@@ -71,7 +71,7 @@ impl Unconnected {
         let theirs = introduction::swap(collective, &mine)?;
         for direction in Direction::BOTH {
             let meeting = Meeting {
-                permit: collective.permit,
+                permit: collective.permit(),
                 host,
                 route: self.settings.route,
                 direction,
@@ -195,7 +195,7 @@ fn one_way(own_rank: Rank, sides: &Sides<SideShapes>, direction: Direction) -> R
     for (&rank, shapes) in &sides.received(direction).links {
         incoming.push(if rank == own_rank {
             let chunks = sent[&rank].chunks();
-            let own = OwnCells { buffer: Buffer::new(chunks.bytes)?, chunks };
+            let own = OwnCells::new(chunks)?;
             IncomingLink::new(Channel::to_itself(rank, shapes.chunks()), Some(own))
         } else {
             IncomingLink::new(Channel::to_neighbour(rank, shapes.chunks())?, None)

@@ -8,10 +8,11 @@ use mpi::topology::Communicator;
 
 use super::connect::{Settings, Unconnected};
 use crate::base::error::{ArgumentKind, Result};
+use crate::base::memory::Allocation;
 use crate::cells::geometry::{Block, Decomposition, Pattern, Shares, Wanted};
 use crate::engine::collective::{Collective, Extremes, Terms};
 use crate::engine::ffi::Flow;
-use crate::plan::exchange::cells::{Buffer, ElementOf, Expected, Packer, PlanSide, by_rank};
+use crate::plan::exchange::cells::{ElementOf, Expected, Packer, PlanSide, by_rank};
 use crate::plan::exchange::direction::Sides;
 use crate::plan::exchange::links::release_closed;
 use crate::plan::exchange::plan::Exchange;
@@ -48,7 +49,7 @@ impl<T> Proposal<T> {
     ) -> Result<Exchange<T>> {
         Collective::run::<T, _>(comm, |collective| {
             let build = self.agree(collective)?;
-            release_closed(collective.permit);
+            release_closed(collective.permit());
             let blueprint = draw(&build)?;
             build.finish(comm, blueprint)
         })
@@ -65,7 +66,7 @@ impl<T> Proposal<T> {
                 return Err(ArgumentKind::Length
                     .error(format!("a plan takes from 1 to {MOST_ARRAYS} arrays, not {arrays}")));
             }
-            fingerprint = fingerprint_of(&element.packer(collective.permit)?, arrays, &details);
+            fingerprint = fingerprint_of(&element.packer(collective.permit())?, arrays, &details);
             description = format!("{arrays} x {}{details}", element.description());
             Ok(element)
         });
@@ -83,7 +84,7 @@ impl<T> Proposal<T> {
 }
 
 fn fingerprint_of(packer: &Packer, arrays: usize, details: &str) -> u64 {
-    let members = packer.element().members.iter().map(|member| member.layout.fingerprint);
+    let members = packer.element().members().iter().map(|member| member.layout().fingerprint());
     let words = members
         .chain(details.bytes().map(u64::from))
         .chain([arrays as u64, packer.wire_size as u64]);
@@ -102,12 +103,12 @@ pub(crate) struct Build<'c, T> {
 struct Prepared<T> {
     links: Unconnected,
     sides: Sides<PlanSide<T>>,
-    spare: Buffer,
+    spare: Allocation,
 }
 
 impl<T> Build<'_, T> {
     pub(crate) fn rank(&self) -> usize {
-        self.collective.rank as usize
+        self.collective.rank() as usize
     }
 
     pub(crate) fn gather(&self, block: &Block) -> Result<Decomposition> {
@@ -158,11 +159,11 @@ impl<T> Build<'_, T> {
     fn prepare(&self, Blueprint { pattern, expected }: Blueprint) -> Result<Prepared<T>> {
         let Self { collective, element, settings, .. } = self;
         let (sides, shapes) =
-            PlanSide::pair(collective.permit, element, settings.arrays, &pattern, expected)?;
+            PlanSide::pair(collective.permit(), element, settings.arrays, &pattern, expected)?;
         Ok(Prepared {
             links: Unconnected::new(collective, *settings, shapes)?,
             sides,
-            spare: Buffer::aligned(size_of::<T>(), align_of::<T>())?,
+            spare: Allocation::aligned(size_of::<T>(), align_of::<T>())?,
         })
     }
 
@@ -185,5 +186,5 @@ impl<T> Build<'_, T> {
 
 fn lengths_by_rank(shares: &Shares) -> BTreeMap<Rank, Vec<usize>> {
     let shapes = by_rank(shares).into_iter();
-    shapes.map(|(rank, shapes)| (rank, shapes.iter().map(|shape| shape.len).collect())).collect()
+    shapes.map(|(rank, shapes)| (rank, shapes.iter().map(|shape| shape.len()).collect())).collect()
 }

@@ -13,9 +13,9 @@ use mpi::{Rank, Tag};
 
 use super::receipts::Receipts;
 use crate::base::error::Result;
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::{Allocation, Byte, assume_initialised};
 use crate::engine::ffi::{Comm, Items, Readable, Region, Request};
-use crate::plan::exchange::cells::{Arrived, Buffer, Chunks, InPlace, LinkShapes, Loan};
+use crate::plan::exchange::cells::{Arrived, Chunks, InPlace, LinkShapes, Loan};
 use crate::plan::exchange::direction::{RECEIVER, SENDER};
 use crate::plan::exchange::step::{Notice, Step};
 use crate::runtime::ffi::{Permit, predefined};
@@ -43,14 +43,14 @@ impl LinkTags {
 struct Sink {
     /// Declared before the memory that it uses.
     request: Request,
-    buffer: Buffer,
+    buffer: Allocation,
 }
 
 /// One end of them. While it has requests, it neither touches its buffer nor gives back its loan.
 pub(crate) struct Messages<const RECEIVES: bool> {
     /// Declared before the memory that they use. The latest is last.
     requests: Vec<Request>,
-    buffer: Buffer,
+    buffer: Allocation,
     /// The step's cells, if the message goes in place.
     loan: Option<Loan>,
     chunks: Arc<Chunks>,
@@ -72,7 +72,7 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
     pub(crate) fn new(rank: Rank, chunks: Arc<Chunks>) -> Result<Self> {
         Ok(Self {
             requests: Vec::with_capacity(2),
-            buffer: Buffer::new(chunks.bytes)?,
+            buffer: Allocation::at_cache_line(chunks.bytes)?,
             loan: None,
             chunks,
             rank,
@@ -131,7 +131,7 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
         let in_wire_format = || {
             let (count, item) = match packer.goes_as_bytes {
                 true => (bytes, predefined(Scalar::U8)),
-                false => packer.element_type.on_wire(comm.permit, len)?,
+                false => packer.element_type.on_wire(comm.permit(), len)?,
             };
             Result::Ok(Items::Many(count, item))
         };
@@ -142,15 +142,17 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
             (Some(loan), InPlace::Scattered { datatype, first_byte }) => {
                 (loan.array().wrapping_add(*first_byte), Items::Many(1, datatype.get()))
             }
-            _ => (self.buffer.bytes()[..bytes].as_mut_ptr().cast(), in_wire_format()?),
+            _ => (self.buffer.bytes_mut()[..bytes].as_mut_ptr().cast(), in_wire_format()?),
         };
         let peer = comm.peer(Some(self.rank), self.tags.cells);
         // SAFETY: the memory is the buffer, or cells that stay borrowed as long as the loan, and
         // have no invalid values if they are received. No message of this link is longer.
         let request = unsafe {
             match RECEIVES {
-                true => peer.start_receive(&Region::new(comm.permit, start, items, 1, bytes)?),
-                false => peer.start_send(&Region::new(comm.permit, start, items, 1, bytes)?, false),
+                true => peer.start_receive(&Region::new(comm.permit(), start, items, 1, bytes)?),
+                false => {
+                    peer.start_send(&Region::new(comm.permit(), start, items, 1, bytes)?, false)
+                }
             }
         }?;
         self.requests.push(request);
@@ -168,8 +170,8 @@ impl Messages<SENDER> {
 
     #[inline(always)]
     pub(crate) fn send(&mut self, step: &mut Step<'_>) {
-        let is_ready =
-            self.borrow_cells(step) || step.pack_all(&self.chunks, self.buffer.bytes()).is_some();
+        let is_ready = self.borrow_cells(step)
+            || step.pack_all(&self.chunks, self.buffer.bytes_mut()).is_some();
         step.note(match is_ready {
             true => self.start(step.comm),
             false => self.send_notice(step.comm, Notice::Failed),
@@ -181,7 +183,7 @@ impl Messages<SENDER> {
         static MARK: [Byte; 1] = [Byte::new(0)];
         self.has_ended = notice == Notice::Dropped;
         for (tag, len) in [(self.tags.cells, 0), (self.tags.notices, usize::from(self.has_ended))] {
-            let region = Readable::bytes(comm.permit, &MARK[..len])?;
+            let region = Readable::bytes(comm.permit(), &MARK[..len])?;
             // SAFETY: the bytes are static.
             let request = unsafe { comm.peer(Some(self.rank), tag).start_send(&region, false) }?;
             self.requests.push(request);
@@ -193,7 +195,7 @@ impl Messages<SENDER> {
     #[inline(always)]
     pub(crate) fn complete(&mut self, step: &mut Step<'_>, block: bool) -> bool {
         while let Some(request) = self.requests.last_mut() {
-            if step.note(request.is_complete(step.comm.permit, block)) == Some(false) {
+            if step.note(request.is_complete(step.comm.permit(), block)) == Some(false) {
                 return false;
             }
             self.requests.pop();
@@ -207,7 +209,7 @@ impl Messages<SENDER> {
         if !self.has_ended {
             self.in_place = InPlace::No;
             if self.requests.is_empty() {
-                self.buffer = Buffer::default();
+                self.buffer = Allocation::default();
             }
             _ = self.send_notice(step.comm, Notice::Dropped);
         }
@@ -240,7 +242,7 @@ impl Messages<RECEIVER> {
         // `None` if no receive was posted, or if it has failed.
         let mut is_empty = None;
         if let Some(request) = self.requests.last_mut() {
-            let ended = request.is_empty_message(step.comm.permit, block).transpose();
+            let ended = request.is_empty_message(step.comm.permit(), block).transpose();
             let Some(ended) = ended else { return false };
             is_empty = step.note(ended);
             self.requests.pop();
@@ -250,9 +252,8 @@ impl Messages<RECEIVER> {
             Some(true) => self.hear_notice(step),
             Some(false) if !went_in_place => {
                 // SAFETY: a message of this link that is not empty fills the buffer.
-                let written = unsafe { Written::new() };
-                let wire = self.buffer.bytes();
-                step.deliver_all(&self.chunks, Arrived { source: self.rank, wire, written });
+                let wire = unsafe { assume_initialised(self.buffer.bytes()) };
+                step.deliver_all(&self.chunks, Arrived::received(self.rank, wire));
             }
             _ => {}
         }
@@ -263,7 +264,7 @@ impl Messages<RECEIVER> {
     fn hear_notice(&mut self, step: &mut Step<'_>) {
         let peer = step.comm.peer(Some(self.rank), self.tags.notices);
         // Only its length matters. A probed message is received when it is dropped.
-        let heard = step.note(peer.probe::<true, _>(|message| Ok(message.bytes))).flatten();
+        let heard = step.note(peer.probe::<true, _>(|message| Ok(message.bytes()))).flatten();
         self.has_ended = heard.is_none_or(|(bytes, _)| bytes > 0);
         step.peer_failed(self.rank, if self.has_ended { Notice::Dropped } else { Notice::Failed });
     }
@@ -288,11 +289,13 @@ impl Messages<RECEIVER> {
                 break;
             }
             if self.has_ended {
-                sinks.iter_mut().for_each(|unused| _ = unused.request.cancel(step.comm.permit));
+                sinks.iter_mut().for_each(|unused| _ = unused.request.cancel(step.comm.permit()));
             }
         }
         if self.has_ended {
-            sinks.retain_mut(|sink| sink.request.is_complete(step.comm.permit, false) == Ok(false));
+            sinks.retain_mut(|sink| {
+                sink.request.is_complete(step.comm.permit(), false) == Ok(false)
+            });
         }
         let is_drained = self.has_ended && sinks.is_empty();
         self.sinks = Some(sinks);
@@ -313,8 +316,8 @@ impl Messages<RECEIVER> {
     /// Its buffer is new, so it takes no pages unless a message comes.
     fn post_sink(&mut self, comm: Comm<'_>) -> Option<Sink> {
         assert!(self.requests.is_empty());
-        self.buffer = Buffer::default();
-        self.buffer = Buffer::new(self.chunks.bytes).ok()?;
+        self.buffer = Allocation::default();
+        self.buffer = Allocation::at_cache_line(self.chunks.bytes).ok()?;
         self.start(comm).ok()?;
         self.take_as_sink()
     }

@@ -72,12 +72,12 @@ impl Receipts<SENDER> {
     /// Takes the next receipt, and tells whether it had come. It waits for it if `block`.
     fn take(&mut self, comm: Comm<'_>, block: bool) -> Result<bool> {
         if self.requests.is_empty() {
-            let region = Writable::bytes(comm.permit, &mut *self.byte)?;
+            let region = Writable::bytes(comm.permit(), &mut *self.byte)?;
             // SAFETY: the byte outlives the request, nothing reads it, and no receipt is longer.
             let request = unsafe { comm.peer(Some(self.rank), self.tag).start_receive(&region) }?;
             self.requests.push_back(request);
         }
-        let taken = self.requests[0].is_empty_message(comm.permit, block).transpose();
+        let taken = self.requests[0].is_empty_message(comm.permit(), block).transpose();
         let Some(is_empty) = taken else { return Ok(false) };
         self.requests.clear();
         self.has_ended = !is_empty?;
@@ -111,7 +111,7 @@ impl Receipts<RECEIVER> {
         if self.requests.len() == MOST_UNDER_WAY
             && let Some(mut oldest) = self.requests.pop_front()
         {
-            oldest.is_complete(comm.permit, true)?;
+            oldest.is_complete(comm.permit(), true)?;
         }
         self.send(comm)
     }
@@ -122,7 +122,7 @@ impl Receipts<RECEIVER> {
     }
 
     fn send(&mut self, comm: Comm<'_>) -> Result<()> {
-        let region = Readable::bytes(comm.permit, &self.byte[..usize::from(self.has_ended)])?;
+        let region = Readable::bytes(comm.permit(), &self.byte[..usize::from(self.has_ended)])?;
         // SAFETY: the byte outlives the request, and nothing writes it at this end.
         let request = unsafe { comm.peer(Some(self.rank), self.tag).start_send(&region, false) }?;
         self.requests.push_back(request);
@@ -135,7 +135,7 @@ impl Receipts<RECEIVER> {
             self.has_ended = true;
             _ = self.send(comm);
         }
-        self.requests.retain_mut(|request| request.is_complete(comm.permit, false) == Ok(false));
+        self.requests.retain_mut(|request| request.is_complete(comm.permit(), false) == Ok(false));
         self.requests.is_empty()
     }
 }

@@ -14,9 +14,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::caching::{CAN_BYPASS, Caching, Finding};
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::{Byte, CACHE_LINE, assume_initialised};
 use crate::engine::collective::{Host, Lease, Place};
-use crate::plan::exchange::cells::{CACHE_LINE, Chunks};
+use crate::plan::exchange::cells::Chunks;
 use crate::plan::exchange::direction::{RECEIVER, SENDER};
 use crate::types::layout::Fingerprint;
 
@@ -286,15 +286,16 @@ impl Ring<RECEIVER> {
     pub(crate) fn receive(
         &mut self,
         ends_step: bool,
-        unpack: impl FnOnce(&[Byte], Written),
+        unpack: impl FnOnce(&[u8]),
     ) -> Option<Contents> {
         let contents = self.peek()?;
         if contents == Contents::Chunk {
             let wire = self.next_slot().chunk;
             self.timing(|| {
                 prefetch::<false>(wire);
-                // SAFETY: the sender has filled the slot, and leaves it alone until it is taken.
-                unsafe { unpack(&*wire, Written::new()) };
+                // SAFETY: the slot was zeroed when it got its pages, and only the sender has written
+                // it since, who leaves it alone until it is taken.
+                unpack(unsafe { assume_initialised(&*wire) });
             });
         }
         self.pass();

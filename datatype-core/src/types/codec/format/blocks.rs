@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::{alloc, mem};
 
-use super::allocation::Allocation;
-use crate::base::memory::{Byte, Scratch};
+use crate::base::memory::{Allocation, Byte, Scratch};
 
 /// The allocator serves a smaller vector as quickly, and it should not tie up a block's memory.
 const LEAST_REUSED_BYTES: usize = 4 << 10;

@@ -98,7 +98,7 @@ impl<'a> Encoded<'a> {
     /// Appends the whole message, with zeros for padding.
     pub(crate) fn append_to(&self, to: &mut Vec<Byte>) {
         for (piece, element) in self.pieces_with_elements() {
-            match element.filter(|element| element.needs_clearing) {
+            match element.filter(|element| element.needs_clearing()) {
                 Some(element) => element.append_zero_padded(piece, self.written(), to),
                 None => to.extend_from_slice(piece),
             }
@@ -125,10 +125,10 @@ impl<'a> Encoded<'a> {
     #[inline(never)]
     fn copy_padded_blocks(&mut self) {
         let written = self.written();
-        let lead = self.lead_element.take_if(|element| element.needs_clearing);
+        let lead = self.lead_element.take_if(|element| element.needs_clearing());
         let lead = lead.map(|element| (0, mem::take(&mut self.lead), element));
         let padded =
-            lead.iter().chain(&self.inserts).filter(|(.., element)| element.needs_clearing);
+            lead.iter().chain(&self.inserts).filter(|(.., element)| element.needs_clearing());
         let added: usize = padded.map(|(_, block, _)| block.len()).sum();
 
         let mut body = Scratch::new(self.body.len() + added);
@@ -140,10 +140,10 @@ impl<'a> Encoded<'a> {
         self.inserts.retain_mut(|(position, block, element)| {
             body.extend_from_slice(&self.body[copied..*position]);
             copied = mem::replace(position, body.len());
-            if element.needs_clearing {
+            if element.needs_clearing() {
                 element.append_zero_padded(block, written, &mut body);
             }
-            !element.needs_clearing
+            !element.needs_clearing()
         });
         body.extend_from_slice(&self.body[copied..]);
         self.body = body;
@@ -285,7 +285,9 @@ impl<'a> Encoder<'a> {
     pub(in crate::types::codec) fn image<T: ?Sized>(&mut self, image: Image<T>, value: &'a T) {
         let (bytes, layout) = (image.bytes(value), image.layout());
         let is_copied = bytes.len() < self.borrowed_bytes || self.copies;
-        if (layout.needs_clearing && is_copied) || (layout.has_padding && self.zeroes_all_padding) {
+        if (layout.needs_clearing() && is_copied)
+            || (layout.has_padding() && self.zeroes_all_padding)
+        {
             layout.append_zero_padded(bytes, self.output.written(), &mut self.output.body);
         } else if is_copied {
             let body = &mut *self.output.body;
@@ -307,7 +309,7 @@ impl<'a> Encoder<'a> {
     #[inline(never)]
     fn insert(&mut self, bytes: &'a [Byte], element: &'static Layout) {
         let Encoded { lead, body, inserts, lends_padding, .. } = &mut self.output;
-        *lends_padding |= element.needs_clearing;
+        *lends_padding |= element.needs_clearing();
         if inserts.capacity() == 0 {
             *inserts = SPARE_INSERTS.try_with(Cell::take).unwrap_or_default();
         }
@@ -323,7 +325,7 @@ impl<'a> Encoder<'a> {
             self.copy(&(elements.len() as u64 | LEADING).to_le_bytes());
             self.output.lead = image.of_slice().bytes(elements);
             self.output.lead_element = Some(image.layout());
-            self.output.lends_padding |= image.layout().needs_clearing;
+            self.output.lends_padding |= image.layout().needs_clearing();
         } else {
             self.length(elements.len());
             self.image(image.of_slice(), elements);

@@ -31,7 +31,7 @@ impl<T: ?Sized> Image<T> {
     /// # Safety
     /// `layout` describes `T` under the contract of `MpiDatatype`, but for opaque fields.
     pub(in crate::types::codec) const unsafe fn new(layout: &'static Layout) -> Option<Self> {
-        if layout.has_opaque { None } else { Some(Self { layout, of: PhantomData }) }
+        if layout.has_opaque() { None } else { Some(Self { layout, of: PhantomData }) }
     }
 
     #[inline(always)]
@@ -62,7 +62,7 @@ impl<T> Image<T> {
     /// The valid value that `bytes` start with. It may be unaligned.
     #[inline(always)]
     fn checked(self, bytes: &[Byte], written: Written) -> Step<*const T> {
-        if self.layout.has_invalid_values {
+        if self.layout.has_invalid_values() {
             self.layout.check(bytes, written)?;
         }
         Ok(bytes[..size_of::<T>()].as_ptr().cast())
@@ -122,7 +122,7 @@ impl<T> Image<T> {
         later: &mut Later<'_>,
     ) -> Step<()> {
         // Tested here, where the layout is a constant, it saves most types a call.
-        if self.layout.has_invalid_values {
+        if self.layout.has_invalid_values() {
             self.layout.check_all(block, len, written)?;
         }
         target.clear();

@@ -1,7 +1,5 @@
 //! The traits of messages, and the encoder and decoder that their impls drive.
 
-#[allow(unsafe_code)]
-pub(crate) mod allocation;
 pub(crate) mod blocks;
 pub(crate) mod copy;
 pub(crate) mod decoder;

@@ -72,12 +72,12 @@ impl<'a> Parcel<'a> {
         };
         for (position, bytes, element) in blocks {
             let mut part_len = usize::MAX;
-            if element.needs_clearing {
-                part_len = CLEARED_PART_BYTES.next_multiple_of(element.size);
+            if element.needs_clearing() {
+                part_len = CLEARED_PART_BYTES.next_multiple_of(element.size());
                 let index = this.blocks.len();
                 this.padded.push(PaddedBlock { index, element, copy: OnceCell::new() });
             }
-            this.append(&[position, bytes.len(), element.size, element.align, part_len]);
+            this.append(&[position, bytes.len(), element.size(), element.align(), part_len]);
             this.blocks.push(bytes);
         }
         this.append(&[this.blocks.len()]);

@@ -115,10 +115,10 @@ impl Summary {
 
     pub(in crate::types::codec) fn image(layout: &'static Layout) -> Self {
         Self {
-            bounded: Some(Bounded::inline(layout.size)),
-            opaque: layout.has_opaque.then(|| layout.opaque_path()),
-            is_image: layout.size > 0,
-            ..Self::unbounded(Form::Image, &[layout.fingerprint])
+            bounded: Some(Bounded::inline(layout.size())),
+            opaque: layout.has_opaque().then(|| layout.opaque_path()),
+            is_image: layout.size() > 0,
+            ..Self::unbounded(Form::Image, &[layout.fingerprint()])
         }
     }
 

@@ -3,11 +3,11 @@
 
 use std::{alloc, mem};
 
-use super::allocation::Allocation;
 use super::blocks::{LargeBlock, LargeBlocks};
 use super::envelope;
 use super::parcel::least_apart;
 use super::sizes::{BORROWED_BYTES, LEADING_BYTES};
+use crate::base::memory::Allocation;
 
 /// The walk visits one element for so many bytes of the message.
 const BYTES_PER_VISIT: usize = 512;

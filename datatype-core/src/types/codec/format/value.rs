@@ -103,7 +103,7 @@ pub unsafe trait MpiMessage: Sendable {
     #[inline]
     fn survey(&mut self, survey: &mut Survey) {
         match Self::IMAGE {
-            Some(layout) => survey.small(layout.size),
+            Some(layout) => survey.small(layout.size()),
             None => survey.unknown(),
         }
     }
@@ -238,8 +238,8 @@ mod tests {
     use std::alloc;
 
     use super::*;
+    use crate::base::memory::Allocation;
     use crate::base::memory::Written;
-    use crate::types::codec::format::allocation::Allocation;
     use crate::types::codec::format::blocks::{LargeBlock, Later, Taken};
 
     #[test]

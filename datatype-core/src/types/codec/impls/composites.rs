@@ -19,14 +19,14 @@ fn assemble<'a, const N: usize>(
 ) -> Step<()> {
     let fields = layout.fields();
     let mut order: [usize; N] = std::array::from_fn(|index| index);
-    order.sort_unstable_by_key(|&index| fields[index].offset);
+    order.sort_unstable_by_key(|&index| fields[index].offset());
     let mut end = 0;
-    for index in order.into_iter().filter(|&index| fields[index].layout.size > 0) {
-        encoder.pad(fields[index].offset - end);
+    for index in order.into_iter().filter(|&index| fields[index].layout().size() > 0) {
+        encoder.pad(fields[index].offset() - end);
         encode_part(index, encoder)?;
         end = fields[index].end();
     }
-    encoder.pad(layout.size - end);
+    encoder.pad(layout.size() - end);
     Ok(())
 }
 

@@ -3,8 +3,7 @@
 use std::alloc;
 
 use super::room::{self as landing, Landing};
-use crate::base::memory::{Byte, Scratch, Written};
-use crate::types::codec::format::allocation::Allocation;
+use crate::base::memory::{Allocation, Byte, Scratch, Written};
 use crate::types::codec::format::blocks::{LargeBlock, LargeBlocks};
 use crate::types::codec::format::parcel::{ENTRY, Entry, WORD, entries};
 use crate::types::codec::format::value::MpiMessage;

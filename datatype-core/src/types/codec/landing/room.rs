@@ -2,9 +2,8 @@
 
 use std::{alloc, iter, mem};
 
-use crate::base::memory::{Byte, Scratch, Written};
+use crate::base::memory::{Allocation, Byte, Scratch, Written};
 use crate::base::tuning::Threshold;
-use crate::types::codec::format::allocation::Allocation;
 use crate::types::codec::format::blocks::{LargeBlock, LargeBlocks, Later};
 use crate::types::codec::format::decoder::Decoder;
 use crate::types::codec::format::envelope;
@@ -140,7 +139,7 @@ pub(in crate::types::codec) fn reusable<T: MpiMessage>(
 
 /// For the first `head` bytes of a message of `len`.
 fn only_block(head: usize, len: usize, likeliest: &Layout, mut blocks: LargeBlocks) -> LargeBlocks {
-    let likeliest = alloc::Layout::from_size_align(likeliest.size, likeliest.align)
+    let likeliest = alloc::Layout::from_size_align(likeliest.size(), likeliest.align())
         .expect("these are the size and alignment of a type");
     let reused = blocks.first_mut().and_then(|block| block.memory.take());
     drop(blocks);
