@@ -4,7 +4,7 @@ use launcher::Job;
 use mpi::Threading;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
-use mpi_datatype::{Error, Exchange, Neighbour, Result, Shape, Transport};
+use mpi_datatype::{Error, Exchange, Neighbour, Result, Route, Shape, Transport};
 
 use crate::{Ring, WAYS, Way, on_one_host};
 
@@ -58,9 +58,12 @@ fn the_neighbour_in_a_halo_is_told() {
 
 #[test]
 fn both_ends_of_a_one_way_plan_are_told() {
-    Job::ranks(2).timeout_secs(60).run(|world| {
-        for (way, len) in WAYS.into_iter().flat_map(|way| LENS.map(|len| (way, len))) {
-            for (sender, stride) in [(0, 1), (0, 2), (1, 1)] {
+    launcher::on_ranks(2, |world| {
+        let short = WAYS.into_iter().flat_map(|way| [1, 600, 5000].map(|len| (way, len)));
+        let long = [Way::Shared, Way::Messages(Route::Auto)].map(|way| (way, 70_000));
+        for (way, len) in short.chain(long) {
+            // The sender learns only after dozens of steps, which take long if they are strided.
+            for (sender, stride) in [(0, 1), (0, if len > 600 { 1 } else { 2 }), (1, 1)] {
                 let link = [(1 - world.rank(), Shape::strided(0, &[(len, stride)]).unwrap())];
                 let (sends, receives) = if world.rank() == sender {
                     (&link[..], &[][..])

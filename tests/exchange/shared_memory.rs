@@ -150,6 +150,10 @@ fn a_transpose_takes_far_less_than_its_array() {
         let columns = Block::split(&global, &[1, 16], world.rank()).unwrap();
         let columns = columns.with_order(Order::ColumnMajor);
         let (from, mut to) = (vec![1.0; rows.len()], vec![2.0; columns.len()]);
+        // Some transports take megabytes for each rank that they first talk to.
+        let mut greeting =
+            BY_MESSAGES.builder::<u8>(world).ghosts(world, 1, &Vec::from_iter(0..16));
+        greeting.as_mut().unwrap().update(&mut [0; 17]).unwrap();
         let before = [shm_used(world), private_used(world)];
         let mut plan = Exchange::<f64>::redistribute(world, &rows, &columns).unwrap();
         (0..2).for_each(|_| plan.copy(&from, &mut to).unwrap());

@@ -21,12 +21,14 @@ const ADVANCE: u64 = 2;
 /// The most receipts that the sender may not have taken yet.
 const MOST_UNDER_WAY: usize = ADVANCE as usize + 1;
 
-/// How many messages a receipt stands for, on each of a rank's one-way `links`. More make a step
-/// cheaper, and a drop dearer.
+/// How many messages a receipt stands for, on each of a rank's one-way `links`. Over TCP a receipt
+/// can cost as much as a message of any size, so they are rare. That makes a drop post more
+/// receives, whose buffers take pages only if the sender goes on.
 pub(crate) fn receipt_period(links: usize, message_bytes: usize) -> u64 {
-    const MESSAGES: usize = 64;
-    const BYTES: usize = 1 << 20;
-    (MESSAGES / links).clamp(2, MESSAGES / 2).min(BYTES.div_ceil(message_bytes)) as u64
+    const MESSAGES_OF_ALL_LINKS: usize = 64;
+    const BYTES_OF_ALL_LINKS: usize = 64 << 20;
+    let by_count = (MESSAGES_OF_ALL_LINKS / links).clamp(4, 32);
+    by_count.min(BYTES_OF_ALL_LINKS.div_ceil(links).div_ceil(message_bytes)) as u64
 }
 
 /// At the end that receives the link's messages if `RECEIVES`, and so sends the receipts.
