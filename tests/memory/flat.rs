@@ -35,10 +35,13 @@ fn excused_kib() -> usize {
 
 #[track_caller]
 fn assert_flat(steps: usize, mut step: impl FnMut(usize)) {
-    // A step over libfabric's sockets takes ten times as long. These still show the least leak.
-    let steps = if launcher::transport() == "ofi" { steps.min(MILLION / 4) } else { steps };
-    // These fill the caches and pools.
-    (0..10_000).for_each(&mut step);
+    // The first steps fill the caches and pools. libfabric takes longer to touch all of its own 11 MiB,
+    // and its steps are slow; a quarter of a million still show the least leak.
+    let (first_steps, steps) = match launcher::transport().as_str() {
+        "ofi" => (140_000, steps.min(MILLION / 4)),
+        _ => (10_000, steps),
+    };
+    (0..first_steps).for_each(&mut step);
     let (objects, before) = (ledger::live(), resident_kib());
     let ((), growth) = heap::growth_in(|| (0..steps).for_each(&mut step));
     let (heap, resident) = (growth.at_end, resident_kib().saturating_sub(before));
