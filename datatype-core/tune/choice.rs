@@ -5,9 +5,9 @@ const LEAST_GAIN: f64 = 0.05;
 
 /// One transfer, timed on both sides of a threshold.
 pub struct Timing {
-    /// What the library holds against the threshold for it.
+    /// The size that the library compares with the threshold, such as that of one block.
     pub size: usize,
-    /// Its time as one that is under the threshold, divided by that as one over it.
+    /// Its time when the threshold is above `size`, divided by its time when that is below.
     pub under_to_over: f64,
 }
 
@@ -24,6 +24,7 @@ fn loss(timings: &[Timing], threshold: usize) -> f64 {
 
 /// The threshold that loses least. `timings` are in order of size.
 pub fn choose(timings: &[Timing], default: usize) -> usize {
+    // The candidates lie between neighbouring sizes, at their geometric mean.
     let between = timings.windows(2).filter(|pair| pair[0].size < pair[1].size);
     let candidates =
         between.map(|pair| (pair[0].size as f64 * pair[1].size as f64).sqrt().ceil() as usize);

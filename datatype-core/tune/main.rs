@@ -21,6 +21,11 @@ const ROUNDS: usize = 9;
 /// Each side of a threshold repeats for about this long in a round.
 const BATCH_SECONDS: f64 = 1e-3;
 
+/// Rank 0 sends first, and reports.
+fn leads(other: &Process<'_>) -> bool {
+    other.rank() > 0
+}
+
 /// The seconds for a round trip with the threshold `name` at `value`.
 fn time(
     name: &str,
@@ -36,7 +41,7 @@ fn time(
             if trip == 1 {
                 start = Instant::now();
             }
-            if other.rank() > 0 {
+            if leads(other) {
                 transfer.send(other).and_then(|()| transfer.receive(other))?;
             } else {
                 transfer.receive(other).and_then(|()| transfer.send(other))?;
@@ -49,7 +54,8 @@ fn time(
 /// The median ratio of the time with the threshold at its maximum to that with it at zero.
 fn compare(name: &str, transfer: &mut dyn Transfer, other: &Process<'_>) -> Result<f64> {
     let mine = (BATCH_SECONDS / time(name, 0, 2, transfer, other)?).ceil() as u32;
-    let trips = mine.max(other.send_receive_message(&mine, other)?.0);
+    let (theirs, _) = other.send_receive_message::<u32>(&mine, other)?;
+    let trips = mine.max(theirs);
     let mut ratios = Vec::new();
     for _ in 0..ROUNDS {
         ratios.push(
@@ -60,7 +66,8 @@ fn compare(name: &str, transfer: &mut dyn Transfer, other: &Process<'_>) -> Resu
     ratios.sort_by(f64::total_cmp);
     let mine = ratios[ROUNDS / 2];
     // Both ranks must choose alike, since later trials run with the choice.
-    Ok((mine + other.send_receive_message::<f64>(&mine, other)?.0) / 2.0)
+    let (theirs, _) = other.send_receive_message::<f64>(&mine, other)?;
+    Ok((mine + theirs) / 2.0)
 }
 
 /// Runs the trials from `first` on, each with the choices of those before it.
@@ -75,11 +82,11 @@ fn tune(first: usize, other: &Process<'_>) -> Result<Vec<String>> {
             });
         }
     }
-    let (default, value) =
-        (threshold(trial.threshold), choose(&timings, threshold(trial.threshold)));
+    let default = threshold(trial.threshold);
+    let value = choose(&timings, default);
     let show =
         |value: usize| if value == usize::MAX { "max".to_owned() } else { value.to_string() };
-    if other.rank() > 0 {
+    if leads(other) {
         eprintln!("{:<18}{:>10}, was {}", trial.threshold, show(value), show(default));
     }
     let mut settings = with_threshold(trial.threshold, value, || tune(first + 1, other))?;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use mpi::{Rank, Tag};
 
+/// A path to a field is cut after so many characters. A recursive value's can run to thousands of steps.
 const LONGEST_PATH: usize = 200;
 
 /// The result of every fallible call in this crate.
@@ -14,7 +15,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// that text too, since it is what `unwrap` and `main` print.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-// With a one-byte tag, results are moved in overlapping pieces, which stalls short sends.
+// A tag of a whole word. With one byte, the compiler copies the rest of a `Result` by overlapping
+// moves, and the processor stalls on reading them back, which slows short sends.
 #[repr(usize)]
 pub enum Error {
     /// MPI has not been started.
@@ -310,12 +312,11 @@ impl Fault {
         Self::InvalidValue { path: String::new(), reason: reason.into() }
     }
 
-    /// The same fault, seen from the value that has it in the field or variant `name`.
+    /// Puts the field or variant `name` in front of the path, as the fault is passed up to its owner.
     #[cold]
     pub(crate) fn in_field(mut self, name: &str) -> Self {
         if let Self::Length { path, .. } | Self::InvalidValue { path, .. } = &mut self {
             *path = join_path(name, path);
-            // A recursive value's path can run to thousands of steps.
             if let Some((end, _)) = path.char_indices().nth(LONGEST_PATH) {
                 path.replace_range(end.., "...");
             }
@@ -323,7 +324,7 @@ impl Fault {
         self
     }
 
-    /// The same fault, seen from the sequence that has it at `index`.
+    /// As [`in_field`](Self::in_field), for an element of a sequence.
     #[cold]
     pub(crate) fn at_index(self, index: usize) -> Self {
         self.in_field(&format!("[{index}]"))
@@ -336,10 +337,13 @@ pub(crate) fn join_path(outer: &str, inner: &str) -> String {
     format!("{outer}{dot}{inner}")
 }
 
+/// The text of a caught panic, which is a `&str` or a `String` if `panic!` made it.
 pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
     let formatted = || panic.downcast_ref().map(String::as_str);
     panic.downcast_ref().copied().or_else(formatted).unwrap_or("(no message)")
 }
+
+// Phrases of the error texts above, each for a detail that may be absent.
 
 fn at(path: &str) -> String {
     if path.is_empty() { String::new() } else { format!("at `{path}`, ") }

@@ -1,14 +1,15 @@
 //! Collectives on slices whose lengths differ from rank to rank.
 
+use mpi::Rank;
 use mpi::collective::Root;
 use mpi::topology::Communicator;
 
-use crate::base::error::{ArgumentKind, Result};
+use crate::base::error::{ArgumentKind, Error, Result};
 use crate::engine::collective::Collective;
 use crate::engine::ffi::Flow;
 use crate::types::datatype::MpiDatatype;
 
-/// Counts-then-data collectives on slices, for every [`Communicator`].
+/// Collectives on slices of any lengths, for every [`Communicator`].
 ///
 /// Values move from where they lie straight into one `Vec`, in rank order, and the counts tell how
 /// many came from each rank. Counts are in values, and 2 GiB is no barrier. The `_into` forms reuse
@@ -150,13 +151,11 @@ pub trait SliceRoot: Root {
     ) -> Result<()> {
         let root = self.root_rank();
         Collective::run::<T, _>(self.as_communicator(), |collective| {
-            let sent = match items_and_counts {
-            _ if collective.rank() != root => Ok((&[][..], &[][..])),
-            Some(sent) => Ok(sent),
-            None => Err(ArgumentKind::Length.error(format!(
-                "`scatter_slices` was given `None` on its root, rank {root}; pass `Some` of the values and a count for each rank"
-            ))),
-        };
+            let sent = if collective.rank() == root {
+                items_and_counts.ok_or_else(|| nothing_to_scatter(root))
+            } else {
+                Ok(Default::default())
+            };
             collective
                 .exchange_slices("scatter_slices", Flow::Scatter(root), sent, target)
                 .map(drop)
@@ -165,3 +164,11 @@ pub trait SliceRoot: Root {
 }
 
 impl<R: Root + ?Sized> SliceRoot for R {}
+
+#[cold]
+fn nothing_to_scatter(root: Rank) -> Error {
+    ArgumentKind::Length.error(format!(
+        "`scatter_slices` was given `None` on its root, rank {root}; pass `Some` of the values and \
+         a count for each rank"
+    ))
+}

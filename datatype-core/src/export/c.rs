@@ -1,6 +1,6 @@
 //! The C header.
 
-use super::model::{BaseType, Component, Definition, Form, Model, Type};
+use super::model::{BaseType, Component, Definition, Form, Model, Type, VariantView};
 use super::names::{Names, Scope, comment};
 use super::padding::{is_padding, natural_align, padded_members, widest_align};
 use super::recipe::{Item, Recipe};
@@ -57,9 +57,9 @@ impl CWriter<'_> {
         let guard = format!("MPI_DATATYPE_{name}_{:016x}", definition.layout.fingerprint());
         self.text += &format!("\n#ifndef {guard}\n#define {guard}\n");
         self.text += &format!("/* {} */\n", comment(&definition.rust_path()));
-        let align = match &definition.shape {
+        let align = match &definition.form {
             Form::Alias => {
-                let of = &definition.members[0].of;
+                let of = definition.aliased();
                 self.text += &format!("typedef {};\n", self.declare(of, &name));
                 natural_align(of, &self.aligns)
             }
@@ -69,7 +69,7 @@ impl CWriter<'_> {
         self.aligns.push(align);
         self.assert(&format!("sizeof({name})"), definition.layout.size());
         self.constants(index);
-        if !matches!(definition.shape, Form::View { .. }) {
+        if !definition.is_view() {
             self.function(index);
         }
         self.text += "#endif\n";
@@ -78,6 +78,7 @@ impl CWriter<'_> {
     /// Returns its alignment.
     fn structure(&mut self, definition: &Definition, name: &str) -> usize {
         let natural = |member: &Component| natural_align(&member.of, &self.aligns);
+        // Whether `#pragma pack` of this many bytes lets every member lie at its offset.
         let fits = |pack: usize| {
             definition.members.iter().all(|member| member.offset % natural(member).min(pack) == 0)
         };
@@ -111,18 +112,19 @@ impl CWriter<'_> {
     }
 
     /// Returns its alignment.
-    fn union(&mut self, of: &Definition, views: &[(&'static str, usize)], name: &str) -> usize {
-        let mut members = vec![of.members[0].clone()];
-        members.extend(views.iter().map(|&(name, view)| {
-            let view = Type { element: BaseType::Defined(view), dimensions: Vec::new() };
-            Component::invented(name, 0, of.layout.size(), view)
+    fn union(&mut self, of: &Definition, views: &[VariantView], name: &str) -> usize {
+        let mut members = vec![of.tag().clone()];
+        members.extend(views.iter().map(|&VariantView { variant, definition }| {
+            let view = Type { element: BaseType::Defined(definition), dimensions: Vec::new() };
+            Component::invented(variant, 0, of.layout.size(), view)
         }));
         self.text += &format!("typedef union {name} {{\n");
         for (member, name) in members.iter().zip(self.member_names(&members)) {
             self.text += &format!("    {};\n", self.declare(&member.of, &name));
         }
         self.text += &format!("}} {name};\n");
-        self.aligns[views[0].1]
+        // Every view has the alignment of the whole enum.
+        self.aligns[views[0].definition]
     }
 
     fn member_names(&self, members: &[Component]) -> Vec<String> {
@@ -179,8 +181,10 @@ impl CWriter<'_> {
             Item::Predefined(name) => name.to_owned(),
             Item::Part(part) => format!("parts[{part}]"),
         });
-        let (types, count) = (list(types.collect()), blocks.len());
-        let (function, name) = (&self.functions[index], &self.names.types[index]);
+        let types = list(types.collect());
+        let count = blocks.len();
+        let function = &self.functions[index];
+        let name = &self.names.types[index];
 
         self.text += &format!("\nstatic inline MPI_Datatype {function}(void) {{\n");
         if !parts.is_empty() {

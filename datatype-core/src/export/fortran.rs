@@ -17,7 +17,8 @@ const PREAMBLE: &str = "\
 ";
 
 const MOST_DIMENSIONS: usize = 15;
-/// Fortran allows 132 characters, and a word of ours is shorter than 100.
+/// Lines are broken here. Fortran allows 132 characters, which leaves room for our longest word,
+/// of under 100, after an indent.
 const LINE_WIDTH: usize = 100;
 
 pub(super) fn module(model: &Model, name: &str) -> Result<String> {
@@ -87,7 +88,7 @@ impl FortranWriter<'_> {
         }
         self.aligns.push(align);
         self.checks.push(checks(name, definition.layout.size(), &members, &member_names));
-        if !matches!(definition.shape, Form::View { .. }) {
+        if !definition.is_view() {
             self.function(index);
         }
         Ok(())
@@ -125,7 +126,8 @@ impl FortranWriter<'_> {
     fn function(&mut self, index: usize) {
         let definition = &self.model.definitions[index];
         let Recipe { parts, blocks } = Recipe::new(self.model, definition);
-        let (function, count) = (&self.functions[index], blocks.len());
+        let function = &self.functions[index];
+        let count = blocks.len();
         self.types += &format!("  public :: {function}\n");
 
         let mut text = format!(
@@ -139,8 +141,8 @@ impl FortranWriter<'_> {
             text += &format!("    type(MPI_Datatype) :: parts({})\n", parts.len());
         }
         text += &self.checks[index];
-        if let Form::Union { views } = &definition.shape {
-            text.extend(views.iter().map(|(_, view)| self.checks[*view].as_str()));
+        if let Form::Union { views } = &definition.form {
+            text.extend(views.iter().map(|view| self.checks[view.definition].as_str()));
         }
         for (number, part) in (1..).zip(&parts) {
             text += &format!("    parts({number}) = {}()\n", self.functions[*part]);

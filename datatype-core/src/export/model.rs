@@ -19,21 +19,36 @@ pub(super) struct Model {
     language: &'static str,
     /// Each comes after those that it uses.
     pub(super) definitions: Vec<Definition>,
-    /// The definition of each root, and the name that the user chose for it.
-    pub(super) roots: Vec<(usize, Option<String>)>,
-    /// `type_name` alone may be the same for two types.
-    known: HashMap<(&'static str, u64, usize), usize>,
+    pub(super) roots: Vec<DefinedRoot>,
+    /// The index in `definitions` of each type that has been met.
+    known: HashMap<Identity, usize>,
+}
+
+/// A [`Root`] whose type has been defined.
+pub(super) struct DefinedRoot {
+    /// An index into the model's definitions.
+    pub(super) definition: usize,
+    /// The name that the user chose for it.
+    pub(super) name: Option<String>,
+}
+
+/// Tells types apart. The name alone may be the same for two.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity {
+    type_name: &'static str,
+    fingerprint: u64,
+    align: usize,
 }
 
 #[derive(Clone)]
 pub(super) struct Definition {
     /// For a variant, that of its enum.
     pub(super) layout: &'static Layout,
-    pub(super) shape: Form,
+    pub(super) form: Form,
     /// In wire order, without those of size zero.
     pub(super) members: Vec<Component>,
     /// Where it was first met.
-    place: Origin,
+    origin: Origin,
 }
 
 #[derive(Clone)]
@@ -41,10 +56,10 @@ pub(super) enum Form {
     /// Another name for the type of its one member.
     Alias,
     Struct,
-    /// An enum with payloads. Its members are the tag and the payload's bytes; `views` has the
-    /// name and definition of each variant with fields.
+    /// An enum with payloads. Its members are the tag and the payload's bytes; there is a view
+    /// for each variant with fields.
     Union {
-        views: Vec<(&'static str, usize)>,
+        views: Vec<VariantView>,
     },
     /// An enum seen as one variant. Its members are the tag and that variant's fields.
     View {
@@ -52,10 +67,19 @@ pub(super) enum Form {
     },
 }
 
+/// Where to find the [`Form::View`] of a variant.
+#[derive(Clone, Copy)]
+pub(super) struct VariantView {
+    pub(super) variant: &'static str,
+    /// An index into the model's definitions.
+    pub(super) definition: usize,
+}
+
+/// A member of a definition.
 #[derive(Clone)]
 pub(super) struct Component {
     pub(super) name: &'static str,
-    /// We made the name up, so it gives way to the user's.
+    /// The name is ours, such as `tag` or `padding`, so it is the one to change if the user's clashes.
     pub(super) invented: bool,
     pub(super) offset: usize,
     pub(super) size: usize,
@@ -72,9 +96,11 @@ pub(super) struct Type {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum BaseType {
     Scalar(Scalar),
+    /// An index into the model's definitions.
     Defined(usize),
 }
 
+/// The field of a root by which a type was reached, for errors to name.
 #[derive(Clone)]
 struct Origin {
     root: &'static Layout,
@@ -104,9 +130,23 @@ impl Component {
 }
 
 impl Definition {
+    /// What a [`Form::Alias`] stands for.
+    pub(super) fn aliased(&self) -> &Type {
+        &self.members[0].of
+    }
+
+    /// The tag of a [`Form::Union`].
+    pub(super) fn tag(&self) -> &Component {
+        &self.members[0]
+    }
+
+    pub(super) fn is_view(&self) -> bool {
+        matches!(self.form, Form::View { .. })
+    }
+
     /// The tag's type and the variants, if this defines an enum.
     pub(super) fn enumeration(&self) -> Option<(Scalar, &'static [Variant])> {
-        match (self.layout.node(), &self.shape) {
+        match (self.layout.node(), &self.form) {
             (_, Form::View { .. }) => None,
             (Kind::Enum { tag, variants, .. }, _) => Some((tag, variants)),
             _ => None,
@@ -115,7 +155,7 @@ impl Definition {
 
     /// The Rust type or variant, with its module path.
     pub(super) fn rust_path(&self) -> String {
-        match self.shape {
+        match self.form {
             Form::View { variant } => format!("{}::{variant}", self.layout.full_name()),
             _ => self.layout.full_name().to_owned(),
         }
@@ -128,12 +168,14 @@ impl Model {
             Self { language, definitions: Vec::new(), roots: Vec::new(), known: HashMap::new() };
         for Root { layout, name } in roots {
             layout.refuse_opaque("exported")?;
-            let place = Origin { root: layout, path: String::new() };
+            let origin = Origin { root: layout, path: String::new() };
             if layout.size() == 0 {
-                return Err(model.refusal(place, "has size zero; give it a field, or leave it out"));
+                return Err(
+                    model.refusal(origin, "has size zero; give it a field, or leave it out")
+                );
             }
-            let index = model.define(layout, &place)?;
-            model.roots.push((index, name.clone()));
+            let definition = model.define(layout, &origin)?;
+            model.roots.push(DefinedRoot { definition, name: name.clone() });
         }
         Ok(model)
     }
@@ -141,15 +183,15 @@ impl Model {
     /// The error for a member that the language cannot express. `reason` follows its name.
     pub(super) fn refuse(&self, owner: &Definition, member: &Component, reason: &str) -> Error {
         let name = if member.invented { "" } else { member.name };
-        let place = if name.is_empty() { owner.place.clone() } else { owner.place.field(name) };
-        self.refusal(place, reason)
+        let origin = if name.is_empty() { owner.origin.clone() } else { owner.origin.field(name) };
+        self.refusal(origin, reason)
     }
 
-    fn refusal(&self, place: Origin, reason: &str) -> Error {
+    fn refusal(&self, origin: Origin, reason: &str) -> Error {
         Error::Export {
-            type_name: place.root.name(),
+            type_name: origin.root.name(),
             language: self.language,
-            field: place.path,
+            field: origin.path,
             reason: reason.to_owned(),
         }
     }
@@ -177,24 +219,28 @@ impl Model {
     pub(super) fn resolve(&self, of: &Type, expand: fn(&Definition) -> bool) -> Type {
         let mut of = of.clone();
         while let BaseType::Defined(index) = of.element
-            && let alias @ Definition { shape: Form::Alias, .. } = &self.definitions[index]
+            && let alias @ Definition { form: Form::Alias, .. } = &self.definitions[index]
             && expand(alias)
         {
-            of.element = alias.members[0].of.element;
-            of.dimensions.extend(&alias.members[0].of.dimensions);
+            of.element = alias.aliased().element;
+            of.dimensions.extend(&alias.aliased().dimensions);
         }
         of
     }
 
-    fn define(&mut self, layout: &'static Layout, place: &Origin) -> Result<usize> {
-        let key = (layout.full_name(), layout.fingerprint(), layout.align());
+    fn define(&mut self, layout: &'static Layout, origin: &Origin) -> Result<usize> {
+        let key = Identity {
+            type_name: layout.full_name(),
+            fingerprint: layout.fingerprint(),
+            align: layout.align(),
+        };
         if let Some(index) = self.known.get(&key) {
             return Ok(*index);
         }
-        let (shape, members) = match layout.node() {
+        let (form, members) = match layout.node() {
             Kind::Struct { fields, transparent } => {
-                let shape = if transparent { Form::Alias } else { Form::Struct };
-                (shape, self.members(fields, place)?)
+                let form = if transparent { Form::Alias } else { Form::Struct };
+                (form, self.members(fields, origin)?)
             }
             Kind::Enum { tag, variants, payload, .. } => {
                 let tag =
@@ -202,7 +248,7 @@ impl Model {
                 if payload.len == 0 {
                     (if tag.size == layout.size() { Form::Alias } else { Form::Struct }, vec![tag])
                 } else {
-                    let views = self.views(layout, &tag, variants, place)?;
+                    let views = self.views(layout, &tag, variants, origin)?;
                     let bytes = Type::bytes(payload.len);
                     let payload =
                         Component::invented("payload", payload.offset, payload.len, bytes);
@@ -210,11 +256,11 @@ impl Model {
                 }
             }
             _ => {
-                let of = self.type_of(layout, place)?;
+                let of = self.type_of(layout, origin)?;
                 (Form::Alias, vec![Component::invented("value", 0, layout.size(), of)])
             }
         };
-        let index = self.push(Definition { layout, shape, members, place: place.clone() })?;
+        let index = self.push(Definition { layout, form, members, origin: origin.clone() })?;
         self.known.insert(key, index);
         Ok(index)
     }
@@ -224,19 +270,17 @@ impl Model {
         layout: &'static Layout,
         tag: &Component,
         variants: &[Variant],
-        place: &Origin,
-    ) -> Result<Vec<(&'static str, usize)>> {
+        origin: &Origin,
+    ) -> Result<Vec<VariantView>> {
         let mut views = Vec::new();
         for variant in variants {
-            let place = place.field(variant.name());
-            let mut members = self.members(variant.fields(), &place)?;
+            let origin = origin.field(variant.name());
+            let mut members = self.members(variant.fields(), &origin)?;
             if !members.is_empty() {
                 members.insert(0, tag.clone());
-                let shape = Form::View { variant: variant.name() };
-                views.push((
-                    variant.name(),
-                    self.push(Definition { layout, shape, members, place })?,
-                ));
+                let form = Form::View { variant: variant.name() };
+                let definition = self.push(Definition { layout, form, members, origin })?;
+                views.push(VariantView { variant: variant.name(), definition });
             }
         }
         Ok(views)
@@ -247,43 +291,46 @@ impl Model {
         members.sort_by_key(|member| member.offset);
         let Some(largest) = members.iter().max_by_key(|member| member.size) else {
             let reason = "has only padding; give it a field that is not of size zero";
-            return Err(self.refusal(definition.place, reason));
+            return Err(self.refusal(definition.origin, reason));
         };
         if definition.layout.size() > LARGEST_TYPE {
             let reason = "brings the type to 2 GiB or more; send that data as a slice";
             return Err(self.refuse(&definition, largest, reason));
         }
-        if let Some(pair) = members.windows(2).find(|m| m[0].offset + m[0].size > m[1].offset) {
+        let mut neighbours = members.iter().zip(members.iter().skip(1));
+        if let Some((_, later)) =
+            neighbours.find(|(before, next)| before.offset + before.size > next.offset)
+        {
             let reason = "overlaps another field; correct the offsets in its type's `LAYOUT`";
-            return Err(self.refuse(&definition, pair[1], reason));
+            return Err(self.refuse(&definition, later, reason));
         }
         self.definitions.push(definition);
         Ok(self.definitions.len() - 1)
     }
 
-    fn members(&mut self, fields: &[Field], place: &Origin) -> Result<Vec<Component>> {
+    fn members(&mut self, fields: &[Field], origin: &Origin) -> Result<Vec<Component>> {
         let sized = fields.iter().filter(|field| field.layout().size() > 0);
         sized
             .map(|field| {
                 let (name, offset, layout) = (field.name(), field.offset(), field.layout());
                 let name = name.strip_prefix("r#").unwrap_or(name);
-                let of = self.type_of(layout, &place.field(name))?;
+                let of = self.type_of(layout, &origin.field(name))?;
                 Ok(Component { name, invented: false, offset, size: layout.size(), of })
             })
             .collect()
     }
 
-    fn type_of(&mut self, layout: &'static Layout, place: &Origin) -> Result<Type> {
+    fn type_of(&mut self, layout: &'static Layout, origin: &Origin) -> Result<Type> {
         Ok(match layout.node() {
             Kind::Scalar(scalar) | Kind::NonZero(scalar) => Type::single(BaseType::Scalar(scalar)),
             Kind::Bytes => Type::bytes(layout.size()),
             Kind::Array { element, len } => {
-                let mut of = self.type_of(element, place)?;
+                let mut of = self.type_of(element, origin)?;
                 of.dimensions.insert(0, len);
                 of
             }
             Kind::Struct { .. } | Kind::Enum { .. } => {
-                Type::single(BaseType::Defined(self.define(layout, place)?))
+                Type::single(BaseType::Defined(self.define(layout, origin)?))
             }
             Kind::Opaque(_) => unreachable!("opaque fields were refused at the root"),
         })

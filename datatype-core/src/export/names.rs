@@ -2,9 +2,25 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::model::{Component, Form, Model};
+use super::model::{Component, Form, Model, VariantView};
 use super::reserved::Rules;
 use crate::types::layout::Fingerprint;
+
+/// Who keeps a name that several want. Earlier ones choose first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Priority {
+    /// The user wrote it: a field's name, or one given to `with_name`.
+    Chosen,
+    /// That of a type which the user asked for.
+    Root,
+    /// That of a type inside another, or of a member that we added.
+    Implied,
+}
+
+struct Wanted {
+    name: String,
+    priority: Priority,
+}
 
 /// Names that must differ from each other.
 pub(super) struct Scope {
@@ -36,32 +52,40 @@ impl Scope {
         name
     }
 
-    /// Claims several names. Lower ranks choose first; within a rank, those that need no change.
-    fn claim_all(&mut self, wanted: &[(usize, &str)]) -> Vec<String> {
-        let mut order: Vec<_> = (0..wanted.len()).collect();
-        order.sort_by_key(|&index| wanted[index].0);
+    /// Claims several names, in order of priority. Among equals, those that need no change go first,
+    /// so that an escaped name cannot displace a legal one.
+    fn claim_all(&mut self, wanted: &[Wanted]) -> Vec<String> {
         let mut names = vec![String::new(); wanted.len()];
-        for rank in order.chunk_by(|&a, &b| wanted[a].0 == wanted[b].0) {
+        for priority in [Priority::Chosen, Priority::Root, Priority::Implied] {
             let mut changed = Vec::new();
-            for &index in rank {
-                let name = wanted[index].1;
-                if self.shorten(self.escape(name)) == name && !self.taken.contains(&self.key(name))
-                {
-                    names[index] = self.claim(name);
+            let equals = wanted.iter().zip(&mut names).filter(|(one, _)| one.priority == priority);
+            for (one, name) in equals {
+                if self.is_free_and_legal(&one.name) {
+                    *name = self.claim(&one.name);
                 } else {
-                    changed.push(index);
+                    changed.push((one, name));
                 }
             }
-            changed.into_iter().for_each(|index| names[index] = self.claim(wanted[index].1));
+            for (one, name) in changed {
+                *name = self.claim(&one.name);
+            }
         }
         names
     }
 
+    fn is_free_and_legal(&self, name: &str) -> bool {
+        self.shorten(self.escape(name)) == name && !self.taken.contains(&self.key(name))
+    }
+
     pub(super) fn claim_members(mut self, members: &[Component]) -> Vec<String> {
-        let wanted = members.iter().map(|member| (usize::from(member.invented), member.name));
+        let wanted = members.iter().map(|member| Wanted {
+            name: member.name.to_owned(),
+            priority: if member.invented { Priority::Implied } else { Priority::Chosen },
+        });
         self.claim_all(&wanted.collect::<Vec<_>>())
     }
 
+    /// The form in which the language compares names.
     fn key(&self, name: &str) -> String {
         if self.rules.ignores_case { name.to_ascii_lowercase() } else { name.to_owned() }
     }
@@ -114,29 +138,36 @@ pub(super) struct Names {
 
 impl Names {
     pub(super) fn new(model: &Model, mut scope: Scope) -> Self {
-        let (chosen, asked_for, nested) = (0, 1, 2);
-        let mut wanted: Vec<_> =
-            model.definitions.iter().map(|of| (nested, of_type(&of.layout.name()))).collect();
-        for (index, name) in &model.roots {
-            match name {
-                Some(name) => wanted[*index] = (chosen, name.clone()),
-                None => wanted[*index].0 = wanted[*index].0.min(asked_for),
+        let mut wanted = Vec::from_iter(model.definitions.iter().map(|definition| Wanted {
+            name: of_type(&definition.layout.name()),
+            priority: Priority::Implied,
+        }));
+        for root in &model.roots {
+            let wanted = &mut wanted[root.definition];
+            match &root.name {
+                Some(name) => *wanted = Wanted { name: name.clone(), priority: Priority::Chosen },
+                None => wanted.priority = wanted.priority.min(Priority::Root),
             }
         }
-        let is_view = |index: &usize| matches!(model.definitions[*index].shape, Form::View { .. });
-        let own: Vec<_> = (0..wanted.len()).filter(|index| !is_view(index)).collect();
-        let claims: Vec<_> = own.iter().map(|&i| (wanted[i].0, wanted[i].1.as_str())).collect();
-        let mut types = vec![String::new(); wanted.len()];
-        own.iter().zip(scope.claim_all(&claims)).for_each(|(&index, name)| types[index] = name);
+        // A view is named below, after its enum.
+        let (indices, wanted): (Vec<_>, Vec<_>) = wanted
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| !model.definitions[*index].is_view())
+            .unzip();
+        let mut types = vec![String::new(); model.definitions.len()];
+        for (index, name) in indices.into_iter().zip(scope.claim_all(&wanted)) {
+            types[index] = name;
+        }
 
         let mut constants = Vec::new();
         for (index, definition) in model.definitions.iter().enumerate() {
             let variants = definition.enumeration().map_or(&[][..], |(_, variants)| variants);
             let constant = |variant| scope.claim(&joined(&types[index], variant));
             constants.push(variants.iter().map(|variant| variant.name()).map(constant).collect());
-            if let Form::Union { views } = &definition.shape {
-                for (variant, view) in views {
-                    types[*view] = scope.claim(&joined(&joined(&types[index], variant), "fields"));
+            if let Form::Union { views } = &definition.form {
+                for &VariantView { variant, definition: view } in views {
+                    types[view] = scope.claim(&joined(&joined(&types[index], variant), "fields"));
                 }
             }
         }
@@ -180,7 +211,8 @@ mod tests {
 
     #[test]
     fn legal_names_are_not_displaced_by_escaped_ones() {
-        let wanted = ["int", "int_", "0", "f0", "é", "u00e9"].map(|name| (0, name));
+        let wanted = ["int", "int_", "0", "f0", "é", "u00e9"]
+            .map(|name| Wanted { name: name.to_owned(), priority: Priority::Chosen });
         let names = Scope::new(&C_MEMBER).claim_all(&wanted);
         assert_eq!(names, ["int_2", "int_", "f0_2", "f0", "u00e9_2", "u00e9"]);
     }

@@ -3,8 +3,8 @@
 use super::model::{BaseType, Component, Definition, Type};
 use crate::types::layout::Scalar;
 
-/// The members in address order, with padding wherever `align_of` alone would not lead to the
-/// next offset, or `struct_align` to the size.
+/// The members in address order, with explicit padding wherever the other compiler would not leave
+/// the same gap by itself. It aligns each member to `align_of`, and the size to `struct_align`.
 pub(super) fn padded_members(
     definition: &Definition,
     align_of: impl Fn(&Component) -> usize,
@@ -35,23 +35,23 @@ pub(super) fn is_padding(member: &Component) -> bool {
 /// The first member that is off its natural alignment in some item of an array.
 pub(super) fn misaligned<'a>(
     definition: &'a Definition,
-    defined: &[usize],
+    aligns: &[usize],
 ) -> Option<&'a Component> {
     definition.members.iter().find(|member| {
-        let align = natural_align(&member.of, defined);
+        let align = natural_align(&member.of, aligns);
         !member.offset.is_multiple_of(align) || !definition.layout.size().is_multiple_of(align)
     })
 }
 
 /// The largest natural alignment of any member.
-pub(super) fn widest_align(definition: &Definition, defined: &[usize]) -> usize {
-    definition.members.iter().map(|member| natural_align(&member.of, defined)).max().unwrap_or(1)
+pub(super) fn widest_align(definition: &Definition, aligns: &[usize]) -> usize {
+    definition.members.iter().map(|member| natural_align(&member.of, aligns)).max().unwrap_or(1)
 }
 
-/// The alignment that C or Fortran gives `of`, given the one it gave each earlier definition.
-pub(super) fn natural_align(of: &Type, defined: &[usize]) -> usize {
+/// The alignment that C or Fortran gives `of`, given its `aligns` of the earlier definitions.
+pub(super) fn natural_align(of: &Type, aligns: &[usize]) -> usize {
     match of.element {
-        BaseType::Defined(index) => defined[index],
+        BaseType::Defined(index) => aligns[index],
         BaseType::Scalar(Scalar::Complex32) => align_of::<f32>(),
         BaseType::Scalar(Scalar::Complex64 | Scalar::F64) => align_of::<f64>(),
         BaseType::Scalar(Scalar::I64 | Scalar::U64) => align_of::<u64>(),

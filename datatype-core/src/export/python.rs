@@ -21,18 +21,20 @@ const MOST_DIMENSIONS: usize = 31;
 pub(super) fn module(model: &Model) -> Result<String> {
     model.check_members(MOST_DIMENSIONS)?;
     let mut names = Names::new(model, Scope::new(&PYTHON_GLOBAL));
+    // For each definition, the dtype that has its gaps as fields.
     let mut filled_names = names.types.clone();
     let mut text = PREAMBLE.to_owned();
-    let (twins, packed) = (twins(model), packed(model));
+    let needs_twin = needs_filled_twin(model);
+    let packed = packed(model);
     for (index, definition) in model.definitions.iter().enumerate() {
         let name = &names.types[index];
         text += &format!("\n# {}\n", comment(&definition.rust_path()));
         let filled = |name: &str, types: &[String]| {
             assign(name, definition, &filled_members(definition), |of| format(of, types))
         };
-        let is_view = matches!(definition.shape, Form::View { .. });
-        let only_bytes = definition.layout.sends_padding() && packed[index] && !is_view;
-        text += &match definition.shape {
+        let only_bytes =
+            definition.layout.sends_padding() && packed[index] && !definition.is_view();
+        text += &match definition.form {
             _ if only_bytes => format!("{name} = numpy.dtype({})\n", bytes(definition)),
             _ if definition.layout.sends_padding() => filled(name, &filled_names),
             Form::Struct => {
@@ -40,7 +42,7 @@ pub(super) fn module(model: &Model) -> Result<String> {
             }
             _ => assign(name, definition, &definition.members, |of| format(of, &names.types)),
         };
-        if only_bytes || twins[index] {
+        if only_bytes || needs_twin[index] {
             let twin = names.scope.claim(&format!("{name}_fields"));
             text += &filled(&twin, &filled_names);
             filled_names[index] = twin;
@@ -61,7 +63,7 @@ fn filled_members(definition: &Definition) -> Vec<Component> {
 }
 
 /// Which definitions need a second, filled dtype, because they lie inside a `send_padding` type.
-fn twins(model: &Model) -> Vec<bool> {
+fn needs_filled_twin(model: &Model) -> Vec<bool> {
     let mut twins = vec![false; model.definitions.len()];
     for (index, definition) in model.definitions.iter().enumerate().rev() {
         if definition.layout.sends_padding() || twins[index] {
@@ -102,7 +104,7 @@ fn assign(
     members: &[Component],
     format: impl Fn(&Type) -> String,
 ) -> String {
-    if let Form::Alias = definition.shape {
+    if let Form::Alias = definition.form {
         return format!("{name} = numpy.dtype({})\n", format(&members[0].of));
     }
     let list = |items: Vec<String>| items.join(", ");

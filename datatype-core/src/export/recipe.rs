@@ -9,6 +9,7 @@ pub(super) struct Recipe {
     pub(super) blocks: Vec<Ingredient>,
 }
 
+/// One block of the struct datatype.
 pub(super) struct Ingredient {
     pub(super) offset: usize,
     pub(super) count: usize,
@@ -35,15 +36,22 @@ impl Recipe {
             match of.element {
                 BaseType::Scalar(scalar) => recipe.push_run(member.offset, member.size, scalar),
                 BaseType::Defined(index) => {
-                    let known = recipe.parts.iter().position(|part| *part == index);
-                    let item = Item::Part(known.unwrap_or(recipe.parts.len()));
-                    recipe.parts.extend(known.is_none().then_some(index));
+                    let item = recipe.part(index);
                     let count = of.dimensions.iter().product();
                     recipe.blocks.push(Ingredient { offset: member.offset, count, item });
                 }
             }
         }
         recipe
+    }
+
+    /// The part for a definition, which is added if it is new.
+    fn part(&mut self, definition: usize) -> Item {
+        let known = self.parts.iter().position(|&part| part == definition);
+        Item::Part(known.unwrap_or_else(|| {
+            self.parts.push(definition);
+            self.parts.len() - 1
+        }))
     }
 
     /// Extends the last block where it can, since MPI is faster with fewer.

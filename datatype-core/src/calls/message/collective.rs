@@ -1,4 +1,4 @@
-//! The collectives' public faces.
+//! The collectives on messages. `engine/collective` has their rounds.
 
 use std::array;
 
@@ -51,7 +51,8 @@ pub trait MessageRoot: Root {
     }
 
     /// As [`gather_messages`](Self::gather_messages), reusing the allocations of the root's `target`
-    /// and its elements. The other ranks' is emptied. After an error, its contents are unspecified.
+    /// and its elements. The other ranks' `target` is emptied. After an error, its contents are
+    /// unspecified.
     fn gather_messages_into<M: MpiMessage>(
         &self,
         value: &(impl SendsAs<M> + ?Sized),
@@ -184,7 +185,7 @@ fn scatter<M: MpiMessage>(
             Some(parts) => one_per_rank(collective, "scatter_messages", parts),
             None => Err(ArgumentKind::Length.error(format!(
                 "`scatter_messages` was given `None` on its root, rank {root}; pass `Some` of one \
-             `{}` for each of the {} ranks",
+                 `{}` for each of the {} ranks",
                 short_name_of::<M>(),
                 collective.size()
             ))),

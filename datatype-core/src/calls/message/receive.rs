@@ -118,7 +118,9 @@ impl<'c, M: MpiMessage> Receiver<'c, M> {
 
     #[inline]
     pub(super) fn wait_into(&self, target: impl Target<M>) -> Result<Status> {
-        Ok(self.take::<true, _>(target)?.expect("it has waited").1)
+        let ((), status) =
+            self.peer.wait(|message| receive_message(message, self.codec, target))?;
+        Ok(status)
     }
 
     fn poll(&self) -> Result<Option<(M, Status)>> {
@@ -128,11 +130,8 @@ impl<'c, M: MpiMessage> Receiver<'c, M> {
     }
 
     fn poll_into(&self, target: impl Target<M>) -> Result<Option<Status>> {
-        Ok(self.take::<false, _>(target)?.map(|((), status)| status))
-    }
-
-    #[inline(always)]
-    fn take<const BLOCK: bool, G: Target<M>>(&self, target: G) -> Result<Option<((), Status)>> {
-        self.peer.probe::<BLOCK, _>(|message| receive_message(message, self.codec, target))
+        let found =
+            self.peer.probe::<false, _>(|message| receive_message(message, self.codec, target))?;
+        Ok(found.map(|((), status)| status))
     }
 }

@@ -64,8 +64,9 @@ pub trait MessageDestination: Destination {
         tag: Tag,
     ) -> Result<MessageRequest<'a, S>> {
         let peer = Peer::destination::<M>(self, tag)?;
-        Pending::send(scope, peer, Payload::Encoded(Codec::new()?.encode(value)?), false)
-            .map(MessageRequest)
+        let payload = Payload::Encoded(Codec::new()?.encode(value)?);
+        let synchronous = false;
+        Pending::send(scope, peer, payload, synchronous).map(MessageRequest)
     }
 
     /// Sends `value` here while receiving from `source`, so that a ring of ranks cannot deadlock.
@@ -95,9 +96,8 @@ pub trait MessageDestination: Destination {
         source: &(impl Source + ?Sized),
         target: &mut R,
     ) -> Result<Status> {
-        while_sending(self, value, 0, Receiver::new(source, None)?, |receiver| {
-            receiver.wait_into(target)
-        })
+        let receiver = Receiver::new(source, None)?;
+        while_sending(self, value, 0, || receiver.wait_into(target))
     }
 
     /// As [`send_receive_message_into`](Self::send_receive_message_into), with a tag for each
@@ -111,7 +111,7 @@ pub trait MessageDestination: Destination {
         receive_tag: Tag,
     ) -> Result<Status> {
         let receiver = Receiver::new(source, Some(receive_tag))?;
-        while_sending(self, value, send_tag, receiver, |receiver| receiver.wait_into(target))
+        while_sending(self, value, send_tag, || receiver.wait_into(target))
     }
 }
 
@@ -123,22 +123,17 @@ fn send_and_receive<R: MpiMessage>(
     tag: Tag,
     receiver: Receiver<'_, R>,
 ) -> Result<(R, Status)> {
-    Fresh::make(|fresh| {
-        while_sending(destination, value, tag, receiver, |receiver| receiver.wait_into(fresh))
-    })
+    Fresh::make(|fresh| while_sending(destination, value, tag, || receiver.wait_into(fresh)))
 }
 
-fn while_sending<'c, M: Sendable + ?Sized, R, V>(
+fn while_sending<M: Sendable + ?Sized, V>(
     destination: &(impl Destination + ?Sized),
     value: &M,
     tag: Tag,
-    receiver: Receiver<'c, R>,
-    receive: impl FnOnce(&Receiver<'c, R>) -> Result<V>,
+    receive: impl FnOnce() -> Result<V>,
 ) -> Result<V> {
     let peer = Peer::destination::<M>(destination, tag)?;
-    transfer::while_sending(peer, Payload::Encoded(Codec::new()?.encode(value)?), || {
-        receive(&receiver)
-    })
+    transfer::while_sending(peer, Payload::Encoded(Codec::new()?.encode(value)?), receive)
 }
 
 /// A message that is being sent. It owns the buffer that holds the message's small parts.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use mpi::point_to_point::Status;
 use mpi::request::{Request, Scope};
 
+use self::sealed::Polled;
 use super::owning::OwningRequest;
 use crate::base::error::Result;
 use crate::calls::message::MessageRequest;
@@ -20,9 +21,9 @@ pub trait AnyRequest: Sized + sealed::Sealed {
     /// What it gives when it is complete: its value and status if it holds a value, else its status.
     type Output;
 
-    /// The output, or else the request again.
+    /// Tests it once, without waiting.
     #[doc(hidden)]
-    fn poll(self) -> Result<Result<Self::Output, Self>>;
+    fn poll(self) -> Result<Polled<Self::Output, Self>>;
 
     /// The request again, unless it was a receive that could be withdrawn.
     #[doc(hidden)]
@@ -33,6 +34,11 @@ pub trait AnyRequest: Sized + sealed::Sealed {
 
 mod sealed {
     pub trait Sealed {}
+
+    pub enum Polled<Output, Request> {
+        Complete(Output),
+        Pending(Request),
+    }
 }
 
 impl<'a, S: Scope<'a>> sealed::Sealed for MessageRequest<'a, S> {}
@@ -40,8 +46,8 @@ impl<'a, S: Scope<'a>> sealed::Sealed for MessageRequest<'a, S> {}
 impl<'a, S: Scope<'a>> AnyRequest for MessageRequest<'a, S> {
     type Output = Status;
 
-    fn poll(mut self) -> Result<Result<Status, Self>> {
-        Ok(self.test()?.ok_or(self))
+    fn poll(mut self) -> Result<Polled<Status, Self>> {
+        Ok(self.test()?.map_or(Polled::Pending(self), Polled::Complete))
     }
 }
 
@@ -50,8 +56,8 @@ impl<'a, S: Scope<'a>> sealed::Sealed for ViewRequest<'a, S> {}
 impl<'a, S: Scope<'a>> AnyRequest for ViewRequest<'a, S> {
     type Output = Status;
 
-    fn poll(mut self) -> Result<Result<Status, Self>> {
-        Ok(self.test()?.ok_or(self))
+    fn poll(mut self) -> Result<Polled<Status, Self>> {
+        Ok(self.test()?.map_or(Polled::Pending(self), Polled::Complete))
     }
 
     fn withdraw(mut self) -> Option<Self> {
@@ -64,8 +70,12 @@ impl<'a, S: Scope<'a>, V: 'a> sealed::Sealed for OwningRequest<'a, V, S> {}
 impl<'a, S: Scope<'a>, V: 'a> AnyRequest for OwningRequest<'a, V, S> {
     type Output = (V, Status);
 
-    fn poll(mut self) -> Result<Result<(V, Status), Self>> {
-        Ok(if self.test()?.is_some() { Ok(self.wait()?) } else { Err(self) })
+    fn poll(mut self) -> Result<Polled<Self::Output, Self>> {
+        Ok(if self.test()?.is_some() {
+            Polled::Complete(self.wait()?)
+        } else {
+            Polled::Pending(self)
+        })
     }
 
     fn withdraw(mut self) -> Option<Self> {
@@ -79,18 +89,37 @@ impl<'a, S: Scope<'a>, D: ?Sized> sealed::Sealed for Request<'a, D, S> {}
 impl<'a, S: Scope<'a>, D: ?Sized> AnyRequest for Request<'a, D, S> {
     type Output = (&'a D, Status);
 
-    fn poll(self) -> Result<Result<(&'a D, Status), Self>> {
+    fn poll(self) -> Result<Polled<Self::Output, Self>> {
         // The first permit turns the lock on. An error here would drop the request, which aborts.
         _ = Permit::new::<Self>();
-        Ok(MpiLock::around(|| self.test_with_data()).map(|(status, data)| (data, status)))
+        Ok(match MpiLock::around(|| self.test_with_data()) {
+            Ok((status, data)) => Polled::Complete((data, status)),
+            Err(request) => Polled::Pending(request),
+        })
     }
 }
 
 /// An entry's number, in the order of pushing.
 pub(super) type Place = usize;
 
-/// The messages that a set expects.
-pub(super) type Claims = BTreeSet<(Claim, Place)>;
+/// The source and tag of each message that a set expects, with the entry that expects it.
+#[derive(Default)]
+pub(super) struct Claims(BTreeSet<(Claim, Place)>);
+
+impl Claims {
+    pub(super) fn insert(&mut self, claim: Claim, place: Place) {
+        self.0.insert((claim, place));
+    }
+
+    pub(super) fn remove(&mut self, claim: Claim, place: Place) {
+        self.0.remove(&(claim, place));
+    }
+
+    /// Whether an entry that was pushed before `place` has this claim.
+    fn is_made_before(&self, claim: Claim, place: Place) -> bool {
+        self.0.range((claim, 0)..(claim, place)).next().is_some()
+    }
+}
 
 /// Something that turns into an `R`. It is dropped once it has, or has failed or been withdrawn.
 pub(super) trait Awaited<R> {
@@ -101,21 +130,29 @@ pub(super) trait Awaited<R> {
 }
 
 /// A request, and what to make of its output.
-pub(super) struct Started<Q, F>(pub(super) Option<(Q, F)>);
+pub(super) struct Started<Q, F> {
+    pub(super) request: Q,
+    pub(super) then: F,
+}
 
-impl<R, Q: AnyRequest, F: FnOnce(Q::Output) -> R> Awaited<R> for Started<Q, F> {
+/// Polling takes a request by value, so it leaves `None` once the request has ended.
+impl<R, Q: AnyRequest, F: FnOnce(Q::Output) -> R> Awaited<R> for Option<Started<Q, F>> {
     fn poll(&mut self, _: &Claims) -> Result<Option<R>> {
-        let (request, then) = self.0.take().expect("it leaves the set with its outcome");
+        let Started { request, then } = self.take().expect("it leaves the set with its outcome");
         match request.poll()? {
-            Ok(output) => return Ok(Some(then(output))),
-            Err(pending) => self.0 = Some((pending, then)),
+            Polled::Complete(output) => Ok(Some(then(output))),
+            Polled::Pending(request) => {
+                *self = Some(Started { request, then });
+                Ok(None)
+            }
         }
-        Ok(None)
     }
 
     fn withdraw(&mut self) -> bool {
-        self.0 = self.0.take().and_then(|(request, then)| Some((request.withdraw()?, then)));
-        self.0.is_none()
+        if let Some(Started { request, then }) = self.take() {
+            *self = request.withdraw().map(|request| Started { request, then });
+        }
+        self.is_none()
     }
 }
 
@@ -139,7 +176,7 @@ pub(super) fn take_message<M: MpiMessage>(
     claims: &Claims,
 ) -> Result<Option<(M, Status)>> {
     let codec = Codec::<M>::new()?;
-    let is_claimed_earlier = |by| claims.range((by, 0)..(by, place)).next().is_some();
+    let is_claimed_earlier = |claim| claims.is_made_before(claim, place);
     let is_ours = |next: &Peer<'_>| !next.claims().into_iter().any(is_claimed_earlier);
     let Some(next) = peer.peek()?.filter(is_ours) else { return Ok(None) };
     let mut value = None;

@@ -17,8 +17,15 @@ use crate::types::codec::MpiMessage;
 const POLLS_BETWEEN_GUESSES: usize = 16;
 
 struct Entry<'r, R> {
+    /// The source and tag, if it expects a message.
     claim: Option<Claim>,
     awaited: Box<dyn Awaited<R> + 'r>,
+}
+
+/// What an entry has turned into.
+struct Complete<R> {
+    place: Place,
+    result: R,
 }
 
 /// Sends and receives of any kinds, each of which turns into an `R` as it completes.
@@ -49,14 +56,15 @@ struct Entry<'r, R> {
 /// drops its requests, so [`cancel`](Self::cancel) it first if a sender may never come.
 pub struct RequestSet<'r, R> {
     pending: BTreeMap<Place, Entry<'r, R>>,
-    /// The order of polling, in which none starves. It may still name entries that have left.
+    /// The order of polling. An entry goes to the back when it is polled, so none starves.
+    /// It may still name entries that have left.
     turns: VecDeque<Place>,
     /// The entry that left last. Requests tend to complete in the order of pushing or its reverse,
     /// so its neighbours are the likeliest to be next.
     latest: Place,
     claims: Claims,
     /// What a failed [`wait_all`](Self::wait_all) had collected.
-    complete: Vec<(Place, R)>,
+    complete: Vec<Complete<R>>,
     pushed: usize,
 }
 
@@ -67,7 +75,7 @@ impl<'r, R> RequestSet<'r, R> {
             pending: BTreeMap::new(),
             turns: VecDeque::new(),
             latest: 0,
-            claims: Claims::new(),
+            claims: Claims::default(),
             complete: Vec::new(),
             pushed: 0,
         }
@@ -75,7 +83,7 @@ impl<'r, R> RequestSet<'r, R> {
 
     /// Adds a request, and what to make of its output.
     pub fn push<Q: AnyRequest + 'r>(&mut self, request: Q, then: impl FnOnce(Q::Output) -> R + 'r) {
-        self.add(None, Started(Some((request, then))));
+        self.add(None, Some(Started { request, then }));
     }
 
     /// Adds the next message from `source` with `tag`, or with any if there is none.
@@ -108,14 +116,16 @@ impl<'r, R> RequestSet<'r, R> {
     }
 
     fn keep(&mut self, place: Place, entry: Entry<'r, R>) {
-        self.claims.extend(entry.claim.map(|claim| (claim, place)));
+        if let Some(claim) = entry.claim {
+            self.claims.insert(claim, place);
+        }
         self.pending.insert(place, entry);
     }
 
     fn take(&mut self, place: Place) -> Option<Entry<'r, R>> {
         let entry = self.pending.remove(&place)?;
         if let Some(claim) = entry.claim {
-            self.claims.remove(&(claim, place));
+            self.claims.remove(claim, place);
         }
         Some(entry)
     }
@@ -137,9 +147,11 @@ impl<'r, R> RequestSet<'r, R> {
 
     /// As [`wait_any`](Self::wait_any), but also `None` after `timeout`, which may be zero.
     pub fn wait_any_timeout(&mut self, timeout: Duration) -> Result<Option<R>> {
-        let next =
-            self.complete.pop().map_or_else(|| self.next_complete(timeout), |kept| Ok(Some(kept)));
-        Ok(next?.map(|(_, result)| result))
+        let next = match self.complete.pop() {
+            Some(kept) => Some(kept),
+            None => self.next_complete(timeout)?,
+        };
+        Ok(next.map(|complete| complete.result))
     }
 
     /// Waits for all, and gives their results in the order of pushing. After an error, the results
@@ -148,8 +160,8 @@ impl<'r, R> RequestSet<'r, R> {
         while let Some(next) = self.next_complete(Duration::MAX)? {
             self.complete.push(next);
         }
-        self.complete.sort_by_key(|(place, _)| *place);
-        Ok(self.complete.drain(..).map(|(_, result)| result).collect())
+        self.complete.sort_by_key(|complete| complete.place);
+        Ok(self.complete.drain(..).map(|complete| complete.result).collect())
     }
 
     /// Withdraws the expected messages, and every receive whose message has not come, and tells how
@@ -171,7 +183,7 @@ impl<'r, R> RequestSet<'r, R> {
         withdrawn
     }
 
-    fn next_complete(&mut self, timeout: Duration) -> Result<Option<(Place, R)>> {
+    fn next_complete(&mut self, timeout: Duration) -> Result<Option<Complete<R>>> {
         if self.pending.is_empty() {
             self.turns.clear();
             return Ok(None);
@@ -180,7 +192,7 @@ impl<'r, R> RequestSet<'r, R> {
     }
 
     /// Polls every entry, or until one is complete.
-    fn poll_each(&mut self) -> Result<Option<(Place, R)>> {
+    fn poll_each(&mut self) -> Result<Option<Complete<R>>> {
         let mut polled = 0;
         for _ in 0..self.turns.len() {
             let place = self.turns.pop_front().expect("it has this length");
@@ -188,32 +200,40 @@ impl<'r, R> RequestSet<'r, R> {
                 continue;
             }
             self.turns.push_back(place);
-            let guesses = (polled % POLLS_BETWEEN_GUESSES == 0).then(|| self.likeliest());
+            if let Some(complete) = self.poll(place)? {
+                return Ok(Some(complete));
+            }
+            if polled % POLLS_BETWEEN_GUESSES == 0
+                && let Some(complete) = self.poll_likeliest()?
+            {
+                return Ok(Some(complete));
+            }
             polled += 1;
-            for place in [place].into_iter().chain(guesses.into_iter().flatten().flatten()) {
-                if let Some(result) = self.poll(place)? {
-                    return Ok(Some((place, result)));
-                }
+        }
+        Ok(None)
+    }
+
+    /// Polls the entries on either side of the [`latest`](Self::latest).
+    fn poll_likeliest(&mut self) -> Result<Option<Complete<R>>> {
+        let after = self.pending.range(self.latest..).next().map(|(&place, _)| place);
+        let before = self.pending.range(..self.latest).next_back().map(|(&place, _)| place);
+        for place in after.into_iter().chain(before) {
+            if let Some(complete) = self.poll(place)? {
+                return Ok(Some(complete));
             }
         }
         Ok(None)
     }
 
-    /// The entries on either side of the [`latest`](Self::latest).
-    fn likeliest(&self) -> [Option<Place>; 2] {
-        [self.pending.range(self.latest..).next(), self.pending.range(..self.latest).next_back()]
-            .map(|entry| entry.map(|(&place, _)| place))
-    }
-
     /// The entry is out of the set meanwhile, so that it is gone if it fails or its closure panics.
-    fn poll(&mut self, place: Place) -> Result<Option<R>> {
+    fn poll(&mut self, place: Place) -> Result<Option<Complete<R>>> {
         let Some(mut entry) = self.take(place) else { return Ok(None) };
         let result = entry.awaited.poll(&self.claims)?;
         match result {
             Some(_) => self.latest = place,
             None => self.keep(place, entry),
         }
-        Ok(result)
+        Ok(result.map(|result| Complete { place, result }))
     }
 }
 

@@ -3,7 +3,7 @@
 use mpi::Rank;
 use mpi::topology::Communicator;
 
-use super::difference::{Difference, Outline, first_difference};
+use super::difference::{Both, Difference, Outline, first_difference};
 use crate::base::error::{Error, Result};
 use crate::engine::collective::{Collective, Extremes, Terms};
 use crate::engine::ffi::Flow;
@@ -68,22 +68,24 @@ fn explain(collective: &Collective<'_>, layout: &'static Layout) -> Result<Error
             .collect()
     };
     let ranks = ranks_where(&|found| found != fingerprints[0]);
-    let compared = [0, ranks[0]];
+    let compared = Both { first: 0, other: ranks[0] };
 
     let mut type_name = layout.name();
     collective.broadcast_message(0, &mut type_name)?;
     let Difference { path, descriptions } = first_difference(layout, |own: Vec<Outline>| {
-        let mut levels = [own.clone(), own];
-        for (rank, level) in compared.into_iter().zip(&mut levels) {
-            collective.broadcast_message(rank, level)?;
-        }
-        Ok(levels)
+        let mut level = Both { first: own.clone(), other: own };
+        collective.broadcast_message(compared.first, &mut level.first)?;
+        collective.broadcast_message(compared.other, &mut level.other)?;
+        Ok(level)
     })?;
 
-    let pair = compared.map(|rank| fingerprints[rank as usize]);
-    let [first, second] = pair.map(|own| subject(&ranks_where(&|found| found == own)));
-    let mut reason = format!("{first} {}, but {second} {}", descriptions[0], descriptions[1]);
-    let rest = ranks_where(&|found| !pair.contains(&found));
+    let layouts = compared.map(|rank| fingerprints[rank as usize]);
+    let holders = layouts.map(|layout| subject(&ranks_where(&|found| found == layout)));
+    let mut reason = format!(
+        "{} {}, but {} {}",
+        holders.first, descriptions.first, holders.other, descriptions.other
+    );
+    let rest = ranks_where(&|found| found != layouts.first && found != layouts.other);
     if !rest.is_empty() {
         reason += &format!(", and {} yet another layout", subject(&rest));
     }

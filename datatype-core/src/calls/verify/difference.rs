@@ -13,56 +13,80 @@ use crate::types::layout::{Field, Fingerprint, Kind, Layout, Scalar, Variant};
 #[mpi(crate = "crate")]
 pub(super) struct Outline {
     name: String,
-    /// Parts of different forms cannot be compared any further.
+    /// Such as "a struct" or "f64". Parts of different forms cannot be compared any further.
     form: String,
     /// A field's offset, or a variant's discriminant.
     position: u128,
     fingerprint: u64,
+    /// Such as `pos: [f64; 3]`.
     label: String,
+    /// Such as "24 bytes at offset 8".
     details: String,
+}
+
+/// Something of each of the two ranks that are compared.
+#[derive(Clone, Copy)]
+pub(super) struct Both<T> {
+    /// Rank 0's.
+    pub(super) first: T,
+    /// That of the lowest rank whose layout is another.
+    pub(super) other: T,
+}
+
+impl<T> Both<T> {
+    pub(super) fn map<U>(self, mut convert: impl FnMut(T) -> U) -> Both<U> {
+        Both { first: convert(self.first), other: convert(self.other) }
+    }
 }
 
 pub(super) struct Difference {
     /// Empty for the type itself.
     pub(super) path: String,
-    pub(super) descriptions: [String; 2],
+    pub(super) descriptions: Both<String>,
 }
 
 /// `compare` takes this rank's outlines, and returns those of the two ranks that differ.
 pub(super) fn first_difference(
     layout: &'static Layout,
-    mut compare: impl FnMut(Vec<Outline>) -> Result<[Vec<Outline>; 2]>,
+    mut compare: impl FnMut(Vec<Outline>) -> Result<Both<Vec<Outline>>>,
 ) -> Result<Difference> {
     let mut parts = vec![Part::Field(Field::new("", 0, layout))];
-    let (mut path, mut pair) = (String::new(), [None, None]);
+    let mut path = String::new();
+    let mut differing: Both<Option<Outline>> = Both { first: None, other: None };
     loop {
-        let levels = compare(parts.iter().map(Part::outline).collect())?;
-        let pair_at = |index| levels.each_ref().map(|level| level.get(index));
-        let Some(index) = (0..levels[0].len().max(levels[1].len())).find(|&index| {
-            let [first, second] = pair_at(index).map(|part| part.map(Outline::identity));
-            first != second
-        }) else {
-            // The parts agree, so the whole differs in its size or in how it is sent.
-            break;
-        };
-        pair = pair_at(index).map(Option::<&Outline>::cloned);
-        path = join_path(&path, pair.iter().flatten().next().map_or("", |part| &part.name));
-        match &pair {
-            [Some(first), Some(second)] if first.differs_inside(second) => {
+        let level = compare(parts.iter().map(Part::outline).collect())?;
+        // If all parts agree, the whole differs in its size or in how it is sent.
+        let Some(index) = first_mismatch(&level) else { break };
+        differing = level.map(|outlines| outlines.into_iter().nth(index));
+        let named = differing.first.as_ref().or(differing.other.as_ref());
+        path = join_path(&path, named.map_or("", |part| &part.name));
+        match &differing {
+            Both { first: Some(first), other: Some(other) } if first.differs_inside(other) => {
                 parts = parts.get(index).map(Part::parts).unwrap_or_default();
             }
             _ => break,
         }
     }
-    let show_form = matches!(&pair, [Some(first), Some(second)] if first.form != second.form);
+    let show_form = matches!(
+        &differing,
+        Both { first: Some(first), other: Some(other) } if first.form != other.form
+    );
     let describe = |part: Outline| part.describe(show_form);
-    let descriptions = pair.map(|part| part.map_or_else(|| "nothing".to_owned(), describe));
+    let descriptions = differing.map(|part| part.map_or_else(|| "nothing".to_owned(), describe));
     Ok(Difference { path, descriptions })
 }
 
+/// The index of the first part that differs, or that only one of the ranks has.
+fn first_mismatch(Both { first, other }: &Both<Vec<Outline>>) -> Option<usize> {
+    let alike = first.iter().zip(other).take_while(|(first, other)| first.matches(other)).count();
+    (alike < first.len().max(other.len())).then_some(alike)
+}
+
 impl Outline {
-    fn identity(&self) -> (&str, u128, u64) {
-        (&self.name, self.position, self.fingerprint)
+    fn matches(&self, other: &Self) -> bool {
+        self.name == other.name
+            && self.position == other.position
+            && self.fingerprint == other.fingerprint
     }
 
     fn differs_inside(&self, other: &Self) -> bool {
@@ -81,19 +105,19 @@ impl Outline {
 
 enum Part {
     Field(Field),
-    Variant(Scalar, Variant),
+    Variant { tag: Scalar, variant: Variant },
 }
 
 impl Part {
     fn parts(&self) -> Vec<Self> {
         let all = |fields: &[Field]| fields.iter().copied().map(Self::Field).collect();
         match self {
-            Self::Variant(_, variant) => all(variant.fields()),
+            Self::Variant { variant, .. } => all(variant.fields()),
             Self::Field(field) => match field.layout().node() {
                 Kind::Struct { fields, .. } => all(fields),
                 Kind::Array { element, .. } => all(&[Field::new("[0]", 0, element)]),
                 Kind::Enum { tag, variants, .. } => {
-                    variants.iter().map(|variant| Self::Variant(tag, *variant)).collect()
+                    variants.iter().map(|&variant| Self::Variant { tag, variant }).collect()
                 }
                 _ => Vec::new(),
             },
@@ -103,8 +127,11 @@ impl Part {
     fn outline(&self) -> Outline {
         match *self {
             Self::Field(field) => {
-                let (name, offset, layout) = (field.name(), field.offset(), field.layout());
-                let (type_name, size) = (layout.name(), layout.size());
+                let name = field.name();
+                let offset = field.offset();
+                let layout = field.layout();
+                let type_name = layout.name();
+                let size = layout.size();
                 let plural = if size == 1 { "" } else { "s" };
                 let sent = if layout.sends_padding() { ", `send_padding`" } else { "" };
                 let (label, place) = if name.is_empty() {
@@ -121,10 +148,10 @@ impl Part {
                     details: format!("{size} byte{plural}{place}{sent}"),
                 }
             }
-            Self::Variant(tag, variant) => {
-                let (name, fields) = (variant.name(), variant.fields());
+            Self::Variant { tag, variant } => {
+                let name = variant.name();
                 let discriminant = variant.tag_bits();
-                let hash = fields.iter().fold(Fingerprint::new(), |hash, field| {
+                let hash = variant.fields().iter().fold(Fingerprint::new(), |hash, field| {
                     hash.name(field.name())
                         .word(field.offset() as u64)
                         .word(field.layout().fingerprint())

@@ -45,7 +45,8 @@ impl<'a, S: Scope<'a>> Pending<'a, S> {
 
     pub(crate) fn receive(scope: S, peer: Peer<'_>, views: ViewsMut<'a>) -> Result<Self> {
         let mut incoming = Incoming::posted(views)?;
-        // SAFETY: as in `send`; `posted` has seen to the gap.
+        // SAFETY: as in `send`. `Incoming::posted` has given the region the gap that stops a message
+        // which is too long.
         let request = unsafe { peer.start_receive(&incoming.region(peer.permit(), 1)?) }?;
         let side = if peer.is_nobody() { Side::Idle(incoming) } else { Side::Receiving(incoming) };
         Ok(Self::new(scope, peer, request, side))
@@ -65,31 +66,35 @@ impl<'a, S: Scope<'a>> Pending<'a, S> {
 
     #[inline]
     pub(crate) fn wait(&mut self) -> Result<Status> {
-        Ok(self.transfer().advance(true)?.expect("nothing has cancelled it"))
+        Ok(self.transfer().wait()?.expect("nothing has cancelled it"))
     }
 
     pub(crate) fn test(&mut self) -> Result<Option<Status>> {
-        self.transfer().advance(false)
+        self.transfer().test()
     }
 
-    /// Whether this was a receive whose message had not come. It must only be dropped then.
+    /// Withdraws a receive whose message has not come, and tells whether this was one. If so, it has
+    /// no status to [`wait`](Self::wait) for.
     pub(crate) fn withdraw(&mut self) -> bool {
         self.transfer().withdraw()
     }
 
+    /// Withdraws it if it can, and otherwise waits for its status.
     pub(crate) fn cancel(&mut self) -> Result<Option<Status>> {
         self.withdraw();
-        self.transfer().advance(true)
+        self.transfer().wait()
     }
 }
 
+/// An unfinished transfer goes on if something can finish it later: `run` if it holds its value, or
+/// this crate's scope. Any other is waited for here.
 impl<'a, S: Scope<'a>> Drop for Pending<'a, S> {
     #[inline]
     fn drop(&mut self) {
         let unfinished = self.transfer.as_ref().is_some_and(Transfer::is_under_way);
         let is_static = typeid::of::<S>() == typeid::of::<StaticScope>();
         if let Some(owning) =
-            self.transfer.take_if(|it| unfinished && is_static && it.owner.is_some())
+            self.transfer.take_if(|transfer| unfinished && is_static && transfer.owner.is_some())
         {
             // SAFETY: `StaticScope` is a `Scope<'a>` only if `'a` is `'static`.
             leave_to_run(unsafe { mem::transmute::<Transfer<'a>, Transfer<'static>>(owning) });
@@ -126,14 +131,15 @@ pub(crate) fn while_sending<V>(
     let request = unsafe { peer.start_send(&outgoing.region(peer.permit(), 1)?, false) }?;
     let mut sending = Transfer::new(peer, request, Side::Sending(outgoing));
     let received = receive();
-    sending.advance(true)?;
+    sending.wait()?;
     received
 }
 
 /// A pending transfer that holds the `V` which it uses.
 pub(crate) struct Holding<'a, V, S: Scope<'a>> {
     pub(crate) pending: Pending<'a, S>,
-    /// Shared with the transfer, which may go on alone. Unlike a box, it may move while borrowed.
+    /// Shared with the transfer, which keeps it alive if the request is dropped unfinished. Moving a
+    /// `Box` would claim sole access to memory that the transfer borrows; moving an `Rc` does not.
     value: Rc<UnsafeCell<V>>,
 }
 
@@ -188,7 +194,7 @@ impl Arriving {
         let mut arriving = Self { requests: Vec::new(), message };
         for block in arriving.message.blocks_mut() {
             // SAFETY: the block is on the heap, and is neither shown nor freed before the request
-            // is complete. No longer message comes.
+            // is complete. The sender sends exactly the block's length.
             arriving
                 .requests
                 .push(unsafe { peer.start_receive(&Writable::bytes(peer.permit(), block)?) }?);
@@ -210,13 +216,15 @@ pub struct RequestScope<'a> {
 }
 
 impl RequestScope<'_> {
-    /// It must be dropped, and never be lent past that.
+    /// The caller must drop it before `'a` ends, since its destructor finds forgotten requests.
     pub(super) fn new() -> Self {
         Self { requests: Cell::new(0), dropped: RefCell::default() }
     }
 
+    /// After a failure: cancels the receives, and ends the job if the rest do not finish in time.
     pub(super) fn give_up(&self, cause: &dyn fmt::Display) {
-        let (mut transfers, deadline) = (self.dropped.take(), Instant::now() + PATIENCE);
+        let mut transfers = self.dropped.take();
+        let deadline = Instant::now() + PATIENCE;
         transfers.iter_mut().for_each(Transfer::cancel_receive);
         transfers.iter_mut().for_each(|transfer| transfer.give_up(deadline, cause));
     }

@@ -30,6 +30,7 @@ pub(super) struct Transfer<'a> {
     pub(super) owner: Option<Rc<dyn Erased + 'a>>,
 }
 
+/// Any value at all. Unlike `Any`, it may borrow.
 pub(super) trait Erased {}
 
 impl<T> Erased for T {}
@@ -39,6 +40,12 @@ pub(super) enum Side<'a> {
     Receiving(Incoming<'a>),
     /// A receive from `MPI_PROC_NULL`.
     Idle(Incoming<'a>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Blocking {
+    Yes,
+    No,
 }
 
 enum Progress {
@@ -60,10 +67,22 @@ impl<'a> Transfer<'a> {
         matches!(self.progress, Progress::UnderWay)
     }
 
-    /// The status, unless it is cancelled, or still under way since it may not `block`.
+    /// Waits until it has ended. There is no status if it was cancelled.
     #[inline]
-    pub(super) fn advance(&mut self, block: bool) -> Result<Option<Status>> {
-        self.has_ended(block);
+    pub(super) fn wait(&mut self) -> Result<Option<Status>> {
+        self.advance(Blocking::Yes);
+        self.outcome()
+    }
+
+    /// The status, if it is complete by now.
+    #[inline]
+    pub(super) fn test(&mut self) -> Result<Option<Status>> {
+        self.advance(Blocking::No);
+        self.outcome()
+    }
+
+    #[inline]
+    fn outcome(&self) -> Result<Option<Status>> {
         match &self.progress {
             Progress::Done(status) => Ok(Some(*status)),
             Progress::UnderWay | Progress::Cancelled => Ok(None),
@@ -71,17 +90,24 @@ impl<'a> Transfer<'a> {
         }
     }
 
-    fn has_ended(&mut self, block: bool) -> bool {
-        if self.is_under_way()
-            && let Err(error) = self.complete(block)
-        {
-            self.progress = Progress::Failed(Box::new(error));
-        }
+    /// Asks MPI, without waiting.
+    fn has_ended(&mut self) -> bool {
+        self.advance(Blocking::No);
         !self.is_under_way()
     }
 
+    /// A failure is kept, so that every later call reports it.
+    fn advance(&mut self, blocking: Blocking) {
+        if self.is_under_way()
+            && let Err(error) = self.complete(blocking)
+        {
+            self.progress = Progress::Failed(Box::new(error));
+        }
+    }
+
     #[inline]
-    fn complete(&mut self, block: bool) -> Result<()> {
+    fn complete(&mut self, blocking: Blocking) -> Result<()> {
+        let block = blocking == Blocking::Yes;
         let permit = Permit::new::<Request>()?;
         let Side::Receiving(incoming) = &mut self.side else {
             self.progress =
@@ -103,7 +129,7 @@ impl<'a> Transfer<'a> {
 
     /// Ends a receive at once, unless its message has begun to arrive. MPI cannot take back a send.
     pub(super) fn cancel_receive(&mut self) {
-        if matches!(self.side, Side::Receiving(_)) && !self.has_ended(false) {
+        if matches!(self.side, Side::Receiving(_)) && !self.has_ended() {
             _ = Permit::new::<Request>().and_then(|permit| self.request.cancel(permit));
         }
     }
@@ -112,14 +138,14 @@ impl<'a> Transfer<'a> {
     pub(super) fn withdraw(&mut self) -> bool {
         if matches!(self.side, Side::Receiving(_)) {
             self.cancel_receive();
-            self.has_ended(true);
+            self.advance(Blocking::Yes);
         }
         matches!(self.progress, Progress::Cancelled)
     }
 
     /// Waits, but ends the job if the peer has not done its part by `deadline`.
     pub(super) fn give_up(&mut self, deadline: Instant, cause: &dyn fmt::Display) {
-        while !self.has_ended(false) {
+        while !self.has_ended() {
             if Instant::now() > deadline {
                 abort(&format!(
                     "{cause}; a transfer with rank {} that cannot be cancelled has since waited {PATIENCE:?} for that rank",
@@ -129,6 +155,7 @@ impl<'a> Transfer<'a> {
         }
     }
 
+    /// Waits for a transfer that is dropped unfinished.
     #[cold]
     fn end(&mut self) {
         if thread::panicking() {
@@ -138,7 +165,7 @@ impl<'a> Transfer<'a> {
                 self.give_up(Instant::now() + PATIENCE, &"this rank has panicked");
             }
         }
-        self.has_ended(true);
+        self.advance(Blocking::Yes);
     }
 }
 
@@ -158,8 +185,10 @@ thread_local! {
         const { ManuallyDrop::new(RefCell::new(VecDeque::new())) };
 }
 
-/// Waits for `transfer`, unless `run` will. Transfers are dropped outside the borrow, since their
-/// values may hold requests too.
+/// Hands `transfer` to `run`, which waits for it after its body. Outside `run`, or in a panic, it is
+/// dropped here, which waits.
+///
+/// No transfer is dropped while the list is borrowed, since its value may hold requests too.
 pub(super) fn leave_to_run(transfer: Transfer<'static>) {
     let wait_for_all = || drop(LEFT_TO_RUN.with(|left| left.take()));
     if thread::panicking() || !finish_after_body(wait_for_all) {
@@ -167,9 +196,10 @@ pub(super) fn leave_to_run(transfer: Transfer<'static>) {
     }
     LEFT_TO_RUN.with(|left| {
         left.borrow_mut().push_back(transfer);
+        // Frees those that have ended, up to the first that has not, so that the list stays short.
         let oldest = || left.borrow_mut().pop_front();
         while let Some(mut transfer) = oldest() {
-            if !transfer.has_ended(false) {
+            if !transfer.has_ended() {
                 return left.borrow_mut().push_back(transfer);
             }
         }

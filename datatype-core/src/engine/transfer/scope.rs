@@ -39,7 +39,7 @@ pub fn scope<'a, T, E: From<Error> + Display>(
     let scope = RequestScope::new();
     let outcome = body(&scope).and_then(|value| {
         let mut dropped = scope.dropped.borrow_mut();
-        dropped.iter_mut().try_for_each(|transfer| transfer.advance(true).map(drop))?;
+        dropped.iter_mut().try_for_each(|transfer| transfer.wait().map(drop))?;
         Ok(value)
     });
     outcome.inspect_err(|error| scope.give_up(error))
@@ -55,6 +55,7 @@ pub(crate) fn poll_for<V>(
     }
     let start = Instant::now();
     loop {
+        // The clock is read first, so that the last poll comes after the deadline.
         let is_last = start.elapsed() >= timeout;
         match poll()? {
             None if !is_last => thread::yield_now(),
