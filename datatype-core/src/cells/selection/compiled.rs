@@ -7,6 +7,7 @@ use mpi::Count;
 use mpi::datatype::DatatypeRef;
 
 use super::element_type::ElementType;
+use super::joins::Joins;
 use super::shaped::shaped_datatype;
 use crate::base::error::{ArgumentKind, Result};
 use crate::base::type_map::TypeMap;
@@ -84,9 +85,8 @@ impl Tiling {
 pub(crate) struct Cache {
     /// Lists of selections, by id, that start with this one and were found disjoint.
     pub(crate) disjoint: Vec<Box<[u64]>>,
-    /// Datatypes of whole messages that start with this selection, the most recently used last,
-    /// each with the words that tell it from the others.
-    pub(crate) joins: Vec<(Vec<[u64; 3]>, Arc<Committed>)>,
+    /// Datatypes of whole messages that start with this selection.
+    pub(crate) joins: Joins,
 }
 
 impl CompiledSelection {

@@ -4,11 +4,10 @@ use std::{fmt, mem};
 
 use super::route::{Handover, Route, eager_bytes};
 use super::views::Views;
-use super::wire_type::WireType;
 use crate::base::error::Result;
 use crate::base::memory::{Byte, Scratch};
 use crate::base::tuning::Threshold;
-use crate::cells::selection::WORD;
+use crate::cells::selection::{WORD, WireType};
 use crate::engine::ffi::{Peer, Readable};
 use crate::runtime::ffi::{Library, Permit, Quirk, all_share_memory};
 use crate::types::codec::Encoded;
@@ -84,7 +83,7 @@ impl<'a> Outgoing<'a> {
     }
 
     /// # Panics
-    /// Unless it is [`unpacked`](Self::unpacked).
+    /// If the payload is not views.
     pub(crate) fn views(&self) -> &Views<'a> {
         let Payload::Views(views) = &self.payload else { panic!("it was made of views") };
         views
@@ -99,7 +98,7 @@ impl<'a> Outgoing<'a> {
         }
     }
 
-    /// Only views can be divided into more than one share.
+    /// The memory to give MPI, in equal `shares` for a collective. Only views can have more than one.
     #[inline]
     pub(crate) fn region(&self, permit: Permit, shares: usize) -> Result<Readable<'_>> {
         match (&self.payload, &self.handover) {
@@ -115,7 +114,9 @@ impl<'a> Outgoing<'a> {
         }
     }
 
-    /// Only for a blocking send: fragments move only while the sender is inside MPI.
+    /// Describes a packed message with a gap, so that MPI passes it through shared memory in
+    /// fragments, and does not have the kernel copy it. Only for a blocking send: fragments move only
+    /// while the sender is inside MPI.
     #[inline]
     fn fragment_if_faster(&mut self) {
         let Some((views, wire)) = self.staged() else { return };
@@ -130,6 +131,7 @@ impl<'a> Outgoing<'a> {
         if Library::current().is_mpich() {
             self.wire_type = WireType::Fragmented;
         } else if let Some(view) = views.list().iter().rfind(|view| view.wire_bytes() > 0) {
+            // Open MPI sees through a gap at the end, so the last element moves up by a word.
             let last = bytes - view.element().wire_size();
             wire.copy_within(last..bytes, last + WORD);
             self.wire_type = WireType::Split;

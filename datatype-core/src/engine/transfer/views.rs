@@ -6,11 +6,11 @@ use std::sync::atomic::AtomicU8;
 
 use super::raw_view::RawView;
 use super::route::{Handover, Route, SPARE_BYTES};
-use super::wire_type::{WireType, as_one_item, lowest_address, placed, uniform};
+use super::wire_type::{Placed, as_one_item, lowest_address, placed, uniform};
 use crate::base::error::{ArgumentKind, Fault, Result};
 use crate::base::memory::{Byte, Written};
 use crate::cells::pack::Direction;
-use crate::cells::selection::WORD;
+use crate::cells::selection::{WORD, WireType};
 use crate::engine::ffi::{Items, Readable, Region, Writable};
 use crate::runtime::ffi::Permit;
 
@@ -122,7 +122,7 @@ impl<'a> Views<'a> {
     ) -> impl Iterator<Item = (RawView<'a>, Range<usize>, usize)> + Clone {
         let is_whole = shares == 1 || matches!(self.list(), [view] if view.tiles() % shares == 0);
         assert!(is_whole && some.end <= shares && room >= share(self.bytes, shares) * some.len());
-        placed(self.list()).map(move |(view, offset)| {
+        placed(self.list()).map(move |Placed { view, offset }| {
             assert!(!view.element().has_opaque());
             let tiles = share(view.tiles(), shares);
             (view, some.start * tiles..some.end * tiles, offset)
