@@ -4,8 +4,8 @@
 CARGO := scripts/with-mpi cargo
 # Makes `cargo run` start its program on two ranks.
 ON_TWO_RANKS := --config "target.'cfg(all())'.runner = ['$(CURDIR)/scripts/mpiexec', '-n', '2']"
-# The tests that move views, plans and messages, whose routes the thresholds choose.
-TUNED_TESTS := $(addprefix --test ,exchange farm faults messages selection)
+# The tests that move views and plans, whose routes the thresholds choose.
+TUNED_TESTS := $(addprefix --test ,exchange farm faults selection)
 
 .PHONY: demo test test-transports test-hosts test-tcp test-tuning test-large test-valgrind test-versions miri fuzz bench tune lint lint-features package check-rust-version
 

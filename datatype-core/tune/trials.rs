@@ -56,24 +56,7 @@ pub const TRIALS: &[Trial] = &[
             Ok(vec![view(Selection::<f64>::blocks(&blocks)?, 4 * count * len)])
         },
     },
-    Trial {
-        threshold: "single_copy_bytes",
-        sizes: &[256 * KIB, MIB, 4 * MIB, 16 * MIB, 64 * MIB],
-        transfers: |bytes| Ok(vec![Box::new(HeaderAndVector((0, vec![1; bytes])))]),
-    },
 ];
-
-struct HeaderAndVector((u64, Vec<u8>));
-
-impl Transfer for HeaderAndVector {
-    fn send(&mut self, to: &Process<'_>) -> Result<()> {
-        to.send_message(&self.0)
-    }
-
-    fn receive(&mut self, from: &Process<'_>) -> Result<()> {
-        from.receive_message_into(&mut self.0).map(drop)
-    }
-}
 
 fn strided(bytes: usize, block: usize, gap: usize) -> Result<Box<dyn Transfer>> {
     let (count, stride) = (bytes / block, (block + gap) / 8);

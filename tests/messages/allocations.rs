@@ -50,7 +50,7 @@ fn a_steady_loop_allocates_nothing() {
         rounds(5);
         assert_eq!(allocated(|| rounds(10)), (0, 0), "{}", std::any::type_name::<T>());
     }
-    Job::ranks(2).untuned().run(|world| {
+    on_ranks(2, |world| {
         LENGTHS.into_iter().for_each(|len| check(world, tile(1, len)));
         check(world, road(9000, 9000, 90_000));
         check(world, vec![tile(1, 20_000); 20]);
@@ -60,7 +60,7 @@ fn a_steady_loop_allocates_nothing() {
 
 #[test]
 fn one_block_is_neither_copied_nor_staged() {
-    Job::ranks(2).untuned().in_place().run(|world| {
+    Job::ranks(2).in_place().run(|world| {
         let (other, value) = (world.process_at_rank(1 - world.rank()), Some(tile(1, 1 << 20)));
         let slack = 64 << 10;
         let (_, bytes) =

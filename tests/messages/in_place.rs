@@ -66,7 +66,7 @@ const SLACK: usize = 32 << 10;
 #[test]
 fn a_target_of_the_same_lengths_is_filled_in_place() {
     // A new process has kept no buffer, so the first staging shows as an allocation.
-    Job::ranks(1).untuned().in_place().run(|world| {
+    Job::ranks(1).in_place().run(|world| {
         fn check<T: MpiMessage + PartialEq>(world: &SimpleCommunicator, make: impl Fn(u8) -> T) {
             let bytes = receive_into(world, &make(1), &mut make(2));
             assert!(bytes < SLACK, "{} allocated {bytes}", std::any::type_name::<T>());
@@ -136,7 +136,7 @@ fn a_sender_may_lay_its_message_out_otherwise() {
 
 #[test]
 fn a_guess_that_is_always_wrong_allocates_nothing() {
-    Job::ranks(1).untuned().run(|world| {
+    on_ranks(1, |world| {
         let values =
             [[50_000, 40_000], [40_000, 50_000]].map(|lens| lens.map(|len| vec![len as u32; len]));
         let mut target = values[1].clone();
@@ -206,19 +206,6 @@ fn a_very_deep_target_is_not_walked_to_its_end() {
         let this = world.this_process();
         assert!(this.send_receive_message_into(&vec![0u8; 1 << 26], &this, &mut target).is_err());
         std::mem::forget(target);
-    });
-}
-
-#[test]
-fn a_tuned_host_joins_a_header_and_its_vector() {
-    Job::ranks(2).tuned("single_copy_bytes=100000").in_place().run(|world| {
-        let (small, large) = (tile(1, 20_000), tile(1, 30_000));
-        assert!(receive_into(world, &small, &mut small.clone()) < SLACK);
-        // No buffer has been kept yet, so the joined copy shows as an allocation.
-        let mut target = Tile::default();
-        target.data.reserve(31_000);
-        assert!((120_000..120_000 + SLACK).contains(&receive_into(world, &large, &mut target)));
-        assert_arrive(world, &LENGTHS.map(|len| tile(1, len)));
     });
 }
 

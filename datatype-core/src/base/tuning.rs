@@ -62,9 +62,6 @@ thresholds! {
     /// Up to this size a packed view goes in fragments within a host. They stay in cache, while a
     /// contiguous message is copied by the kernel, which pins its pages.
     FragmentedBytes, "fragmented_bytes": Defaults { mpich_5: 0, ..Defaults::everywhere(512 << 10) };
-    /// From this size a header and one block are joined, so that the kernel can copy them
-    /// between ranks at once. That pays only on some hosts, and doubles the sender's memory.
-    SingleCopyBytes, "single_copy_bytes": Defaults::everywhere(NEVER);
     /// A rank reads or writes this much of a checkpoint at a time, rounded up to whole blocks of the
     /// file system. It stays in cache while it is gathered.
     #[cfg_attr(not(feature = "npy"), allow(dead_code))]

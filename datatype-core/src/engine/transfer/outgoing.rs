@@ -141,10 +141,8 @@ impl<'a> Outgoing<'a> {
 
 #[inline]
 fn joining_pays(encoded: &Encoded<'_>) -> bool {
-    let len = encoded.len();
-    (len < JOINED_BYTES && Library::current().is_mpich())
+    (encoded.len() < JOINED_BYTES && Library::current().is_mpich())
         || Quirk::LeaksSentDatatypes.applies()
-        || (len >= Threshold::SingleCopyBytes.get() && encoded.is_one_block())
 }
 
 #[inline]

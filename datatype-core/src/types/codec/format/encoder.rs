@@ -47,12 +47,6 @@ impl<'a> Encoded<'a> {
         unsafe { Written::new() }
     }
 
-    /// Whether its only pieces are the leading block and the rest.
-    #[inline]
-    pub(crate) fn is_one_block(&self) -> bool {
-        self.inserts.is_empty()
-    }
-
     /// Its blocks go by themselves, unless the message is shorter than `joined_bytes`.
     pub(crate) fn into_parcel(mut self, joined_bytes: usize) -> Parcel<'a> {
         if self.whole().is_none() && self.len() < joined_bytes {

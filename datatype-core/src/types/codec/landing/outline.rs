@@ -36,7 +36,7 @@ impl Outlined {
                 reused.unwrap_or_else(|| Allocation::new(element, len)),
             ));
         }
-        Self { landing: Landing { blocks, small_parts: outline, is_folded: false } }
+        Self { landing: Landing { blocks, small_parts: outline } }
     }
 
     pub(crate) fn outline(&self) -> &[Byte] {

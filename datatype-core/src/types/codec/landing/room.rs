@@ -3,7 +3,6 @@
 use std::{alloc, iter, mem};
 
 use crate::base::memory::{Allocation, Byte, Scratch, Written};
-use crate::base::tuning::Threshold;
 use crate::types::codec::format::blocks::{LargeBlock, LargeBlocks, Later};
 use crate::types::codec::format::decoder::Decoder;
 use crate::types::codec::format::envelope;
@@ -22,8 +21,6 @@ const GUESSED_BYTES: usize = 64 << 10;
 pub(crate) struct Landing {
     pub(in crate::types::codec) blocks: LargeBlocks,
     pub(in crate::types::codec) small_parts: Scratch,
-    /// The small parts are received behind the only block, in its spare room.
-    pub(in crate::types::codec) is_folded: bool,
 }
 
 impl Landing {
@@ -34,7 +31,7 @@ impl Landing {
         len: usize,
         target: Option<&mut T>,
     ) -> Self {
-        let mut blocks = match (summary.bounded, target) {
+        let blocks = match (summary.bounded, target) {
             (Some(Bounded { inline, element: Some(element) }), target) => {
                 // All but the last few bytes must belong to the type's one block.
                 match len.saturating_sub(inline).saturating_sub(envelope::LEN) {
@@ -47,23 +44,13 @@ impl Landing {
             }
             _ => LargeBlocks::default(),
         };
-        // MPI fills one piece faster than two.
-        let is_folded = matches!(&mut *blocks, [LargeBlock { position: 0, .. }])
-            && blocks[0].room().len() >= len;
-        Self { small_parts: Scratch::new(len - blocks.total_len()), blocks, is_folded }
+        Self { small_parts: Scratch::new(len - blocks.total_len()), blocks }
     }
 
     /// Where the message's bytes go, if that is one piece.
     #[inline]
     pub(crate) fn whole(&mut self) -> Option<&mut [Byte]> {
-        match &mut *self.blocks {
-            [] => Some(&mut self.small_parts),
-            [only] if self.is_folded => {
-                let len = only.len + self.small_parts.len();
-                Some(&mut only.room()[..len])
-            }
-            _ => None,
-        }
+        if self.blocks.is_empty() { Some(&mut self.small_parts) } else { None }
     }
 
     /// Where they go otherwise, in order. Some pieces may be empty.
@@ -89,12 +76,6 @@ impl Landing {
     ) -> Step<Decoder<'b>> {
         if self.blocks.is_empty() {
             return envelope::open(&self.small_parts, fingerprint, written);
-        }
-        if let [only] = &mut *self.blocks {
-            let (start, end) = (only.len, only.len + self.small_parts.len());
-            if self.is_folded {
-                self.small_parts.copy_from_slice(&only.room()[start..end]);
-            }
         }
         open(&self.small_parts, &mut self.blocks, &[], joined, fingerprint, written)
     }
@@ -144,8 +125,7 @@ fn only_block(head: usize, len: usize, likeliest: &Layout, mut blocks: LargeBloc
     let reused = blocks.first_mut().and_then(|block| block.memory.take());
     drop(blocks);
     let element = reused.as_ref().map_or(likeliest, Allocation::element);
-    let needed = if len >= Threshold::SingleCopyBytes.get() { len } else { head };
-    let allocation = reused.filter(|reused| reused.capacity() >= needed);
+    let allocation = reused.filter(|reused| reused.capacity() >= head);
     let mut blocks = LargeBlocks::default();
     blocks.add(LargeBlock::new(
         0,
