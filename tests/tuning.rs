@@ -2,8 +2,8 @@
 
 use launcher::{Job, Program, is_rank, scratch_dir, script};
 use mpi::traits::*;
-use mpi_datatype::ArgumentKind;
 use mpi_datatype::prelude::*;
+use mpi_datatype::{ArgumentKind, Block, Exchange, Stencil, Transport};
 
 const VARIABLE: &str = "MPI_DATATYPE_TUNING";
 
@@ -61,5 +61,23 @@ fn ranks_may_differ_in_every_setting() {
             }
             assert!(got == [other.rank(), other.rank(), other.rank(), -1].repeat(count));
         }
+    });
+}
+
+/// A plan tells which route it takes, and chooses as a view does.
+#[test]
+fn only_many_blocks_far_apart_go_by_distant_block() {
+    Job::ranks(2).tuned("strided_block=max,distant_block=16").in_place().run(|world| {
+        let transport = |rows: usize, columns: usize, width: usize| {
+            let block = Block::split(&[rows, 2 * columns], &[1, 2], world.rank()).unwrap();
+            let block = block.with_ghosts(&[0, width]).unwrap();
+            let builder = Exchange::<f64>::builder().shared_memory(false);
+            let plan = builder.halo(world, &block, &[false; 2], Stencil::Star).unwrap();
+            plan.neighbours().next().unwrap().transport
+        };
+        assert_eq!(transport(3000, 500, 5), Transport::Datatype);
+        assert_eq!(transport(3000, 500, 1), Transport::Packed, "short blocks");
+        assert_eq!(transport(3000, 100, 5), Transport::Packed, "close blocks");
+        assert_eq!(transport(1000, 500, 5), Transport::Packed, "few blocks");
     });
 }

@@ -8,7 +8,7 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
 
-use crate::harness::{Bench, Case, Received, Samples, Target};
+use crate::harness::{Bench, Case, Received, Samples, Target, in_one_piece};
 
 const COUNTS: [usize; 5] = [1024, 4096, 16_384, 65_536, 262_144];
 const WIRE_SIZE: usize = 63;
@@ -145,6 +145,15 @@ fn compare(bench: &mut Bench, count: usize) -> Option<Samples> {
             all.turn();
         },
     );
+    case.ping_pong(
+        "in one piece",
+        &buffers,
+        |all, other| in_one_piece(|| other.send_view(&all.outgoing).unwrap()),
+        |all, other| {
+            other.receive_view(&mut all.incoming).unwrap();
+            all.turn();
+        },
+    );
     let times = case.run(bench);
     let mut ratio = |route: &str, peer: &str, target| {
         let ratio = &times[route] / &times[peer];
@@ -153,6 +162,7 @@ fn compare(bench: &mut Bench, count: usize) -> Option<Samples> {
     };
     ratio("send_view", "hand loop", Target::AtMost(1.15));
     ratio("send_view", "plain bytes", Target::None);
+    ratio("send_view", "in one piece", Target::None);
     ratio("MPI_Pack", "send_view", Target::None);
     Some(ratio("mpi derive", "send_view", Target::None))
 }

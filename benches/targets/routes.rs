@@ -9,6 +9,18 @@ use crate::harness::{Bench, Case, Received, Target};
 const MESSAGE_BYTES: [usize; 6] = [2 << 10, 8 << 10, 32 << 10, 128 << 10, 1 << 20, 8 << 20];
 const BLOCK_BYTES: [usize; 6] = [8, 32, 128, 512, 2048, 16_384];
 
+/// Faces of grids: short blocks that lie far apart.
+const FACE_BLOCKS: [usize; 2] = [500, 12_000];
+const FACE_BLOCK_BYTES: [usize; 4] = [8, 16, 40, 128];
+const GAP_BYTES: [usize; 2] = [1000, 4040];
+
+/// The arguments of `Selection::vector`, in numbers.
+struct Vector {
+    count: usize,
+    block: usize,
+    stride: usize,
+}
+
 /// Blocks of `block` numbers, `stride` apart. The gaps hold 0.
 struct Buffers {
     block: usize,
@@ -36,17 +48,29 @@ pub fn run(bench: &mut Bench) {
     for message in MESSAGE_BYTES {
         for block in BLOCK_BYTES.into_iter().filter(|&block| block < message) {
             let name = format!("{} KiB in blocks of {block} B", message >> 10);
-            compare(bench, &name, [message / block, block / 8, block / 4], Target::None);
+            let vector = Vector { count: message / block, block: block / 8, stride: block / 4 };
+            compare(bench, &name, vector, Target::None);
+        }
+    }
+    for gap in GAP_BYTES {
+        for count in FACE_BLOCKS {
+            for block in FACE_BLOCK_BYTES {
+                let name = format!("{count} blocks of {block} B with gaps of {gap} B");
+                let vector = Vector { count, block: block / 8, stride: (block + gap) / 8 };
+                compare(bench, &name, vector, Target::None);
+            }
         }
     }
     // The face of a grid, whose better route differs most between hosts.
-    compare(bench, "vector(3000, 5, 510)", [3000, 5, 510], Target::AtMost(1.15));
+    let face = Vector { count: 3000, block: 5, stride: 510 };
+    compare(bench, "vector(3000, 5, 510)", face, Target::AtMost(1.15));
 }
 
-fn compare(bench: &mut Bench, name: &str, [count, block, stride]: [usize; 3], target: Target) {
+fn compare(bench: &mut Bench, name: &str, vector: Vector, target: Target) {
     if !bench.selects(name) {
         return;
     }
+    let Vector { count, block, stride } = vector;
     let count = count * bench.scale();
     let selection = &Selection::<f64>::vector(count, block, stride).unwrap();
     let outgoing: Vec<_> = (0..count * stride).map(|at| entry(at, block, stride)).collect();

@@ -24,13 +24,17 @@ pub struct Trial {
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
+/// The bytes between the blocks of a grid's face.
+const FACE_GAP: usize = 4040;
 
 pub const TRIALS: &[Trial] = &[
     Trial {
         threshold: "fragmented_bytes",
         sizes: &[16 * KIB, 64 * KIB, 256 * KIB, MIB, 4 * MIB],
         transfers: |bytes| {
-            Ok(vec![view(Selection::<(u8, f64, f32)>::contiguous(bytes / 13)?, bytes / 13)])
+            // A padded struct, which is always packed.
+            let count = bytes / (size_of::<u8>() + size_of::<f64>() + size_of::<f32>());
+            Ok(vec![view(Selection::<(u8, f64, f32)>::contiguous(count)?, count)])
         },
     },
     Trial {
@@ -41,16 +45,23 @@ pub const TRIALS: &[Trial] = &[
     Trial {
         threshold: "strided_block",
         sizes: &[8, 16, 24, 40, 64, 128, 512, 2 * KIB, 16 * KIB],
-        // Blocks close together, and far apart as in the face of a grid.
+        // Many blocks close together, and a few far apart as in the face of a small grid.
         transfers: |block| {
-            Ok(vec![strided(512 * KIB, block, block)?, strided(120_000, block, 4040)?])
+            let face = (500 * block).min(512 * KIB);
+            Ok(vec![strided(512 * KIB, block, block)?, strided(face, block, FACE_GAP)?])
         },
+    },
+    Trial {
+        threshold: "distant_block",
+        sizes: &[8, 16, 24, 40, 64, 128, 512, 2 * KIB],
+        transfers: |block| Ok(vec![strided(3000 * block, block, FACE_GAP)?]),
     },
     Trial {
         threshold: "listed_block",
         sizes: &[8, 32, 128, 512, 2 * KIB, 16 * KIB],
         transfers: |block| {
             let (count, len) = (256 * KIB / block, block / 8);
+            // The square keeps the blocks from being evenly spaced.
             let blocks =
                 Vec::from_iter((0..count).map(|nth| ((4 * nth + nth * nth % 3) * len, len)));
             Ok(vec![view(Selection::<f64>::blocks(&blocks)?, 4 * count * len)])
@@ -58,6 +69,7 @@ pub const TRIALS: &[Trial] = &[
     },
 ];
 
+/// A message of `bytes` in evenly spaced blocks. All three sizes are in bytes.
 fn strided(bytes: usize, block: usize, gap: usize) -> Result<Box<dyn Transfer>> {
     let (count, stride) = (bytes / block, (block + gap) / 8);
     Ok(view(Selection::<f64>::vector(count, block / 8, stride)?, count * stride))

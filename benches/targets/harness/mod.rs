@@ -15,3 +15,8 @@ pub use driver::{Group, main};
 pub use resident::{peak_growth_in, peak_resident_bytes};
 pub use results::{Target, Unit};
 pub use samples::Samples;
+
+/// Runs `send` without the fragments that a packed view otherwise goes in.
+pub fn in_one_piece(send: impl FnOnce()) {
+    mpi_datatype::__private::with_threshold("fragmented_bytes", 0, send);
+}

@@ -9,7 +9,7 @@ use mpi_datatype::prelude::*;
 use mpi_datatype::{DynView, DynViewMut};
 
 use super::Outcome;
-use crate::harness::{Bench, Case, Received};
+use crate::harness::{Bench, Case, Received, Target, in_one_piece};
 
 pub trait Number: MpiDatatype + Equivalence + bytemuck::Pod + PartialEq + From<f32> {}
 
@@ -174,10 +174,11 @@ pub fn compare<T: Number>(
         },
     );
     let selection = &selection;
-    for (name, route) in [
-        ("views", Route::Auto),
-        ("views, Route::Datatype", Route::Datatype),
-        ("views, Route::Packed", Route::Packed),
+    for (name, route, may_fragment) in [
+        ("views", Route::Auto, true),
+        ("views in one piece", Route::Auto, false),
+        ("views, Route::Datatype", Route::Datatype, true),
+        ("views, Route::Packed", Route::Packed, true),
     ] {
         case.ping_pong(
             name,
@@ -188,11 +189,11 @@ pub fn compare<T: Number>(
                     .arrays
                     .iter()
                     .map(|array| selection.view(array).unwrap().with_route(route));
-                match arrays {
-                    1 => other.send_view(&views.next().unwrap()),
-                    _ => other.send_view(&DynView::from_iter(views)),
-                }
-                .unwrap();
+                let send = move || match arrays {
+                    1 => other.send_view(&views.next().unwrap()).unwrap(),
+                    _ => other.send_view(&DynView::from_iter(views)).unwrap(),
+                };
+                if may_fragment { send() } else { in_one_piece(send) }
             },
             move |all, other| {
                 let mut views = (all.incoming.arrays.iter_mut())
@@ -207,6 +208,8 @@ pub fn compare<T: Number>(
         );
     }
     let times = case.run(bench);
+    let fragments = &times["views"] / &times["views in one piece"];
+    bench.ratio(name, "views / in one piece", &fragments, Target::None);
     let [ours, datatype, hand_loop] =
         ["views", "datatype", "hand loop"].map(|route| times[route].clone());
     Some(Outcome { ours, datatype, hand_loop }.report(

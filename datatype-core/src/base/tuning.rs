@@ -56,6 +56,9 @@ thresholds! {
     /// The same in a longer message, for blocks that are evenly spaced.
     StridedBlock, "strided_block":
         Defaults { open_mpi_4: 64, open_mpi_5: 4, mpich_4: 256, mpich_5: 8192 };
+    /// The same for thousands of evenly spaced blocks that lie about a page apart or more.
+    DistantBlock, "distant_block":
+        Defaults { open_mpi_4: 16, open_mpi_5: 4, mpich_4: 256, mpich_5: 8192 };
     /// The same for blocks that are listed.
     ListedBlock, "listed_block":
         Defaults { open_mpi_4: 256, open_mpi_5: 256, mpich_4: 1024, mpich_5: 8192 };

@@ -66,6 +66,12 @@ impl Handover {
 /// pages faulted in on every call.
 const UNPACKED_BYTES: usize = 128 << 20;
 
+/// From this stride in bytes, nearly every block lies on a page of its own.
+const DISTANT_STRIDE: usize = 3 << 10;
+
+/// About as many pages as a processor's TLB holds.
+const MANY_BLOCKS: usize = 2048;
+
 /// Up to this many bytes a message goes in one fragment, so MPI's datatype engine cannot pack while
 /// the receiver unpacks.
 #[inline]
@@ -98,11 +104,23 @@ impl Part<'_> {
         by_field || shape.is_some_and(|shape| element.transposes(shape))
     }
 
+    /// Whether either route spends its time waiting for memory, as on the face of a large grid. The
+    /// engine's work for each block then counts for little, and its two ends wait at the same time.
+    #[inline]
+    fn has_distant_blocks(self) -> bool {
+        self.shape.is_some_and(|shape| {
+            let stride = shape.axes().last().map_or(0, |fastest| fastest.stride.unsigned_abs());
+            stride.saturating_mul(self.element.size()) >= DISTANT_STRIDE
+                && shape.runs() >= MANY_BLOCKS
+        })
+    }
+
     /// The size of block from which the engine is faster, in a message of `bytes`.
     #[inline]
     fn threshold(self, bytes: usize) -> Threshold {
         match self.shape.map(Shape::leaf) {
             _ if bytes <= eager_bytes() => Threshold::EagerBlock,
+            Some(Leaf::One(_)) if self.has_distant_blocks() => Threshold::DistantBlock,
             None | Some(Leaf::One(_)) => Threshold::StridedBlock,
             Some(_) => Threshold::ListedBlock,
         }
