@@ -17,7 +17,9 @@ mod wire_type;
 
 pub(crate) use incoming::{Incoming, Landed, nobody_sent, receive_message};
 pub(crate) use outgoing::{Outgoing, Payload, send, send_encoded};
-pub(crate) use parcels::{COLLECTIVE_TAG, Delivery, PENDING_SENDS, Senders, trade};
+#[cfg(feature = "npy")]
+pub(crate) use parcels::PENDING_SENDS;
+pub(crate) use parcels::{COLLECTIVE_TAG, Delivery, Senders, trade};
 pub use pending::RequestScope;
 pub(crate) use pending::{Holding, Pending, while_sending};
 pub(crate) use raw_view::RawView;
