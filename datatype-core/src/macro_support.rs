@@ -47,8 +47,9 @@ pub const unsafe fn tag_of<T, Tag: Copy>(value: T) -> Tag {
 #[macro_export]
 macro_rules! impl_message_and_equivalence {
     (impl[$($generics:tt)*] $type:ty $(where $($bounds:tt)*)?) => {
+        // SAFETY: this compiles only for a type that has an `unsafe impl MpiDatatype`.
         $crate::__impl_message_as_image! {
-            #[automatically_derived] impl[$($generics)*] $type $(where $($bounds)*)?
+            #[automatically_derived] unsafe impl[$($generics)*] $type $(where $($bounds)*)?
         }
 
         // SAFETY: the registry's datatype covers every field of the type, and has its extent.

@@ -5,7 +5,8 @@ use std::slice;
 use super::conversion::{At, Conversion, Enum, Integer, Payload};
 use super::variants::UNNAMED;
 use crate::base::error::Fault;
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::{Byte, as_bytes, assume_initialised};
+use crate::cells::pack::{Direction, Element};
 
 /// Where `count` values lie in memory, and in a buffer of the file's bytes.
 #[derive(Clone, Copy)]
@@ -34,16 +35,49 @@ impl Batch {
 
 /// Copies from memory to a file's bytes if `STORE`, and otherwise back.
 pub(super) struct Copier<'a, const STORE: bool> {
-    pub(super) from: &'a [Byte],
-    /// Goes with `from`.
-    pub(super) written: Written,
-    pub(super) to: &'a mut [Byte],
+    /// A file's bytes, which are all initialised, or values, whose padding may not be.
+    from: &'a [Byte],
+    to: &'a mut [Byte],
+}
+
+impl<'a> Copier<'a, false> {
+    pub(super) fn loading(from: &'a [u8], to: &'a mut [Byte]) -> Self {
+        Self { from: as_bytes(from), to }
+    }
+}
+
+impl<'a> Copier<'a, true> {
+    /// # Safety
+    /// It is given only batches of the values in `from`, with the conversions or the packer of their
+    /// type, which read no padding.
+    pub(super) unsafe fn storing(from: &'a [Byte], to: &'a mut [u8]) -> Self {
+        // SAFETY: only fields are copied, so the bytes stay initialised.
+        Self { from, to: unsafe { slice::from_raw_parts_mut(to.as_mut_ptr().cast(), to.len()) } }
+    }
+
+    /// Zeroes the batch's bytes of the file.
+    pub(super) fn clear(&mut self, batch: Batch) {
+        self.to[batch.at.file..][..batch.count * batch.stride.file].fill(Byte::new(0));
+    }
+}
+
+/// Copies whole values of `size` bytes to memory. `staged` takes the place of the file.
+pub(super) fn copy_values(staged: &[Byte], to: &mut [Byte], batch: Batch, size: usize) {
+    Copier::<false> { from: staged, to }.copy(batch, size);
 }
 
 impl<const STORE: bool> Copier<'_, STORE> {
+    /// Copies a batch whose values are neighbours, if the file has them in wire format.
+    #[inline]
+    pub(super) fn pack(&mut self, batch: Batch, packer: &Element) {
+        let direction = if STORE { Direction::Pack } else { Direction::Unpack };
+        let (from, to) = Self::in_order(batch.at.memory, batch.at.file);
+        packer.copy_slice(direction, batch.count, &self.from[from..], &mut self.to[to..]);
+    }
+
     /// That of the source, and that of the target.
     #[inline(always)]
-    pub(super) fn in_order<V>(memory: V, file: V) -> (V, V) {
+    fn in_order<V>(memory: V, file: V) -> (V, V) {
         if STORE { (memory, file) } else { (file, memory) }
     }
 
@@ -93,7 +127,8 @@ impl<const STORE: bool> Copier<'_, STORE> {
         let At { memory, file } = one.shifted(form.at).at;
         let ((from, at), (to, place)) =
             Self::in_order((form.in_memory, memory), (form.in_file, file));
-        let tag = read_tag(from, self.written.plain(&self.from[at..at + from.size]));
+        // SAFETY: it is in a file, or else the tag of a value.
+        let tag = read_tag(from, unsafe { assume_initialised(&self.from[at..at + from.size]) });
         let refuse = |reason: String| Err(Fault::invalid_value(reason).in_field(&form.path));
         // A file that is being written has the program's own tags.
         let Ok(found) = form.arms.binary_search_by_key(&tag, |arm| arm.tag) else {
@@ -126,13 +161,15 @@ impl<const STORE: bool> Copier<'_, STORE> {
 
     /// Whether a value in the file that is being read has anything but zeros in `payload`.
     fn has_bytes(&self, one: Batch, payload: &Payload) -> bool {
-        let value = &self.from[one.at.file..];
-        let is_zero = |bytes: &[Byte]| self.written.plain(bytes).iter().all(|&byte| byte == 0);
+        assert!(!STORE);
+        // SAFETY: what is loaded is a file's bytes.
+        let value = unsafe { assume_initialised(&self.from[one.at.file..]) };
+        let is_zero = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
         !payload.bytes.iter().all(|range| is_zero(&value[range.clone()]))
     }
 
     /// Copies the first `len` bytes of each row.
-    pub(super) fn copy(&mut self, batch: Batch, len: usize) {
+    fn copy(&mut self, batch: Batch, len: usize) {
         match len {
             _ if batch.stride == (At { memory: len, file: len }) => {
                 self.copy_once(batch.at, len * batch.count);

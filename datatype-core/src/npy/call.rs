@@ -3,7 +3,6 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use mpi::Rank;
 use mpi::topology::Communicator;
 
 use super::cells::Cells;
@@ -12,7 +11,7 @@ use super::form::dtype_of;
 use super::trailer;
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::cells::geometry::{Block, Decomposition, Order};
-use crate::engine::collective::{Collective, Terms};
+use crate::engine::collective::{Collective, Extremes, Terms};
 use crate::engine::ffi::Flow;
 use crate::types::codec::MpiMessage;
 use crate::types::datatype::MpiDatatype;
@@ -78,29 +77,19 @@ impl<'a> Call<'a> {
         Ok((call, dtype))
     }
 
+    /// Fails on every rank, unless all have the same text for `what`.
     pub(super) fn require_same(&self, what: &str, own: String) -> Result<()> {
-        let mut first = own.clone();
-        self.collective.broadcast_message(0, &mut first)?;
-        let Some((rank, other)) = self.first_of((own != first).then_some(own))? else {
-            return Ok(());
+        let fingerprint = Fingerprint::new().name(&own).finish();
+        let explain = || {
+            let sides = self.collective.two_sides(fingerprint as i64, &own)?;
+            Ok(ArgumentKind::RanksDiffer.error(format!(
+                "`{}` was called off: rank 0 has the {what} {}, and rank {} has {}; all ranks share \
+                 one file, so pass the same on all",
+                self.name, sides.first, sides.rank, sides.other
+            )))
         };
-        Err(ArgumentKind::RanksDiffer.error(format!(
-            "`{}` was called off: rank 0 has the {what} {first}, and rank {rank} has {other}; all \
-             ranks share one file, so pass the same on all",
-            self.name
-        )))
-    }
-
-    /// The lowest rank that has a value, and that value.
-    fn first_of<M: MpiMessage + Default>(&self, own: Option<M>) -> Result<Option<(Rank, M)>> {
-        let vote = if own.is_some() { -i64::from(self.collective.rank()) } else { i64::MIN };
-        let [vote] = self.collective.max([vote])?;
-        if vote == i64::MIN {
-            return Ok(None);
-        }
-        let (rank, mut value) = (-vote as Rank, own.unwrap_or_default());
-        self.collective.broadcast_message(rank, &mut value)?;
-        Ok(Some((rank, value)))
+        let terms = Terms { call: self.name, fingerprint, root: 0, len: 0 };
+        self.collective.agree_or_explain(terms, Ok(()), Extremes::NONE, &explain).map(drop)
     }
 
     /// Fails on every rank, with the same error, if `local` failed on any.
@@ -108,7 +97,7 @@ impl<'a> Call<'a> {
         let failure = local.as_ref().err().map(|error| {
             (KINDS.iter().position(|&kind| kind == error.kind()).unwrap_or(0), error.to_string())
         });
-        match self.first_of(failure)? {
+        match self.collective.first_complaint(failure)? {
             None => Ok(local.expect("no rank has failed")),
             Some((0, (kind, reason))) => Err(self.error(KINDS[kind], reason)),
             Some((rank, (kind, reason))) => {
@@ -151,7 +140,10 @@ impl<'a> Call<'a> {
         let blocks =
             Decomposition::new(block.global().len(), self.all_gather(&block.words())?.concat());
         let own = blocks.refuse_second_owner(self.collective.rank() as usize).err();
-        Ok(self.first_of(own.map(|error| error.to_string()))?.map(|(_, reason)| reason))
+        Ok(self
+            .collective
+            .first_complaint(own.map(|error| error.to_string()))?
+            .map(|(_, reason)| reason))
     }
 
     pub(super) fn error(&self, kind: ErrorKind, reason: String) -> Error {

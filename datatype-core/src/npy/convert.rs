@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::{alloc, slice};
 
-use super::batch::{BadRow, Batch, Copier};
+use super::batch::{BadRow, Batch, Copier, copy_values};
 use super::cells::{Cells, unravel};
 use super::conversion::{At, Conversion};
 use super::dtype::{Dtype, LARGEST_ELEMENT};
@@ -19,9 +19,9 @@ use super::literal;
 use super::mapping::{self, MatrixAxes};
 use super::slab::Slab;
 use crate::base::error::{Fault, join_path};
-use crate::base::memory::{Allocation, Byte, Scratch, Written, will_fill};
+use crate::base::memory::{Allocation, Byte, Scratch, assume_initialised, will_fill};
 use crate::cells::geometry::{Block, Order};
-use crate::cells::pack::{Direction, Element, spare_bytes, written_bytes};
+use crate::cells::pack::{Element, bytes_of, spare_bytes};
 use crate::types::datatype::MpiDatatype;
 use crate::types::layout::{Field, Kind, Layout};
 
@@ -105,8 +105,9 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
     ) -> &'b [u8] {
         let first_run = self.verbatim.as_ref().and_then(|cells| cells.runs(numbers.clone()).next());
         if let Some(run) = first_run.filter(|run| run.len == numbers.len()) {
-            let (bytes, written) = written_bytes(data);
-            return written.plain(&bytes[run.bytes_from(0, self.stored_size)]);
+            let bytes = &bytes_of(data)[run.bytes_from(0, self.stored_size)];
+            // SAFETY: a verbatim type has no padding.
+            return unsafe { assume_initialised(bytes) };
         }
         let bytes = first_bytes(buffer, numbers.len() * self.stored_size);
         self.store(numbers, data, bytes);
@@ -117,14 +118,12 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
     pub(super) fn store(&self, numbers: Range<usize>, data: &[T], bytes: &mut [u8]) {
         assert!(self.is_own_form);
         assert!(data.len() == self.block.len() && bytes.len() == numbers.len() * self.stored_size);
-        let (from, written) = written_bytes(data);
-        // SAFETY: conversions and the packer copy only fields, so the bytes stay initialised.
-        let to = unsafe { slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) };
-        let mut copier = Copier::<true> { from, written, to };
+        // SAFETY: the batches below are values of `data`, and the conversions and packer are `T`'s.
+        let mut copier = unsafe { Copier::storing(bytes_of(data), bytes) };
         let has_unused_bytes = self.conversions.iter().any(has_variants);
         let stored = self.each_batch(numbers, |batch| {
             if has_unused_bytes {
-                copier.to[batch.at.file..][..batch.count * batch.stride.file].fill(Byte::new(0));
+                copier.clear(batch);
             }
             self.convert(&mut copier, batch)
         });
@@ -136,20 +135,19 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
         assert_eq!(bytes.len(), numbers.len() * self.stored_size);
         let size = size_of::<T>();
         let checked = T::LAYOUT.has_invalid_values();
-        // Converting from these fills every field of a staged value, so the token holds for it too.
-        let (from, written) = Written::initialised(bytes);
         let mut staged = Scratch::new(if checked { BATCH_BYTES.max(size) } else { 0 });
         let loaded = self.each_batch(numbers, |batch @ Batch { at, stride, count }| {
             if !checked {
-                return self.convert(&mut Copier::<false> { from, written, to: slice }, batch);
+                return self.convert(&mut Copier::loading(bytes, slice), batch);
             }
             let inward =
                 Batch { at: At { memory: 0, ..at }, stride: At { memory: size, ..stride }, count };
-            self.convert(&mut Copier::<false> { from, written, to: &mut staged }, inward)?;
-            T::LAYOUT.find_invalid(&staged, count, written).map_or(Ok(()), Err)?;
+            self.convert(&mut Copier::loading(bytes, &mut staged), inward)?;
+            // SAFETY: converting has written every field of the staged values.
+            unsafe { T::LAYOUT.find_invalid(&staged, count) }.map_or(Ok(()), Err)?;
             let onward =
                 Batch { at: At { file: 0, ..at }, stride: At { file: size, ..stride }, count };
-            Copier::<false> { from: &staged, written, to: slice }.copy(onward, size);
+            copy_values(&staged, slice, onward, size);
             Ok(())
         });
         loaded.map_err(|(number, fault)| invalid_data(self.explain(number, &fault)))
@@ -164,9 +162,7 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
         let Some(packer) = self.packer.filter(|_| batch.stride.memory == size_of::<T>()) else {
             return copier.convert(batch, &self.conversions);
         };
-        let direction = if STORE { Direction::Pack } else { Direction::Unpack };
-        let (from, to) = Copier::<STORE>::in_order(batch.at.memory, batch.at.file);
-        packer.copy_slice(direction, batch.count, &copier.from[from..], &mut copier.to[to..]);
+        copier.pack(batch, packer);
         Ok(())
     }
 

@@ -42,6 +42,7 @@
 //! | `#[mpi(equivalence)]` field | refused |
 
 mod access;
+#[allow(unsafe_code)]
 mod batch;
 mod call;
 mod cells;

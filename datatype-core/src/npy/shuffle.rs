@@ -7,9 +7,9 @@ use mpi::Rank;
 use super::call::Call;
 use super::convert::first_bytes;
 use crate::base::error::Result;
-use crate::base::memory::{Scratch, Written};
+use crate::base::memory::{Scratch, as_bytes};
 use crate::base::tuning::Threshold;
-use crate::engine::ffi::{Comm, Writable};
+use crate::engine::ffi::Comm;
 use crate::engine::transfer::{COLLECTIVE_TAG, PENDING_SENDS, Payload, Pending};
 
 /// The most that the threshold can ask for.
@@ -88,17 +88,17 @@ impl Shuffle {
             for message in &wave.sends {
                 let bytes = room.split_off_mut(..message.len).expect("the wave counts it");
                 shares.pack(message.rank, bytes);
-                let payload = Payload::Bytes(Written::initialised(bytes).0);
+                let payload = Payload::Bytes(as_bytes(bytes));
                 sending.push(Pending::send(scope, peer(message), payload, false)?);
             }
             for message in &wave.receives {
                 if incoming.len() < message.len {
                     *incoming = Scratch::new(message.len);
                 }
-                let bytes = &mut incoming[..message.len];
-                let (written, _) = peer(message)
-                    .wait(|mut matched| matched.receive(Writable::bytes(comm.permit(), bytes)?))?;
-                shares.unpack(message.rank, written.plain(bytes));
+                let room = &mut incoming[..message.len];
+                let (bytes, _) =
+                    peer(message).wait(move |mut matched| matched.receive_bytes(room))?;
+                shares.unpack(message.rank, bytes);
             }
             sending.iter_mut().try_for_each(|send| send.wait().map(drop))
         })

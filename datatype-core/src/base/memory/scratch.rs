@@ -1,49 +1,10 @@
-//! Reused byte buffers for encoding, staging and packing, and the token that they are filled.
+//! Reused byte buffers for encoding, staging and packing.
 
 use std::cell::RefCell;
-use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
+use super::Byte;
 use crate::base::error::{ArgumentKind, Result};
-
-/// A byte that may be padding.
-pub(crate) type Byte = MaybeUninit<u8>;
-
-/// Stands for "the buffer that goes with this token holds a whole message". A finished receive
-/// makes one: what MPI has written counts as initialised, whatever the sender held. So does an
-/// encoding, in which only the padding of its own type is not.
-#[derive(Clone, Copy)]
-pub(crate) struct Written(());
-
-impl Written {
-    /// # Safety
-    /// The token is used only with bytes that are filled in one of those two ways.
-    #[inline]
-    pub(crate) unsafe fn new() -> Self {
-        Self(())
-    }
-
-    pub(crate) fn initialised(bytes: &[u8]) -> (&[Byte], Self) {
-        // SAFETY: a `MaybeUninit<u8>` has the layout of a `u8`, and nothing is written through it.
-        (unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }, Self(()))
-    }
-
-    /// Bytes of that buffer where its format has no padding.
-    #[inline]
-    pub(crate) fn plain(self, bytes: &[Byte]) -> &[u8] {
-        // SAFETY: by the terms of `new`, only padding may be uninitialised.
-        unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }
-    }
-}
-
-/// # Safety
-/// Every byte has been written. What MPI or another process has written counts, whatever its sender
-/// held there.
-#[inline(always)]
-pub(crate) unsafe fn assume_initialised(bytes: &[Byte]) -> &[u8] {
-    // SAFETY: the caller's promise, and both types have one layout.
-    unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }
-}
 
 /// How many buffers one thread keeps between calls, at most.
 const KEPT_BUFFERS: usize = 64;

@@ -1,5 +1,6 @@
 //! C's flexible array member.
 
+#[allow(unsafe_code)]
 mod receive;
 #[allow(unsafe_code)]
 mod value;

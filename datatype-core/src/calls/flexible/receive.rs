@@ -7,7 +7,7 @@ use mpi::point_to_point::Status;
 
 use super::value::Flexible;
 use crate::base::error::{ArgumentKind, Fault, Result};
-use crate::base::memory::{Byte, Scratch, Written};
+use crate::base::memory::{Byte, Scratch};
 use crate::cells::pack::{Direction, Element};
 use crate::engine::ffi::{Matched, Peer, Writable};
 use crate::engine::transfer::nobody_sent;
@@ -24,12 +24,14 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
             let (source, tag) = (message.source(), message.tag());
             let failure = |fault: Fault| fault.blame(short_name_of::<Self>(), source, Some(tag));
             let len = Self::items_in(message.bytes()).map_err(failure)?;
-            Self::filled(len, |memory| Self::spread(&mut message, len, memory))?.map_err(failure)
+            // SAFETY: the message is a header and `len` items, and `spread` puts each in its place.
+            unsafe { Self::filled(len, |memory| Self::spread(&mut message, len, memory)) }?
+                .map_err(failure)
         })
     }
 
     /// Items without gaps land in place, and so does a header that has none before them.
-    fn spread(message: &mut Matched, len: usize, memory: &mut [Byte]) -> Result<Written> {
+    fn spread(message: &mut Matched, len: usize, memory: &mut [Byte]) -> Result<()> {
         let (permit, header_bytes) = (message.permit(), H::LAYOUT.wire_size());
         if H::LAYOUT.dense() && T::LAYOUT.dense() && Self::ITEMS_OFFSET == header_bytes {
             return message.receive(Writable::bytes(permit, memory)?);
@@ -38,7 +40,7 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
         let mut staged =
             Scratch::new(if T::LAYOUT.dense() { header_bytes } else { message.bytes() });
         let direct = &mut items[..message.bytes() - staged.len()];
-        let written = message.receive(match (&mut staged[..], direct) {
+        message.receive(match (&mut staged[..], direct) {
             ([], whole) | (whole, []) => Writable::bytes(permit, whole),
             (staged, direct) => Writable::pieces(permit, [staged, direct].into_iter()),
         }?)?;
@@ -51,7 +53,7 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
                 items,
             );
         }
-        Ok(written)
+        Ok(())
     }
 
     /// Refuses a type that could not be received, before a message is taken for it.

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::{fmt, ptr, slice};
 
 use crate::base::error::{Fault, Result};
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::Byte;
 use crate::cells::pack::move_into;
 use crate::runtime::buffer::impl_buffer;
 use crate::runtime::ffi::{Committed, Datatype, Member, Permit, SharedDatatype, is_finalized};
@@ -138,11 +138,12 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
     /// # Safety
     /// It holds a header and `len` items, or a bitwise copy of them.
     unsafe fn clear_padding(room: &mut [Unit<H, T>], len: usize) {
-        // SAFETY: only the padding of those values is uninitialised.
-        let written = unsafe { Written::new() };
         let (header, items) = Self::bytes(room).split_at_mut(Self::ITEMS_OFFSET);
-        H::LAYOUT.clear_padding(&mut header[..size_of::<H>()], written);
-        T::LAYOUT.clear_padding(&mut items[..len * size_of::<T>()], written);
+        // SAFETY: the caller's promise.
+        unsafe {
+            H::LAYOUT.clear_padding(&mut header[..size_of::<H>()]);
+            T::LAYOUT.clear_padding(&mut items[..len * size_of::<T>()]);
+        }
     }
 
     /// The memory for a call that only reads. Others may read the value too, so it cannot be
@@ -174,20 +175,25 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
     }
 
     /// Has `fill` write the memory of a header and `len` items, and checks those values.
-    pub(super) fn filled(
+    ///
+    /// # Safety
+    /// When `fill` succeeds, it has written all of them but their padding.
+    pub(super) unsafe fn filled(
         len: usize,
-        fill: impl FnOnce(&mut [Byte]) -> Result<Written>,
+        fill: impl FnOnce(&mut [Byte]) -> Result<()>,
     ) -> Result<Result<Self, Fault>> {
         assert!(!H::LAYOUT.has_opaque() && !T::LAYOUT.has_opaque());
         let mut room = Self::room_for(len);
         let bytes = &mut Self::bytes(&mut room)[..Self::ITEMS_OFFSET + len * size_of::<T>()];
-        let written = fill(bytes)?;
-        let header = H::LAYOUT.check(bytes, written).map_err(|fault| fault.in_field("header"));
-        let valid = header.and_then(|()| {
-            T::LAYOUT
-                .check_all(&bytes[Self::ITEMS_OFFSET..], len, written)
-                .map_err(|fault| fault.in_field("items"))
-        });
+        fill(bytes)?;
+        // SAFETY: the caller's promise.
+        let valid = unsafe {
+            let header = H::LAYOUT.check(bytes).map_err(|fault| fault.in_field("header"));
+            header.and_then(|()| {
+                let items = T::LAYOUT.check_all(&bytes[Self::ITEMS_OFFSET..], len);
+                items.map_err(|fault| fault.in_field("items"))
+            })
+        };
         Ok(valid.map(|()| Self { room, len, datatype: OnceLock::new(), cleared: OnceLock::new() }))
     }
 

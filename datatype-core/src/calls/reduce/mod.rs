@@ -2,6 +2,7 @@
 
 mod calls;
 mod operand;
+#[allow(unsafe_code)]
 mod run;
 
 pub use calls::{ReduceCommunicator, ReduceRoot};

@@ -6,12 +6,12 @@ use mpi::topology::Communicator;
 
 use super::operand::Reducible;
 use crate::base::error::{ArgumentKind, Error, Fault, Result};
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::Byte;
 use crate::cells::pack::{
-    accept, aligned_copies, bytes_of, cleared_copy, move_into, room_for, written_bytes,
+    accept, aligned_copies, bytes_of, check_values, cleared_copy, move_into, room_for,
 };
 use crate::engine::collective::{Collective, Reducer, Terms};
-use crate::engine::ffi::Reach;
+use crate::engine::ffi::{Combine, Reach};
 use crate::types::datatype::MpiDatatype;
 
 /// Longer operands are reduced in rounds. That bounds MPI's temporary buffers, and keeps its
@@ -45,7 +45,7 @@ impl Reduction {
         self,
         collective: &Collective<'_>,
         values: &[T],
-        mut combine: impl FnMut(&T, &T) -> T,
+        combine: impl FnMut(&T, &T) -> T,
     ) -> Result<Option<Vec<T>>> {
         let Self { call, reach, commutative } = self;
         let len = values.len();
@@ -53,65 +53,69 @@ impl Reduction {
         let terms = Terms { call, fingerprint: T::LAYOUT.fingerprint(), root, len };
         let local = T::LAYOUT
             .refuse_opaque("reduced with a closure")
-            .and_then(|()| {
-                let (bytes, written) = written_bytes(values);
-                T::LAYOUT.check_all(bytes, len, written).map_err(|it| invalid::<T>("operand", it))
-            })
+            .and_then(|()| check_values(values).map_err(|fault| invalid::<T>("operand", fault)))
             .and_then(|()| Reducer::new(collective, size_of::<T>(), commutative));
         let operation = collective.agree::<T, _>(terms, local)?;
 
         let off_root = matches!(reach, Reach::Root(root) if root != collective.rank());
         let mut result = Vec::<T>::new();
-        let mut copies = Vec::new();
-        let mut combine = |left: &[Byte], right: &mut [Byte], written| {
-            combine_all(left, right, written, &mut copies, &mut combine)
-                .map_err(|fault| invalid::<T>("partial result", fault))
-        };
-        let (_, written) = written_bytes(values);
+        let mut combiner = Combiner { combine, copies: Vec::new() };
         let to = room_for(&mut result, if off_root { 0 } else { len });
         let round_bytes = ROUND_BYTES.next_multiple_of(size_of::<T>().max(1));
-        let (mut rooms, mut written) = (to.chunks_mut(round_bytes), Some(written));
+        let mut rooms = to.chunks_mut(round_bytes);
         // Values of no size leave nothing to combine.
         let moved = if size_of::<T>() == 0 { &[] } else { values };
         for operands in moved.chunks(round_bytes / size_of::<T>().max(1)) {
             let cleared = T::LAYOUT.needs_clearing().then(|| cleared_copy(iter::once(operands)));
             let operands = cleared.as_ref().map_or(bytes_of(operands), |cleared| cleared);
-            written =
-                operation.run(reach, operands, rooms.next().unwrap_or_default(), &mut combine)?;
+            let room = rooms.next().unwrap_or_default();
+            // SAFETY: the operands are whole values of `T`, which the operation and combiner are for.
+            unsafe { operation.run(reach, operands, room, &mut combiner) }?;
         }
-        let Some(written) = written.filter(|_| reach.includes(collective.rank())) else {
+        if !reach.includes(collective.rank()) {
             return Ok(None);
-        };
-        accept(&mut result, len, written).map_err(|fault| invalid::<T>("result", fault))?;
+        }
+        // SAFETY: the reduction reaches this rank, so its rounds have filled the room with elements.
+        unsafe { accept(&mut result, len) }.map_err(|fault| invalid::<T>("result", fault))?;
         Ok(Some(result))
     }
 }
 
-/// Sets each of `right` to its combination with the same one of `left`.
-///
-/// The closure borrows bitwise copies, which are never dropped, and its result moves into MPI.
-/// `copies` only lends its capacity.
-fn combine_all<T: MpiDatatype>(
-    left: &[Byte],
-    right: &mut [Byte],
-    written: Written,
-    copies: &mut Vec<T>,
-    combine: &mut impl FnMut(&T, &T) -> T,
-) -> Result<(), Fault> {
-    let batch = BATCH_BYTES.next_multiple_of(size_of::<T>());
-    for (left, right) in left.chunks(batch).zip(right.chunks_mut(batch)) {
-        let operands = aligned_copies([left, right], written, copies)?;
-        let (lefts, rights) = operands.split_at(operands.len() / 2);
-        let places = right.chunks_exact_mut(size_of::<T>());
-        for ((left, right), place) in lefts.iter().zip(rights).zip(places) {
-            move_into(place, combine(left, right));
+/// The user's closure. It borrows bitwise copies, which are never dropped, and its result moves into
+/// MPI.
+struct Combiner<T, F> {
+    combine: F,
+    /// It only lends its capacity.
+    copies: Vec<T>,
+}
+
+// SAFETY: each element of `right` is replaced by a whole value.
+unsafe impl<T: MpiDatatype, F: FnMut(&T, &T) -> T> Combine for Combiner<T, F> {
+    unsafe fn combine(&mut self, left: &[Byte], right: &mut [Byte]) -> Result<()> {
+        let batch = BATCH_BYTES.next_multiple_of(size_of::<T>());
+        for (left, right) in left.chunks(batch).zip(right.chunks_mut(batch)) {
+            // SAFETY: the caller's promise, and a batch is whole elements.
+            let operands = unsafe { aligned_copies([left, right], &mut self.copies) }
+                .map_err(|fault| invalid::<T>("partial result", fault))?;
+            combine_batch(operands, right, &mut self.combine);
+            // A partial result travels on, and moving a value brings its padding along.
+            if T::LAYOUT.needs_clearing() {
+                // SAFETY: values have just been moved there.
+                unsafe { T::LAYOUT.clear_padding(right) };
+            }
         }
-        // A partial result travels on, and moving a value brings its padding along.
-        if T::LAYOUT.needs_clearing() {
-            T::LAYOUT.clear_padding(right, written);
-        }
+        Ok(())
     }
-    Ok(())
+}
+
+/// `operands` is the left ones and then the right ones.
+#[inline]
+fn combine_batch<T>(operands: &[T], results: &mut [Byte], combine: &mut impl FnMut(&T, &T) -> T) {
+    let (lefts, rights) = operands.split_at(operands.len() / 2);
+    let places = results.chunks_exact_mut(size_of::<T>());
+    for ((left, right), place) in lefts.iter().zip(rights).zip(places) {
+        move_into(place, combine(left, right));
+    }
 }
 
 fn invalid<T: MpiDatatype>(role: &str, fault: Fault) -> Error {

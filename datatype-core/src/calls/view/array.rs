@@ -11,7 +11,6 @@ use super::dyn_view::{DynView, DynViewMut};
 use super::select::Selection;
 use crate::base::error::Result;
 use crate::cells::geometry::Shape;
-use crate::cells::selection::CompiledSelection;
 use crate::runtime::ffi::Committed;
 use crate::runtime::registry::datatype_of;
 use crate::types::datatype::MpiDatatype;
@@ -61,7 +60,7 @@ impl<T: MpiDatatype, D: Dimension> AsMpiView for ArrayRef<T, D> {
         let (selection, span, buffer) = select(self, self.as_ptr().cast_mut())?;
         selection.check_readable(span.len())?;
         // SAFETY: the selection is the array's elements, which `self` borrows.
-        Ok(unsafe { DynView::owning(selection.compiled, span, buffer) })
+        Ok(unsafe { DynView::owning(selection.into_compiled(), span, buffer) })
     }
 
     fn mpi_view_mut(&mut self) -> Result<DynViewMut<'_>> {
@@ -69,7 +68,7 @@ impl<T: MpiDatatype, D: Dimension> AsMpiView for ArrayRef<T, D> {
         let (selection, span, buffer) = select(self, first)?;
         selection.check_writable(span.len())?;
         // SAFETY: the selection is the array's elements, which `self` borrows exclusively.
-        Ok(unsafe { DynViewMut::owning(selection.compiled, span, buffer) })
+        Ok(unsafe { DynViewMut::owning(selection.into_compiled(), span, buffer) })
     }
 }
 
@@ -82,7 +81,7 @@ fn select<T: MpiDatatype, D: Dimension>(
     let is_count = |count: usize| Count::try_from(count).is_ok();
     if array.is_standard_layout() && is_count(array.len()) {
         let element = ArrayBuffer::Slice(Arc::new(Committed::permanent(datatype_of::<T>()?)));
-        let selection = Selection::of(Arc::clone(CompiledSelection::of_slices::<T>()?));
+        let selection = Selection::every()?;
         return Ok((selection, slice_from_raw_parts_mut(first, array.len()), element));
     }
     let axes = Vec::from_iter(array.shape().iter().copied().zip(array.strides().iter().copied()));

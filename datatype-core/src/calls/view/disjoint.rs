@@ -12,6 +12,10 @@ const REMEMBERED: usize = 64;
 /// No selection has this id.
 const SEPARATOR: u64 = u64::MAX;
 
+/// Lists of selections, by id, that start with one writer and were found disjoint.
+#[derive(Default)]
+struct Disjoint(Vec<Box<[u64]>>);
+
 /// All selections fit a slice of `len` elements, and no writer repeats one.
 pub(super) fn check_disjoint<T>(
     reading: &[&Selection<T>],
@@ -19,9 +23,10 @@ pub(super) fn check_disjoint<T>(
     len: usize,
 ) -> Result<()> {
     let Some(first) = writing.first().filter(|_| len > 0) else { return Ok(()) };
-    let id = |selection: &&Selection<T>| selection.compiled.id();
+    let id = |selection: &&Selection<T>| selection.compiled().id();
     let ids = || writing.iter().map(id).chain([SEPARATOR]).chain(reading.iter().map(id));
-    if first.compiled.cache().disjoint.iter().rev().any(|known| known.iter().copied().eq(ids())) {
+    let is_ours = |known: &[u64]| known.iter().copied().eq(ids());
+    if first.compiled().cache().record::<Disjoint>().0.iter().rev().any(|known| is_ours(known)) {
         return Ok(());
     }
     // The verdict holds for any length, since a selection without a shape meets every other.
@@ -29,7 +34,8 @@ pub(super) fn check_disjoint<T>(
         [reading, writing].map(|list| Vec::from_iter(list.iter().map(|one| one.compiled())));
     let every = Shape::contiguous(len.min(isize::MAX as usize))?;
     Lists { reading: &readers, writing: &writers, every }.check(len)?;
-    let known = &mut first.compiled.cache().disjoint;
+    let mut cache = first.compiled().cache();
+    let Disjoint(known) = cache.record();
     if known.len() == REMEMBERED {
         known.remove(0);
     }

@@ -112,7 +112,8 @@ impl<T, M: FieldMover<T>> FieldList<T, M> {
     pub unsafe fn select(self) -> Result<Selection<T>> {
         let element = Element::fields::<T, M>(&self.names, self.has_rule);
         let element_type = ElementType::fields(Permit::new::<T>()?, element)?;
-        Ok(Selection::of(CompiledSelection::every(element_type)))
+        // SAFETY: by the caller's promise, the element is fields of `T`.
+        Ok(unsafe { Selection::from_compiled(CompiledSelection::every(element_type)) })
     }
 }
 

@@ -14,19 +14,19 @@ impl<T> Selection<T> {
     /// Whether it lies within a slice of `len` elements.
     #[inline]
     pub(super) fn check_readable(&self, len: usize) -> Result<()> {
-        let fits = match self.compiled.shaped() {
+        let fits = match self.compiled().shaped() {
             Some(shaped) => shaped.shape().end() <= len,
             None => Count::try_from(len).is_ok(),
         };
-        if fits && !is_finalized() { Ok(()) } else { Err(misfit::<T>(&self.compiled, len)) }
+        if fits && !is_finalized() { Ok(()) } else { Err(misfit::<T>(self.compiled(), len)) }
     }
 
     /// Whether it also selects no element twice, and bypasses no rule.
     #[inline]
     pub(super) fn check_writable(&self, len: usize) -> Result<()> {
         self.check_readable(len)?;
-        self.compiled.element().check_writable()?;
-        match self.compiled.shaped().map_or(Repeats::No, |shaped| shaped.repeats()) {
+        self.compiled().element().check_writable()?;
+        match self.compiled().shaped().map_or(Repeats::No, |shaped| shaped.repeats()) {
             Repeats::No => Ok(()),
             repeats => Err(repeated::<T>(repeats, len)),
         }

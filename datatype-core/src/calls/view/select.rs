@@ -39,7 +39,7 @@ use crate::types::datatype::MpiDatatype;
 /// or may not be called from this thread.
 pub struct Selection<T> {
     /// Always one for `T`. The views' safety rests on that.
-    pub(super) compiled: Arc<CompiledSelection>,
+    compiled: Arc<CompiledSelection>,
     /// Invariant, and `Send` and `Sync` for any `T`: a selection holds no values.
     element: PhantomData<fn(T) -> T>,
 }
@@ -94,11 +94,33 @@ impl<T: MpiDatatype> Selection<T> {
 }
 
 impl<T> Selection<T> {
+    #[inline(always)]
     pub(crate) fn compiled(&self) -> &CompiledSelection {
         &self.compiled
     }
 
-    pub(super) fn of(compiled: Arc<CompiledSelection>) -> Self {
+    #[cfg(feature = "ndarray")]
+    pub(super) fn into_compiled(self) -> Arc<CompiledSelection> {
+        self.compiled
+    }
+
+    /// Every element of any slice.
+    #[cfg(feature = "ndarray")]
+    pub(super) fn every() -> Result<Self>
+    where
+        T: MpiDatatype,
+    {
+        CompiledSelection::of_slices::<T>().cloned().map(Self::of)
+    }
+
+    /// # Safety
+    /// Its element is a `T`, or fields of one.
+    #[allow(unsafe_code)]
+    pub(super) unsafe fn from_compiled(compiled: Arc<CompiledSelection>) -> Self {
+        Self::of(compiled)
+    }
+
+    fn of(compiled: Arc<CompiledSelection>) -> Self {
         Self { compiled, element: PhantomData }
     }
 

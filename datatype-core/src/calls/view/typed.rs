@@ -55,7 +55,7 @@ impl<T> Selection<T> {
     pub fn view<'a>(&'a self, slice: &'a [T]) -> Result<View<'a, T>> {
         self.check_readable(slice.len())?;
         // SAFETY: it fits the slice, which is borrowed for `'a`.
-        Ok(unsafe { View::new(&self.compiled, ptr::from_ref(slice).cast_mut()) })
+        Ok(unsafe { View::new(self.compiled(), ptr::from_ref(slice).cast_mut()) })
     }
 
     /// Lends the selected part of `slice` for writing. This takes constant time, and neither
@@ -68,7 +68,7 @@ impl<T> Selection<T> {
     pub fn view_mut<'a>(&'a self, slice: &'a mut [T]) -> Result<ViewMut<'a, T>> {
         self.check_writable(slice.len())?;
         // SAFETY: it fits the slice, which is borrowed exclusively for `'a`, and repeats nothing.
-        Ok(unsafe { ViewMut::new(&self.compiled, slice) })
+        Ok(unsafe { ViewMut::new(self.compiled(), slice) })
     }
 }
 
@@ -86,8 +86,8 @@ pub(super) fn split<'a, T>(
     // SAFETY: each fits the slice, which is borrowed exclusively, and a writer's part is its own.
     Ok(unsafe {
         (
-            reading.iter().map(move |one| View::new(&one.compiled, slice)),
-            writing.iter().map(move |one| ViewMut::new(&one.compiled, slice)),
+            reading.iter().map(move |one| View::new(one.compiled(), slice)),
+            writing.iter().map(move |one| ViewMut::new(one.compiled(), slice)),
         )
     })
 }

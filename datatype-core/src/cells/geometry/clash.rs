@@ -12,7 +12,7 @@ pub(crate) struct ShapeAccess<'a> {
 
 /// An index that two shapes hold, of which one at least is written.
 pub(crate) fn contested_index(mut accesses: Vec<ShapeAccess<'_>>) -> Option<usize> {
-    accesses.retain(|access| access.shape.len() > 0);
+    accesses.retain(|access| !access.shape.is_empty());
     accesses.sort_unstable_by_key(|access| access.shape.low());
     // Only shapes whose ranges form a chain can meet, so the others' elements are never visited.
     let mut end = 0;

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use super::kernel::Kernels;
 use super::mover::{FieldMover, Whole};
 use crate::base::error::{ArgumentKind, Error, Fault, Result, join_path};
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::Byte;
 use crate::types::datatype::MpiDatatype;
 use crate::types::layout::{Field, FieldTotals, Scalar, check_packed, short_name};
 
@@ -145,7 +145,7 @@ impl Element {
             return Ok(());
         }
         // SAFETY: the caller's promise, and the members are fields of a datatype.
-        unsafe { check_packed(&self.members, wire, count, Written::new()) }
+        unsafe { check_packed(&self.members, wire, count) }
     }
 
     pub(crate) fn name(&self) -> String {

@@ -3,7 +3,7 @@
 use std::slice;
 
 use crate::base::error::Fault;
-use crate::base::memory::{Byte, Scratch, Written, will_fill};
+use crate::base::memory::{Byte, Scratch, will_fill};
 use crate::types::datatype::MpiDatatype;
 
 /// # Panics
@@ -14,21 +14,29 @@ pub(crate) fn bytes_of<T: MpiDatatype>(values: &[T]) -> &[Byte] {
     unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
 
-/// As [`bytes_of`], with the token that their fields may be read. The type is not opaque.
+/// Checks values that plain receives or `unsafe` code may have made. The fault's path starts with
+/// the index.
+///
+/// # Panics
+/// As [`bytes_of`].
 #[inline]
-pub(crate) fn written_bytes<T: MpiDatatype>(values: &[T]) -> (&[Byte], Written) {
+pub(crate) fn check_values<T: MpiDatatype>(values: &[T]) -> Result<(), Fault> {
     // SAFETY: only the padding of a value is uninitialised.
-    (bytes_of(values), unsafe { Written::new() })
+    unsafe { T::LAYOUT.check_all(bytes_of(values), values.len()) }
 }
 
-/// A copy of `parts` side by side, with zeros for padding. The type is not opaque.
+/// A copy of `parts` side by side, with zeros for padding.
+///
+/// # Panics
+/// As [`bytes_of`].
 pub(crate) fn cleared_copy<'a, T: MpiDatatype + 'a>(
     parts: impl Iterator<Item = &'a [T]> + Clone,
 ) -> Scratch {
     let mut copy = Scratch::new(parts.clone().map(size_of_val).sum());
     copy.clear();
-    for (bytes, written) in parts.map(written_bytes) {
-        T::LAYOUT.append_zero_padded(bytes, written, &mut copy);
+    for values in parts {
+        // SAFETY: they are whole values of the type.
+        unsafe { T::LAYOUT.append_zero_padded(bytes_of(values), &mut copy) };
     }
     copy
 }
@@ -53,25 +61,28 @@ pub(crate) fn room_for<T>(vector: &mut Vec<T>, len: usize) -> &mut [Byte] {
     spare_bytes(vector, len)
 }
 
-/// Lengthens `vector` by the next `len` values that were written to its room, if they are valid.
-pub(crate) fn accept<T: MpiDatatype>(
-    vector: &mut Vec<T>,
-    len: usize,
-    written: Written,
-) -> Result<(), Fault> {
+/// Lengthens `vector` by the next `len` values in its room, if they are valid.
+///
+/// # Safety
+/// They have been written, but for their padding.
+pub(crate) unsafe fn accept<T: MpiDatatype>(vector: &mut Vec<T>, len: usize) -> Result<(), Fault> {
     assert!(!T::LAYOUT.has_opaque());
-    T::LAYOUT.check_all(spare_bytes(vector, len), len, written)?;
-    // SAFETY: the room is written, and valid bytes of a datatype are values.
-    unsafe { vector.set_len(vector.len() + len) };
+    // SAFETY: the caller's promise, and valid bytes of a datatype are values.
+    unsafe {
+        T::LAYOUT.check_all(spare_bytes(vector, len), len)?;
+        vector.set_len(vector.len() + len);
+    }
     Ok(())
 }
 
 /// The values in `pieces` as one slice, if they are valid. They are bitwise copies in the capacity
 /// of `room`, and are never dropped. The fault's path has no index.
+///
+/// # Safety
+/// Each piece is whole values, initialised but for their padding.
 #[inline]
-pub(crate) fn aligned_copies<'r, T: MpiDatatype>(
+pub(crate) unsafe fn aligned_copies<'r, T: MpiDatatype>(
     pieces: [&[Byte]; 2],
-    written: Written,
     room: &'r mut Vec<T>,
 ) -> Result<&'r [T], Fault> {
     assert!(!T::LAYOUT.has_opaque());
@@ -81,7 +92,8 @@ pub(crate) fn aligned_copies<'r, T: MpiDatatype>(
     let (first, second) = copies.split_at_mut(pieces[0].len());
     first.copy_from_slice(pieces[0]);
     second.copy_from_slice(pieces[1]);
-    match T::LAYOUT.find_invalid(copies, len, written) {
+    // SAFETY: the caller's promise.
+    match unsafe { T::LAYOUT.find_invalid(copies, len) } {
         Some((_, fault)) => Err(fault),
         // SAFETY: the room is aligned and written, and valid bytes of a datatype are values.
         None => Ok(unsafe { slice::from_raw_parts(copies.as_ptr().cast(), len) }),

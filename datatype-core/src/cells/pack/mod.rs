@@ -20,7 +20,7 @@ pub(crate) use element::Element;
 #[cfg(feature = "npy")]
 pub(crate) use images::spare_bytes;
 pub(crate) use images::{
-    accept, aligned_copies, bytes_of, cleared_copy, move_into, room_for, written_bytes,
+    accept, aligned_copies, bytes_of, check_values, cleared_copy, move_into, room_for,
 };
 pub(crate) use kernel::{Direction, copy_item};
 pub(crate) use mover::{FieldMover, Mover, Sizes, Whole};

@@ -5,7 +5,7 @@ use std::{ptr, slice};
 use super::element::Element;
 use super::kernel::{Direction, Kernel, Kernels, Plane};
 use super::mover::Sizes;
-use crate::base::memory::{Byte, CACHE_LINE, Written};
+use crate::base::memory::{Byte, CACHE_LINE};
 use crate::cells::geometry::{Axis, Leaf, Run, Shape, each_position};
 use crate::types::layout::clear_packed;
 
@@ -64,10 +64,10 @@ impl Element {
     unsafe fn clear_if_packed(&self, direction: Direction, len: usize, wire: *mut u8) {
         if self.needs_clearing() && direction == Direction::Pack && len > 0 {
             // SAFETY: the bytes are the copy's target, in which only padding is uninitialised.
-            let (wire, written) = unsafe {
-                (slice::from_raw_parts_mut(wire.cast(), len * self.wire_size()), Written::new())
-            };
-            clear_packed(self.members(), wire, written);
+            unsafe {
+                let wire = slice::from_raw_parts_mut(wire.cast(), len * self.wire_size());
+                clear_packed(self.members(), wire);
+            }
         }
     }
 
@@ -80,7 +80,7 @@ impl Element {
         slice: *mut u8,
         mut wire: *mut u8,
     ) {
-        if shape.len() == 0 || self.wire_size() == 0 {
+        if shape.is_empty() || self.wire_size() == 0 {
             return;
         }
         let mut advance = |elements: usize| {

@@ -1,5 +1,6 @@
 //! Everything that a selection works out once, so that its views cost nothing.
 
+use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -7,7 +8,6 @@ use mpi::Count;
 use mpi::datatype::DatatypeRef;
 
 use super::element_type::ElementType;
-use super::joins::Joins;
 use super::shaped::shaped_datatype;
 use crate::base::error::{ArgumentKind, Result};
 use crate::base::type_map::TypeMap;
@@ -81,12 +81,20 @@ impl Tiling {
 }
 
 /// Bounded records of work that a time loop would otherwise repeat.
+///
+/// Unsafe code believes them. So each is found by its type, which its own module keeps private.
 #[derive(Default)]
-pub(crate) struct Cache {
-    /// Lists of selections, by id, that start with this one and were found disjoint.
-    pub(crate) disjoint: Vec<Box<[u64]>>,
-    /// Datatypes of whole messages that start with this selection.
-    pub(crate) joins: Joins,
+pub(crate) struct Cache(Vec<Box<dyn Any + Send>>);
+
+impl Cache {
+    #[inline]
+    pub(crate) fn record<R: Any + Default + Send>(&mut self) -> &mut R {
+        let index = self.0.iter().position(|record| record.is::<R>()).unwrap_or_else(|| {
+            self.0.push(Box::new(R::default()));
+            self.0.len() - 1
+        });
+        self.0[index].downcast_mut().expect("it has that type")
+    }
 }
 
 impl CompiledSelection {
@@ -203,7 +211,7 @@ impl CompiledSelection {
         // Some collectives lay several ranks' buffers out by their extent, so only tiles that
         // really follow one another may have a shorter one than their reach.
         let (described, extent) = match &tiling {
-            Some(Tiling { tile, tiles: 2.., stride }) if shape.len() > 0 => (tile, *stride),
+            Some(Tiling { tile, tiles: 2.., stride }) if !shape.is_empty() => (tile, *stride),
             _ => (&shape, (shape.end() - shape.low()).cast_signed()),
         };
         let datatype =

@@ -7,5 +7,5 @@ mod shaped;
 
 pub(crate) use compiled::{CompiledSelection, Shaped, Tiling};
 pub(crate) use element_type::{ElementType, WORD, get_or_build};
-pub(crate) use joins::{Arrangement, JoinedView, WireType};
+pub(crate) use joins::{Arrangement, JoinedView, Joins, WireType};
 pub(crate) use shaped::shaped_datatype;

@@ -11,7 +11,7 @@ pub(crate) fn shaped_datatype(
     size: usize,
     item: TypeRef<'_>,
 ) -> Result<Datatype> {
-    if shape.len() == 0 || size == 0 {
+    if shape.is_empty() || size == 0 {
         return Datatype::structure(permit, &[]);
     }
     let bytes = |elements: isize| elements * size as isize;

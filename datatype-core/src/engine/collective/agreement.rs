@@ -2,6 +2,8 @@
 //!
 //! It is the same MPI call whatever the collective, so ranks in different ones still meet there.
 
+use std::fmt;
+
 use mpi::Rank;
 
 use super::ballot::{Objection, count_polling};
@@ -33,6 +35,20 @@ impl Terms {
                 .map(|bytes| bytes.iter().fold(0, |word, &byte| word << 8 | i64::from(byte))),
         );
         [call, self.fingerprint as i64, self.root.into(), self.len as i64]
+    }
+}
+
+/// What rank 0 has, and the first rank that has something else.
+pub(crate) struct TwoSides {
+    pub(crate) first: String,
+    pub(crate) rank: Rank,
+    pub(crate) other: String,
+}
+
+impl fmt::Display for TwoSides {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { first, rank, other } = self;
+        write!(f, "rank 0 has `{first}`, and rank {rank} has `{other}`")
     }
 }
 
@@ -169,13 +185,29 @@ impl Collective<'_> {
         unreachable!("equal terms have equal digests")
     }
 
-    /// The `name`s of rank 0 and of the first rank whose `word` is another.
-    pub(crate) fn two_sides(&self, word: i64, name: &str) -> Result<String> {
+    /// The `name`s of rank 0 and of the first rank whose `word` is another. Some rank's is.
+    pub(crate) fn two_sides(&self, word: i64, name: &str) -> Result<TwoSides> {
         let [first_word] = self.max([if self.rank() == 0 { word } else { i64::MIN }])?;
-        let own_rank = if word == first_word { Rank::MAX } else { self.rank() };
-        let [rank] = self.max([!i64::from(own_rank)])?.map(|lowest| !lowest as Rank);
-        let (first, other) = (self.share_text(0, name)?, self.share_text(rank, name)?);
-        Ok(format!("rank 0 has `{first}`, and rank {rank} has `{other}`"))
+        let rank = self.first_to_object(word != first_word)?.expect("the words differ");
+        Ok(TwoSides { first: self.share_text(0, name)?, rank, other: self.share_text(rank, name)? })
+    }
+
+    /// For a later step of a call that was agreed on: the lowest rank that has a complaint, and that
+    /// complaint.
+    #[cfg(feature = "npy")]
+    pub(crate) fn first_complaint<M: crate::types::codec::MpiMessage + Default>(
+        &self,
+        own: Option<M>,
+    ) -> Result<Option<(Rank, M)>> {
+        let Some(rank) = self.first_to_object(own.is_some())? else { return Ok(None) };
+        let mut complaint = own.unwrap_or_default();
+        self.broadcast_message(rank, &mut complaint)?;
+        Ok(Some((rank, complaint)))
+    }
+
+    fn first_to_object(&self, objects: bool) -> Result<Option<Rank>> {
+        let [vote] = self.max([if objects { Objection::Failure.vote(**self) } else { 0 }])?;
+        Ok(Objection::elected(vote, **self).map(|(_, rank)| rank))
     }
 
     #[cold]

@@ -11,8 +11,8 @@ use super::dense::PARCEL_BYTES;
 use super::encode::Agreed;
 use super::turn::Collective;
 use crate::base::error::Result;
-use crate::base::memory::{Byte, Scratch, Written};
-use crate::engine::ffi::{Readable, Writable};
+use crate::base::memory::{Byte, Filled, Scratch, as_bytes};
+use crate::engine::ffi::Readable;
 use crate::runtime::ffi::Quirk;
 use crate::types::codec::{Encoded, MpiMessage, Outlined};
 use crate::types::layout::short_name_of;
@@ -36,12 +36,12 @@ impl Collective<'_> {
             return self.end_broadcasts();
         }
         drop(outgoing);
-        let mut outline = Scratch::new(len);
-        let written = self.receive_piece(root, &mut outline)?;
-        let mut message = Outlined::new(outline, written, Some(value));
-        message.parts_mut(written).try_for_each(|part| self.receive_piece(root, part).map(drop))?;
+        let outline = Filled::by(len, |room| self.receive_piece(root, room))?;
+        let mut message = Outlined::new(outline, Some(value));
+        message.parts_mut().try_for_each(|part| self.receive_piece(root, part).map(drop))?;
         self.end_broadcasts()?;
-        let decoded = codec.decode_landed(&mut message.into_landing(), written, value);
+        // SAFETY: every part of every block has been received.
+        let decoded = codec.decode_received(unsafe { message.assume_filled() }, value);
         decoded.map_err(|fault| fault.blame(short_name_of::<M>(), root, None))
     }
 
@@ -50,11 +50,9 @@ impl Collective<'_> {
         let [len] = self.max([if self.rank() == root { bytes.len() as i64 } else { 0 }])?;
         let mut wire = Scratch::new(len as usize);
         let shared = if self.rank() == root {
-            self.send_piece(Written::initialised(bytes).0, true).map(|()| bytes.to_vec())?
-        } else if len > 0 {
-            self.receive_piece(root, &mut wire)?.plain(&wire).to_vec()
+            self.send_piece(as_bytes(bytes), true).map(|()| bytes.to_vec())?
         } else {
-            Vec::new()
+            self.receive_piece(root, &mut wire)?.to_vec()
         };
         self.end_broadcasts().map(|()| shared)
     }
@@ -71,13 +69,8 @@ impl Collective<'_> {
         })
     }
 
-    /// The piece is not empty.
-    fn receive_piece(&self, root: Rank, piece: &mut [Byte]) -> Result<Written> {
-        let mut written = None;
-        for part in piece.chunks_mut(LONGEST_PIECE) {
-            written = Some(self.receive_broadcast(root, Writable::bytes(self.permit(), part)?)?);
-        }
-        Ok(written.expect("it has a part"))
+    fn receive_piece<'r>(&self, root: Rank, room: &'r mut [Byte]) -> Result<&'r [u8]> {
+        self.receive_broadcasts(root, room, LONGEST_PIECE)
     }
 
     /// The next reduction may be the user's. That is on another communicator, but Intel MPI is not

@@ -10,7 +10,7 @@ use super::totals::MOST_UNEVEN_BYTES;
 use super::turn::Collective;
 use crate::base::error::Result;
 use crate::base::memory::{Byte, Scratch};
-use crate::engine::ffi::{Comm, Flow, Readable, Writable};
+use crate::engine::ffi::{Comm, Flow};
 use crate::engine::transfer::{Delivery, Senders, trade};
 use crate::types::codec::{Encoded, MpiMessage, Outlined, Parcel, SendsAs, Step, Target, Targets};
 use crate::types::layout::short_name_of;
@@ -86,19 +86,11 @@ impl Collective<'_> {
         flow: Flow,
         sizes: impl Iterator<Item = usize>,
     ) -> Result<Vec<usize>> {
-        let (sends, receives) = self.shares(flow);
+        let (_, receives) = self.shares(flow);
         let (mut from, mut to) = (Scratch::new(0), Scratch::new(receives * SIZE_BYTES));
         from.extend(sizes.flat_map(usize::to_ne_bytes).map(Byte::new));
-        let from = Readable::in_shares(self.permit(), &from, sends)?;
-        let written =
-            self.move_equal(flow, &from, Writable::in_shares(self.permit(), &mut to, receives)?)?;
-        Ok(written
-            .plain(&to)
-            .as_chunks()
-            .0
-            .iter()
-            .map(|size| usize::from_ne_bytes(*size))
-            .collect())
+        let (sizes, _) = self.move_equal_bytes(flow, &from, &mut to)?.as_chunks();
+        Ok(sizes.iter().map(|size| usize::from_ne_bytes(*size)).collect())
     }
 
     /// Each message follows its size in a share that would hold the largest, which takes one step.
@@ -116,17 +108,11 @@ impl Collective<'_> {
             encoded.append_to(&mut from);
             from.resize((nth + 1) * share, Byte::new(0));
         }
-        let from = Readable::in_shares(self.permit(), &from, sends)?;
-        let written =
-            self.move_equal(flow, &from, Writable::in_shares(self.permit(), &mut to, receives)?)?;
-        to.chunks(share).enumerate().try_for_each(|(index, share)| {
-            let (size, message) = share.split_at(SIZE_BYTES);
-            let size = usize::from_ne_bytes(written.plain(size).try_into().expect("it is a size"));
-            blame::<M>(
-                flow,
-                index,
-                agreed.codec.decode(&message[..size], written, received.slot(index)),
-            )
+        let arrived = self.move_equal_bytes(flow, &from, &mut to)?;
+        arrived.chunks(share).enumerate().try_for_each(|(index, share)| {
+            let (size, message) = share.split_first_chunk().expect("it starts with a size");
+            let message = &message[..usize::from_ne_bytes(*size)];
+            blame::<M>(flow, index, agreed.codec.decode(message, received.slot(index)))
         })
     }
 
@@ -157,17 +143,18 @@ impl Collective<'_> {
             encoded.append_to(&mut from);
         }
         let mut to = Scratch::new(received_bytes);
-        let written = self.move_uneven(flow, (&from, &from_sizes), (&mut to, &sizes))?;
-        let mut rest = &to[..];
+        let mut rest = self.move_uneven(flow, (&from, &from_sizes), (&mut to, &sizes))?;
         sizes.into_iter().enumerate().try_for_each(|(index, size)| {
             let (message, slot) = (
                 rest.split_off(..size).expect("the buffer holds every share"),
                 received.slot(index),
             );
             let decoded = if Some(index) == own {
-                codec.decode_own(&mem::take(&mut outgoing[index]).into_parcel(0), slot)
+                let parcel = mem::take(&mut outgoing[index]).into_parcel(0);
+                // SAFETY: `agree_to_send` has encoded it with such a codec.
+                unsafe { codec.decode_own(&parcel, slot) }
             } else {
-                codec.decode(message, written, slot)
+                codec.decode(message, slot)
             };
             blame::<M>(flow, index, decoded)
         })
@@ -193,9 +180,9 @@ impl Collective<'_> {
                 Some((rank as Rank, parcel.outline(), parcel.blocks()))
             });
             let senders = Senders::Known(receives - usize::from(own.is_some()), None);
-            trade(comm, sent, senders, |source, outline, written| {
+            trade(comm, sent, senders, |source, outline| {
                 let index = if matches!(flow, Flow::Scatter(_)) { 0 } else { source as usize };
-                Outlined::new(outline, written, received.slot(index).existing())
+                Outlined::new(outline, received.slot(index).existing())
             })?
         };
         // Decoding runs users' code, so it waits until no other rank depends on this one.
@@ -204,7 +191,11 @@ impl Collective<'_> {
         (0..receives).try_for_each(|index| {
             let slot = received.slot(index);
             match own.filter(|_| flow.sender(index) == me) {
-                Some(own) => blame::<M>(flow, index, codec.decode_own(&parcels[own], slot)),
+                Some(own) => {
+                    // SAFETY: `agree_to_send` has encoded it with such a codec.
+                    let decoded = unsafe { codec.decode_own(&parcels[own], slot) };
+                    blame::<M>(flow, index, decoded)
+                }
                 None => {
                     arrived.next().expect("each sender sent one").landed().decode(codec, slot, None)
                 }
@@ -227,13 +218,14 @@ fn pass_round<M: MpiMessage>(
         let (count, to) = (held.min(comm.size() - held), after(comm.size() - held));
         let passed = others[..count - 1]
             .iter()
-            .map(|Delivery { message, .. }| (message.outline(), Vec::from_iter(message.blocks())));
+            .map(Delivery::message)
+            .map(|message| (message.outline(), Vec::from_iter(message.blocks())));
         let sent = [(own.outline(), Vec::from_iter(own.blocks()))].into_iter().chain(passed);
         let sent = sent.map(|(outline, blocks)| (to, outline, blocks.into_iter()));
         let mut origins = (held..).map(after);
-        let land = |_, outline, written| {
+        let land = |_, outline| {
             let origin = origins.next().expect("they never end") as usize;
-            Outlined::new(outline, written, targets.slot(origin).existing())
+            Outlined::new(outline, targets.slot(origin).existing())
         };
         let arrived = trade(comm, sent, Senders::Known(count, Some(after(held))), land)?;
         for mut message in arrived {

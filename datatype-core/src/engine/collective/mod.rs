@@ -3,14 +3,19 @@
 
 mod agreement;
 mod ballot;
+#[allow(unsafe_code)]
 mod broadcast;
 mod context;
+#[allow(unsafe_code)]
 mod dense;
 mod encode;
 mod merge;
+#[allow(unsafe_code)]
 mod reduction;
 mod shared;
+#[allow(unsafe_code)]
 mod shares;
+#[allow(unsafe_code)]
 mod slices;
 mod sparse;
 mod totals;

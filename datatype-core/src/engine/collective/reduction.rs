@@ -9,7 +9,7 @@ use mpi::Rank;
 
 use super::turn::Collective;
 use crate::base::error::Result;
-use crate::base::memory::{Byte, Scratch, Written};
+use crate::base::memory::{Byte, Scratch};
 use crate::engine::ffi::{Combine, Comm, Operation, Reach, combine_or_abort};
 use crate::engine::transfer::COLLECTIVE_TAG;
 
@@ -38,20 +38,26 @@ impl<'c> Reducer<'c> {
     }
 
     /// As [`Operation::run`].
-    pub(crate) fn run(
+    ///
+    /// # Safety
+    /// The same.
+    pub(crate) unsafe fn run(
         &self,
         reach: Reach,
         operand: &[Byte],
         result: &mut [Byte],
-        combine: &mut Combine<'_>,
-    ) -> Result<Option<Written>> {
+        combine: &mut dyn Combine,
+    ) -> Result<()> {
         let (comm, element_size) = match *self {
-            Self::ByMpi(ref operation) => return operation.run(reach, operand, result, combine),
+            Self::ByMpi(ref operation) => {
+                // SAFETY: the caller's promise.
+                return unsafe { operation.run(reach, operand, result, combine) };
+            }
             Self::ByMessages { comm, element_size } => (comm, element_size),
         };
         let mut rounds =
             Rounds { comm, element_size, incoming: Scratch::new(operand.len()), combine };
-        let written = match reach {
+        match reach {
             Reach::Root(root) if root != comm.rank() => {
                 rounds.reduce(&mut Scratch::joining([operand].into_iter()))
             }
@@ -64,19 +70,20 @@ impl<'c> Reducer<'c> {
                 rounds.scan(0, result)
             }
             Reach::ExclusivePrefix => rounds.exclusive_scan(operand, result),
-        }?;
-        Ok(reach.includes(comm.rank()).then_some(written))
+        }
     }
 }
 
 /// One rank's part in a reduction over two or more. Partial results always stand for consecutive
 /// ranks, and the lower ones go on the left, so the closure need not be commutative.
-struct Rounds<'r, 'f> {
+///
+/// The `values` of every method are whole elements: a copy of the operand, or a partial result.
+struct Rounds<'r> {
     comm: Comm<'r>,
     element_size: usize,
     /// Room for another rank's partial result.
     incoming: Scratch,
-    combine: &'r mut Combine<'f>,
+    combine: &'r mut dyn Combine,
 }
 
 /// The largest power of two of the ranks, which pair up in a butterfly. Each of the first `extra`
@@ -103,9 +110,9 @@ impl Butterfly {
     }
 }
 
-impl Rounds<'_, '_> {
+impl Rounds<'_> {
     /// Turns every rank's `values` into the combination of all.
-    fn reduce(&mut self, values: &mut [Byte]) -> Result<Written> {
+    fn reduce(&mut self, values: &mut [Byte]) -> Result<()> {
         let (comm, butterfly) = (self.comm, Butterfly::of(self.comm.size()));
         let member = butterfly.member_for(comm.rank());
         let representative = butterfly.rank_of(member);
@@ -115,11 +122,12 @@ impl Rounds<'_, '_> {
         }
         let represented = (member < butterfly.extra).then_some(comm.rank() + 1);
         if let Some(represented) = represented {
-            let written = self.swap(None, &[], Some(represented), values.len())?;
-            self.absorb(represented, values, written);
+            self.swap(None, &[], Some(represented), values.len())?;
+            // SAFETY: so many bytes have just come.
+            unsafe { self.absorb(represented, values) };
         }
-        let written = self.pair_up(butterfly, 1, values)?;
-        represented.map_or(Ok(written), |represented| send(comm, represented, values))
+        self.pair_up(butterfly, 1, values)?;
+        represented.map_or(Ok(()), |represented| send(comm, represented, values))
     }
 
     /// The steps of the butterfly from `distance` on, of which there is at least one.
@@ -128,50 +136,52 @@ impl Rounds<'_, '_> {
         butterfly: Butterfly,
         distance: usize,
         values: &mut [Byte],
-    ) -> Result<Written> {
+    ) -> Result<()> {
         let comm = self.comm;
         let partner = butterfly.rank_of(butterfly.member_for(comm.rank()) ^ distance);
-        let go_on = |rounds: &mut Self, values: &mut [Byte], written| match 2 * distance
-            < butterfly.members
+        let go_on = |rounds: &mut Self, values: &mut [Byte]| match 2 * distance < butterfly.members
         {
             true => rounds.pair_up(butterfly, 2 * distance, values),
-            false => Ok(written),
+            false => Ok(()),
         };
         let half = values.len() / self.element_size / 2 * self.element_size;
         if half == 0 || values.len() < HALVING_BYTES {
-            let written = self.swap(Some(partner), values, Some(partner), values.len())?;
-            self.absorb(partner, values, written);
-            return go_on(self, values, written);
+            self.swap(Some(partner), values, Some(partner), values.len())?;
+            // SAFETY: so many bytes have just come.
+            unsafe { self.absorb(partner, values) };
+            return go_on(self, values);
         }
         let (front, back) = values.split_at_mut(half);
         let (kept, given) = if comm.rank() < partner { (front, back) } else { (back, front) };
-        let written = self.swap(Some(partner), given, Some(partner), kept.len())?;
-        self.absorb(partner, kept, written);
-        go_on(self, kept, written)?;
+        self.swap(Some(partner), given, Some(partner), kept.len())?;
+        // SAFETY: so many bytes have just come.
+        unsafe { self.absorb(partner, kept) };
+        go_on(self, kept)?;
         comm.shift(COLLECTIVE_TAG, Some(partner), kept, Some(partner), given)
     }
 
     /// Combines into `values` those of all lower ranks from `first` on. Only those ranks call it.
-    fn scan(&mut self, first: Rank, values: &mut [Byte]) -> Result<Written> {
+    fn scan(&mut self, first: Rank, values: &mut [Byte]) -> Result<()> {
         let (rank, size) = (self.comm.rank() as usize, self.comm.size());
         let mut distance = 1;
         loop {
             let destination = (rank + distance < size).then(|| (rank + distance) as Rank);
             let source = (rank >= first as usize + distance).then(|| (rank - distance) as Rank);
             let len = if source.is_some() { values.len() } else { 0 };
-            let written = self.swap(destination, values, source, len)?;
+            self.swap(destination, values, source, len)?;
             if let Some(source) = source {
-                self.absorb(source, values, written);
+                // SAFETY: so many bytes have just come.
+                unsafe { self.absorb(source, values) };
             }
             distance *= 2;
             if distance >= size {
-                return Ok(written);
+                return Ok(());
             }
         }
     }
 
     /// A scan of the operands, after each has moved one rank up.
-    fn exclusive_scan(&mut self, operand: &[Byte], result: &mut [Byte]) -> Result<Written> {
+    fn exclusive_scan(&mut self, operand: &[Byte], result: &mut [Byte]) -> Result<()> {
         let comm = self.comm;
         if comm.rank() == 0 {
             return send(comm, 1, operand);
@@ -188,15 +198,20 @@ impl Rounds<'_, '_> {
         sent: &[Byte],
         source: Option<Rank>,
         len: usize,
-    ) -> Result<Written> {
+    ) -> Result<()> {
         self.comm.shift(COLLECTIVE_TAG, destination, sent, source, &mut self.incoming[..len])
     }
 
     /// Combines what has come from `source` into `values`.
-    fn absorb(&mut self, source: Rank, values: &mut [Byte], written: Written) {
+    ///
+    /// # Safety
+    /// The last [`swap`](Self::swap) has received as many bytes as `values` has.
+    unsafe fn absorb(&mut self, source: Rank, values: &mut [Byte]) {
         let (comm, theirs) = (self.comm, &mut self.incoming[..values.len()]);
         let mut combine = |left: &[Byte], right: &mut [Byte]| {
-            comm.while_reducing(|| combine_or_abort(|| (self.combine)(left, right, written)));
+            // SAFETY: one side is `values`, and by the caller's promise MPI has filled the other.
+            let combine = || unsafe { self.combine.combine(left, right) };
+            comm.while_reducing(|| combine_or_abort(combine));
         };
         if source < comm.rank() {
             combine(theirs, values);
@@ -207,10 +222,10 @@ impl Rounds<'_, '_> {
     }
 }
 
-fn send(comm: Comm<'_>, destination: Rank, values: &[Byte]) -> Result<Written> {
+fn send(comm: Comm<'_>, destination: Rank, values: &[Byte]) -> Result<()> {
     comm.shift(COLLECTIVE_TAG, Some(destination), values, None, &mut [])
 }
 
-fn receive(comm: Comm<'_>, source: Rank, values: &mut [Byte]) -> Result<Written> {
+fn receive(comm: Comm<'_>, source: Rank, values: &mut [Byte]) -> Result<()> {
     comm.shift(COLLECTIVE_TAG, None, &[], Some(source), values)
 }

@@ -6,7 +6,7 @@ use super::agreement::{Extremes, Terms};
 use super::turn::Collective;
 use crate::base::error::{ArgumentKind, Result};
 use crate::engine::ffi::Flow;
-use crate::engine::transfer::{Incoming, Outgoing, Route, Views, ViewsMut};
+use crate::engine::transfer::{BadShare, Incoming, Outgoing, Route, Views, ViewsMut};
 use crate::runtime::ffi::Quirk;
 use crate::types::layout::{Census, Scalar};
 
@@ -23,7 +23,7 @@ impl Collective<'_> {
         let terms = Terms { call: "all_to_all_view", fingerprint: 0, root: 0, len: share };
         let sides = sides.and_then(|(from, to)| self.prepare(from, to, is_large));
         let censuses = sides.as_ref().map_or(Extremes::NONE, |(from, to, _)| {
-            let typed = [from.views(), &to.views].into_iter().filter_map(census_unless_bytes);
+            let typed = [from.views(), to.views()].into_iter().filter_map(census_unless_bytes);
             typed.fold(Extremes::NONE, Extremes::with)
         });
         let ((mut from, mut to, is_alike), censuses) =
@@ -33,49 +33,42 @@ impl Collective<'_> {
                 "`all_to_all_view` was called off: its sides hold different kinds of numbers, on \
                  this rank or another; here `{}` goes into `{}`; select the same types on all",
                 from.views().name(),
-                to.views.name()
+                to.views().name()
             )));
         }
         if share == 0 {
             return Ok(());
         }
         // A rank's own share goes straight into the buffer that it will be unpacked from.
-        let bypasses = is_large && is_alike && (from.staged().is_some() || to.staged().is_some());
+        let bypasses = is_large && is_alike && (from.staged().is_some() || to.buffer().is_some());
         if let Some((views, wire)) = from.staged() {
             let skipped =
-                if bypasses && to.staged().is_some() { own..own + 1 } else { ranks..ranks };
+                if bypasses && to.buffer().is_some() { own..own + 1 } else { ranks..ranks };
             views.pack(0..skipped.start, ranks, wire);
             views.pack(skipped.end..ranks, ranks, &mut wire[skipped.end * share..]);
         }
         let (sent, received) =
             (from.region(self.permit(), ranks)?, to.region(self.permit(), ranks)?);
-        let written = match is_large {
+        match is_large {
             true => self.swap_shares(&sent, received, !bypasses),
             false => self.move_equal(Flow::AllToAll, &sent, received),
         }?;
         drop(sent);
-        let unpacked = match (to.staged(), from.staged()) {
-            (Some((views, wire)), _) => {
-                if bypasses {
-                    from.views().pack(own..own + 1, ranks, &mut wire[own * share..]);
-                }
-                views.unpack(0..ranks, ranks, wire, written).map_err(|fault| {
-                    let fault_in = |rank: usize| {
-                        views.validate(rank..rank + 1, ranks, &wire[rank * share..], written).err()
-                    };
-                    // A user's rule may not give the same answer twice.
-                    (0..ranks)
-                        .find_map(|rank| Some((rank, fault_in(rank)?)))
-                        .unwrap_or((own, fault))
-                })
+        let delivered = if let Some(wire) = to.buffer() {
+            if bypasses {
+                from.views().pack(own..own + 1, ranks, &mut wire[own * share..]);
             }
-            (None, Some((_, wire))) if bypasses => to
-                .views
-                .unpack(own..own + 1, ranks, &wire[own * share..], written)
-                .map_err(|fault| (own, fault)),
-            _ => Ok(()),
+            // SAFETY: MPI has filled every share, but one that was packed from the same members.
+            unsafe { to.deliver_shares(ranks) }
+        } else if let Some((_, wire)) = from.staged().filter(|_| bypasses) {
+            // SAFETY: the share was packed above, from the same members.
+            unsafe { to.deliver_share(own, ranks, &wire[own * share..]) }
+        } else {
+            Ok(())
         };
-        unpacked.map_err(|(rank, fault)| fault.blame(to.views.name(), rank as Rank, None))
+        delivered.map_err(|BadShare { share, fault }| {
+            fault.blame(to.views().name(), share.unwrap_or(own) as Rank, None)
+        })
     }
 
     /// Also tells whether both sides have the same members: only MPI may turn the padding of one
@@ -103,7 +96,7 @@ impl Collective<'_> {
                 "`{}` sends {sent} bytes to each rank, but `{}` receives {received} from each; select \
                  the same number and type of elements on both sides",
                 from.name(),
-                to.views.name(),
+                to.views().name(),
             )));
         }
         Ok((Outgoing::unpacked(from)?, to, is_alike))

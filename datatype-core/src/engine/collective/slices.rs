@@ -10,7 +10,7 @@ use super::agreement::Terms;
 use super::totals::{Load, MOST_UNEVEN_BYTES};
 use super::turn::Collective;
 use crate::base::error::{ArgumentKind, Fault, Result};
-use crate::base::memory::{Byte, Scratch, Written};
+use crate::base::memory::{Byte, Scratch};
 use crate::cells::pack::{accept, bytes_of, cleared_copy, room_for};
 use crate::engine::ffi::{Flow, Readable, Writable};
 use crate::types::datatype::MpiDatatype;
@@ -65,7 +65,7 @@ impl Collective<'_> {
         let room = room_for(target, received_total);
 
         let own_bytes = items.len().max(received_total) * size_of::<T>();
-        let written = if T::LAYOUT.needs_clearing() && longest * size_of::<T>() > ROUND_BYTES {
+        if T::LAYOUT.needs_clearing() && longest * size_of::<T>() > ROUND_BYTES {
             self.move_in_rounds(flow, items, counts, room, &received, own_bytes)
         } else {
             let bound =
@@ -85,7 +85,8 @@ impl Collective<'_> {
                     None,
                 )
             };
-            accept(target, count, written).map_err(blame)
+            // SAFETY: the shares have filled the room, and this is the next of them.
+            unsafe { accept(target, count) }.map_err(blame)
         });
         checked.map(|()| received).inspect_err(|_| target.clear())
     }
@@ -120,13 +121,12 @@ impl Collective<'_> {
         room: &mut [Byte],
         received: &[usize],
         own_bytes: usize,
-    ) -> Result<Written> {
+    ) -> Result<()> {
         let size = size_of::<T>();
         let rounds = self.largest_total(own_bytes)?.div_ceil(ROUND_BYTES);
         // Each fraction is rounded to whole values.
         let most_in_round = ROUND_BYTES.saturating_add(self.size().saturating_mul(size));
         let mover = Mover::new(most_in_round <= MOST_UNEVEN_BYTES);
-        let mut written = None;
         for round in 0..rounds {
             let outgoing = fractions(counts, round, rounds);
             let incoming = fractions(received, round, rounds);
@@ -134,8 +134,7 @@ impl Collective<'_> {
             let to_sizes = sizes_of::<T>(incoming.iter().map(Range::len));
             let from = cleared_copy(outgoing.iter().map(|part| &items[part.clone()]));
             let mut to = Scratch::new(to_sizes.iter().sum());
-            written =
-                Some(self.move_shares(mover, flow, (&from, &from_sizes), (&mut to, &to_sizes))?);
+            self.move_shares(mover, flow, (&from, &from_sizes), (&mut to, &to_sizes))?;
 
             let mut arrived = &to[..];
             for part in incoming {
@@ -143,19 +142,19 @@ impl Collective<'_> {
                 place.copy_from_slice(arrived.split_off(..place.len()).expect("it has every part"));
             }
         }
-        Ok(written.expect("some rank has values"))
+        Ok(())
     }
 
-    /// Each side is its shares side by side, and their sizes.
+    /// Each side is its shares side by side, and their sizes. All of `to` is filled.
     fn move_shares(
         &self,
         mover: Mover,
         flow: Flow,
         from: (&[Byte], &[usize]),
         to: (&mut [Byte], &[usize]),
-    ) -> Result<Written> {
+    ) -> Result<()> {
         match mover {
-            Mover::Offsets => self.move_uneven(flow, from, to),
+            Mover::Offsets => self.move_uneven(flow, from, to).map(drop),
             Mover::Datatypes => self.move_large(flow, from, to),
         }
     }
@@ -166,7 +165,7 @@ impl Collective<'_> {
         flow: Flow,
         (mut from, from_sizes): (&[Byte], &[usize]),
         (mut to, to_sizes): (&mut [Byte], &[usize]),
-    ) -> Result<Written> {
+    ) -> Result<()> {
         let shares = from_sizes
             .iter()
             .map(|&size| Readable::pieces(self.permit(), from.split_off(..size).into_iter()));
@@ -179,6 +178,7 @@ impl Collective<'_> {
             received[flow.sender(index)] =
                 Some(Writable::pieces(self.permit(), to.split_off_mut(..size).into_iter())?);
         }
+        assert!(to.is_empty() && received.iter().flatten().count() == to_sizes.len());
         self.move_pieces(&sent, received)
     }
 }

@@ -43,9 +43,8 @@ impl Collective<'_> {
         for (source, value) in received.iter_mut().rev() {
             reusable.entry(*source).or_default().push(value);
         }
-        let land = |source, outline, written| {
-            Outlined::new(outline, written, reusable.get_mut(&source).and_then(Vec::pop))
-        };
+        let land =
+            |source, outline| Outlined::new(outline, reusable.get_mut(&source).and_then(Vec::pop));
         let mut arrived = trade(self.private()?.comm(self.permit()), sent, Senders::Unknown, land)?;
         // Decoding runs users' code, so it waits until no other rank depends on this one. The sort
         // is stable, and MPI keeps the order of one sender's messages.

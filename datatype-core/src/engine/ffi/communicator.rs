@@ -13,9 +13,9 @@ use mpi::{Rank, Tag};
 
 use super::point_to_point::{Peer, nobody};
 use super::region::{Readable, Region, Writable};
-use super::request::Request;
+use super::request::{Request, blank_status, bytes_in};
 use crate::base::error::{ArgumentKind, Error, Result};
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::{Byte, assume_initialised};
 use crate::runtime::ffi::BALLOT_WORDS;
 use crate::runtime::ffi::MpiLock;
 use crate::runtime::ffi::Permit;
@@ -43,7 +43,7 @@ pub(crate) struct PrivateComm {
 
 impl PrivateComm {
     pub(crate) fn comm(&self, permit: Permit) -> Comm<'_> {
-        Comm::new(permit, self.handle.raw, self.rank, self.size)
+        Comm::new(permit, self.handle.raw(), self.rank, self.size)
     }
 }
 
@@ -133,7 +133,7 @@ impl<'c> Comm<'c> {
                 Owned::create(permit, Handle::Communicator, |new| call!(MPI_Comm_dup(raw, new)));
             call!(MPI_Comm_set_errhandler(raw, handler))?;
             if let Ok(handle) = &handle {
-                call!(MPI_Comm_set_errhandler(handle.raw, handler))?;
+                call!(MPI_Comm_set_errhandler(handle.raw(), handler))?;
             }
             call!(MPI_Errhandler_free(&mut handler))?;
             handle.map_err(no_duplicate)?
@@ -152,7 +152,7 @@ impl<'c> Comm<'c> {
     /// # Safety
     /// `private` is kept until this communicator is freed.
     pub(crate) unsafe fn by_way_of(self, private: &PrivateComm) -> Self {
-        Self::new(self.permit, private.handle.raw, private.rank, private.size)
+        Self::new(self.permit, private.handle.raw(), private.rank, private.size)
     }
 
     /// No rank is any rank.
@@ -217,8 +217,11 @@ impl<'c> Comm<'c> {
         Ok(most)
     }
 
-    /// Sends `sent` to one rank while it fills `received` from another, whose message is exactly
-    /// that long. No rank is nobody, and its side is empty.
+    /// Sends `sent` to one rank while it fills `received` from another. No rank is nobody, and its
+    /// side is empty.
+    ///
+    /// # Panics
+    /// If the message that comes is too short.
     pub(crate) fn shift(
         self,
         tag: Tag,
@@ -226,46 +229,56 @@ impl<'c> Comm<'c> {
         sent: &[Byte],
         source: Option<Rank>,
         received: &mut [Byte],
-    ) -> Result<Written> {
+    ) -> Result<()> {
         assert!(source.is_some() || received.is_empty());
         let from = Readable::bytes(self.permit, sent)?;
         let to = Writable::bytes(self.permit, received)?;
-        // SAFETY: the regions borrow their memory, and the message fills its region.
+        let mut status = blank_status();
+        // SAFETY: the regions borrow their memory, and the call writes the status.
         unsafe {
             call!(MPI_Sendrecv(
-                from.start,
-                from.count,
-                from.datatype,
+                from.start(),
+                from.count(),
+                from.datatype(),
                 destination.unwrap_or_else(nobody),
                 tag,
-                to.start,
-                to.count,
-                to.datatype,
+                to.start(),
+                to.count(),
+                to.datatype(),
                 source.unwrap_or_else(nobody),
                 tag,
                 self.raw,
-                ffi::RSMPI_STATUS_IGNORE
+                &mut status
             ))
-            .map(|()| Written::new())
-        }
+        }?;
+        assert!(source.is_none() || bytes_in(&status)? == to.wire_bytes());
+        Ok(())
     }
 
     /// The root's side of a broadcast. MPICH may store the same bytes back, so the region must not
     /// be a constant.
-    pub(crate) fn broadcast(
-        self,
-        &Region { start, count, datatype, .. }: &Readable<'_>,
-    ) -> Result<()> {
+    pub(crate) fn broadcast(self, region: &Readable<'_>) -> Result<()> {
+        let (start, count, datatype) = (region.start(), region.count(), region.datatype());
         // SAFETY: the region borrows its memory, and no byte of it changes.
         unsafe { call!(MPI_Bcast(start, count, datatype, self.rank, self.raw)) }
     }
 
-    pub(crate) fn receive_broadcast(self, root: Rank, to: Writable<'_>) -> Result<Written> {
-        // SAFETY: the region borrows its memory, and the root sends as much.
-        unsafe {
-            call!(MPI_Bcast(to.start, to.count, to.datatype, root, self.raw))
-                .map(|()| Written::new())
+    /// The other ranks' side of as many broadcasts as it takes to fill `room`, `part_len` bytes at a
+    /// time. It gives back the bytes.
+    pub(crate) fn receive_broadcasts(
+        self,
+        root: Rank,
+        room: &mut [Byte],
+        part_len: usize,
+    ) -> Result<&[u8]> {
+        assert!(root != self.rank);
+        for part in room.chunks_mut(part_len) {
+            let to = Writable::bytes(self.permit, part)?;
+            // SAFETY: the region borrows its memory.
+            unsafe { call!(MPI_Bcast(to.start(), to.count(), to.datatype(), root, self.raw)) }?;
         }
+        // SAFETY: the root has sent each part.
+        Ok(unsafe { assume_initialised(room) })
     }
 
     /// Moves shares that have one size on all ranks.
@@ -274,11 +287,11 @@ impl<'c> Comm<'c> {
         flow: Flow,
         from: &Readable<'_>,
         to: Writable<'_>,
-    ) -> Result<Written> {
-        assert_eq!((from.shares, to.shares), self.shares(flow));
+    ) -> Result<()> {
+        assert_eq!((from.shares(), to.shares()), self.shares(flow));
         macro_rules! with_both {
             ($function:ident $(, $root:ident)?) => {
-                call!($function(from.start, from.count, from.datatype, to.start, to.count, to.datatype, $($root,)? self.raw))
+                call!($function(from.start(), from.count(), from.datatype(), to.start(), to.count(), to.datatype(), $($root,)? self.raw))
             };
         }
         // SAFETY: each region borrows as many shares as the call uses on this rank.
@@ -289,8 +302,22 @@ impl<'c> Comm<'c> {
                 Flow::AllGather => with_both!(MPI_Allgather),
                 Flow::AllToAll => with_both!(MPI_Alltoall),
             }
-            .map(|()| Written::new())
         }
+    }
+
+    /// As [`move_equal`](Self::move_equal), for plain bytes. It gives back those received.
+    pub(crate) fn move_equal_bytes<'r>(
+        self,
+        flow: Flow,
+        from: &[Byte],
+        room: &'r mut [Byte],
+    ) -> Result<&'r [u8]> {
+        let (sends, receives) = self.shares(flow);
+        assert!(room.len().is_multiple_of(receives));
+        let from = Readable::in_shares(self.permit, from, sends)?;
+        self.move_equal(flow, &from, Writable::in_shares(self.permit, room, receives)?)?;
+        // SAFETY: the shares that have come are all of the room.
+        Ok(unsafe { assume_initialised(room) })
     }
 
     /// An all-to-all of equal shares by `MPI_Alltoallv`, without this rank's own unless `with_own`.
@@ -299,8 +326,8 @@ impl<'c> Comm<'c> {
         from: &Readable<'_>,
         to: Writable<'_>,
         with_own: bool,
-    ) -> Result<Written> {
-        assert_eq!((from.shares, to.shares), (self.size, self.size));
+    ) -> Result<()> {
+        assert_eq!((from.shares(), to.shares()), (self.size, self.size));
         let shares = |count: c_int| {
             let moves = move |rank| with_own || rank != self.rank;
             (0..self.size as c_int)
@@ -308,17 +335,22 @@ impl<'c> Comm<'c> {
         };
         // SAFETY: each share is one of its region's.
         unsafe {
-            self.move_listed(Flow::AllToAll, (from, shares(from.count)), (&to, shares(to.count)))
+            self.move_listed(
+                Flow::AllToAll,
+                (from, shares(from.count())),
+                (&to, shares(to.count())),
+            )
         }
     }
 
-    /// Moves shares of the given sizes, which lie side by side and add up to less than 2 GiB.
-    pub(crate) fn move_uneven(
+    /// Moves shares of the given sizes, which lie side by side and add up to less than 2 GiB. It
+    /// gives back the bytes received.
+    pub(crate) fn move_uneven<'r>(
         self,
         flow: Flow,
         (from, from_sizes): (&[Byte], &[usize]),
-        (to, to_sizes): (&mut [Byte], &[usize]),
-    ) -> Result<Written> {
+        (room, to_sizes): (&'r mut [Byte], &[usize]),
+    ) -> Result<&'r [u8]> {
         fn shares(
             sizes: &[usize],
             bytes: usize,
@@ -328,10 +360,13 @@ impl<'c> Comm<'c> {
             Ok(counts.scan(0, |end, count| Some((count, std::mem::replace(end, *end + count)))))
         }
         assert_eq!((from_sizes.len(), to_sizes.len()), self.shares(flow));
-        let (sent, received) = (shares(from_sizes, from.len())?, shares(to_sizes, to.len())?);
-        let (from, to) = (Readable::bytes(self.permit, from)?, Writable::bytes(self.permit, to)?);
+        let (sent, received) = (shares(from_sizes, from.len())?, shares(to_sizes, room.len())?);
+        let (from, to) = (Readable::bytes(self.permit, from)?, Writable::bytes(self.permit, room)?);
         // SAFETY: the shares divide the regions.
-        unsafe { self.move_listed(flow, (&from, sent), (&to, received)) }
+        unsafe { self.move_listed(flow, (&from, sent), (&to, received)) }?;
+        drop(to);
+        // SAFETY: the shares that have come are all of the room.
+        Ok(unsafe { assume_initialised(room) })
     }
 
     /// MPI's `v` collectives. A share is its count and its first item.
@@ -343,7 +378,7 @@ impl<'c> Comm<'c> {
         flow: Flow,
         (from, sent): (&Readable<'_>, Shares),
         (to, received): (&Writable<'_>, Shares),
-    ) -> Result<Written> {
+    ) -> Result<()> {
         let (sends, receives) = self.shares(flow);
         let mut table = Vec::with_capacity(2 * (sends + receives));
         for shares in [sent, received] {
@@ -354,26 +389,25 @@ impl<'c> Comm<'c> {
             [0, sends, 2 * sends, 2 * sends + receives].map(|at| table[at..].as_ptr());
         macro_rules! with_both {
             ($function:ident, [$($from:expr),+], [$($to:expr),+] $(, $root:ident)?) => {
-                call!($function(from.start, $($from,)+ from.datatype, to.start, $($to,)+ to.datatype, $($root,)? self.raw))
+                call!($function(from.start(), $($from,)+ from.datatype(), to.start(), $($to,)+ to.datatype(), $($root,)? self.raw))
             };
         }
         // SAFETY: the caller's promise. MPI reads the lists of a rooted call only on the root.
         unsafe {
             match flow {
                 Flow::Gather(root) => {
-                    with_both!(MPI_Gatherv, [from.count], [received, received_at], root)
+                    with_both!(MPI_Gatherv, [from.count()], [received, received_at], root)
                 }
                 Flow::Scatter(root) => {
-                    with_both!(MPI_Scatterv, [sent, sent_from], [to.count], root)
+                    with_both!(MPI_Scatterv, [sent, sent_from], [to.count()], root)
                 }
                 Flow::AllGather => {
-                    with_both!(MPI_Allgatherv, [from.count], [received, received_at])
+                    with_both!(MPI_Allgatherv, [from.count()], [received, received_at])
                 }
                 Flow::AllToAll => {
                     with_both!(MPI_Alltoallv, [sent, sent_from], [received, received_at])
                 }
             }
-            .map(|()| Written::new())
         }
     }
 
@@ -382,13 +416,13 @@ impl<'c> Comm<'c> {
         self,
         from: &[Option<&Readable<'_>>],
         to: Vec<Option<Writable<'_>>>,
-    ) -> Result<Written> {
+    ) -> Result<()> {
         fn lists<const WRITABLE: bool>(
             region: Option<&Region<'_, WRITABLE>>,
         ) -> (c_int, ffi::MPI_Datatype) {
-            assert!(region.is_none_or(|region| region.start == Region::<WRITABLE>::anchor()));
+            assert!(region.is_none_or(|region| region.start() == Region::<WRITABLE>::anchor()));
             region.map_or((0, predefined(Scalar::U8).as_raw()), |region| {
-                (region.count, region.datatype)
+                (region.count(), region.datatype())
             })
         }
         assert_eq!((from.len(), to.len()), (self.size, self.size));
@@ -410,7 +444,6 @@ impl<'c> Comm<'c> {
                 received.1.as_ptr(),
                 self.raw
             ))
-            .map(|()| Written::new())
         }
     }
 }

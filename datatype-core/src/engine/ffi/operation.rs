@@ -14,7 +14,7 @@ use mpi::raw::AsRaw;
 
 use super::communicator::Comm;
 use crate::base::error::{Result, panic_message};
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::Byte;
 use crate::runtime::ffi::Member;
 use crate::runtime::ffi::in_callback;
 use crate::runtime::ffi::{Closing, Permit};
@@ -42,9 +42,19 @@ impl Reach {
     }
 }
 
-/// Sets each right element to its combination with the left one. Both sides hold whole elements, at
-/// any alignment. An error says why the job must end.
-pub(crate) type Combine<'f> = dyn FnMut(&[Byte], &mut [Byte], Written) -> Result<()> + 'f;
+/// What a reduction does with the elements of one type.
+///
+/// # Safety
+/// When `combine` succeeds, `right` is again such elements.
+pub(crate) unsafe trait Combine {
+    /// Sets each right element to its combination with the left one. An error says why the job must
+    /// end.
+    ///
+    /// # Safety
+    /// Both sides are equally many whole elements, at any alignment, and initialised but for their
+    /// padding.
+    unsafe fn combine(&mut self, left: &[Byte], right: &mut [Byte]) -> Result<()>;
+}
 
 /// A user operation for one reduction.
 pub(crate) struct Operation<'c> {
@@ -71,14 +81,18 @@ impl<'c> Operation<'c> {
 
     /// Collective, on the terms of [`Comm`]. Fills `result`, which is as long as `operand` except
     /// off the root of a [`Reach::Root`], on the ranks that `reach` includes.
-    pub(crate) fn run(
+    ///
+    /// # Safety
+    /// `combine` is for elements of this operation's size, and `operand` is fit to be one of its sides.
+    pub(crate) unsafe fn run(
         &self,
         reach: Reach,
         operand: &[Byte],
         result: &mut [Byte],
-        combine: &mut Combine<'_>,
-    ) -> Result<Option<Written>> {
-        let (datatype, op, comm) = (self.element.get().as_raw(), self.handle.raw, self.comm.raw());
+        combine: &mut dyn Combine,
+    ) -> Result<()> {
+        let (datatype, op, comm) =
+            (self.element.get().as_raw(), self.handle.raw(), self.comm.raw());
         let (element_size, count) =
             (self.element_size, int_count(operand.len() / self.element_size)?);
         let off_root = matches!(reach, Reach::Root(root) if root != self.comm.rank());
@@ -99,8 +113,7 @@ impl<'c> Operation<'c> {
             }
         });
         INNERMOST.set(outer);
-        // SAFETY: where the reduction reaches, it has filled `result`.
-        outcome.map(|()| reach.includes(self.comm.rank()).then(|| unsafe { Written::new() }))
+        outcome
     }
 }
 
@@ -150,7 +163,7 @@ impl Comm<'_> {
 struct Frame<'f> {
     datatype: MPI_Datatype,
     element_size: usize,
-    combine: RefCell<&'f mut Combine<'f>>,
+    combine: RefCell<&'f mut dyn Combine>,
     outer: *const Frame<'static>,
 }
 
@@ -184,13 +197,10 @@ unsafe extern "C" fn dispatch(
     let combine = |frame: &Frame<'_>| {
         let bytes = count * frame.element_size;
         // SAFETY: MPI passes two separate runs of `count` elements, and lets us change the right.
+        // Each is an operand or an earlier result.
         unsafe {
             let right = slice::from_raw_parts_mut(right.cast(), bytes);
-            frame.combine.borrow_mut()(
-                slice::from_raw_parts(left.cast(), bytes),
-                right,
-                Written::new(),
-            )
+            frame.combine.borrow_mut().combine(slice::from_raw_parts(left.cast(), bytes), right)
         }
     };
     if count == 0 {

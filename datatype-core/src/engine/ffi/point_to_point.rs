@@ -11,7 +11,7 @@ use mpi::point_to_point::{Destination, Source};
 use mpi::raw::AsRaw;
 use mpi::{Rank, Tag};
 
-use super::region::{Readable, Region, Writable};
+use super::region::{Readable, Writable};
 use super::request::{Request, blank_status};
 use crate::base::error::{ArgumentKind, Result};
 use crate::runtime::ffi::CommId;
@@ -97,7 +97,8 @@ impl<'c> Peer<'c> {
     }
 
     #[inline]
-    pub(crate) fn send(self, &Region { start, count, datatype, .. }: &Readable<'_>) -> Result<()> {
+    pub(crate) fn send(self, region: &Readable<'_>) -> Result<()> {
+        let (start, count, datatype) = (region.start(), region.count(), region.datatype());
         // SAFETY: the region borrows its memory.
         unsafe { call!(MPI_Send(start, count, datatype, self.rank, self.tag, self.comm)) }
     }
@@ -111,7 +112,8 @@ impl<'c> Peer<'c> {
         region: &Readable<'_>,
         synchronous: bool,
     ) -> Result<Request> {
-        let (Self { comm, rank, tag, .. }, &Region { start, count, datatype, .. }) = (self, region);
+        let Self { comm, rank, tag, .. } = self;
+        let (start, count, datatype) = (region.start(), region.count(), region.datatype());
         // SAFETY: the caller's promise. MPI keeps a datatype for as long as it needs it.
         unsafe {
             Request::start(|new| match synchronous {
@@ -133,7 +135,8 @@ impl<'c> Peer<'c> {
     /// # Safety
     /// As [`start_receive`](Self::start_receive), which also waits for its turn.
     pub(super) unsafe fn post_receive(self, region: &Writable<'_>) -> Result<Request> {
-        let (Self { comm, rank, tag, .. }, &Region { start, count, datatype, .. }) = (self, region);
+        let Self { comm, rank, tag, .. } = self;
+        let (start, count, datatype) = (region.start(), region.count(), region.datatype());
         // SAFETY: the caller's promise.
         unsafe {
             Request::start(|new| call!(MPI_Irecv(start, count, datatype, rank, tag, comm, new)))

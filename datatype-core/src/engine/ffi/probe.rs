@@ -7,10 +7,10 @@ use mpi::point_to_point::Status;
 use mpi::{Rank, Tag};
 
 use super::point_to_point::{Peer, ReceiveTurn, nobody};
-use super::region::{Region, Writable};
+use super::region::Writable;
 use super::request::{Arrival, blank_status, bytes_in};
 use crate::base::error::{ArgumentKind, Result};
-use crate::base::memory::{Scratch, Written};
+use crate::base::memory::{Byte, Scratch, assume_initialised};
 use crate::runtime::ffi::Permit;
 use crate::runtime::ffi::Quirk;
 use crate::runtime::ffi::{abort, call};
@@ -128,21 +128,30 @@ impl Matched {
         self.source == nobody()
     }
 
+    /// Fills all of `region`.
+    ///
     /// # Panics
     /// Unless the region has the size of the message, and this is the first call.
     #[inline(always)]
-    pub(crate) fn receive(&mut self, region: Writable<'_>) -> Result<Written> {
-        assert_eq!(region.bytes, self.bytes);
-        let Region { start, count, datatype, .. } = region;
+    pub(crate) fn receive(&mut self, region: Writable<'_>) -> Result<()> {
+        assert_eq!(region.wire_bytes(), self.bytes);
+        let (start, count, datatype) = (region.start(), region.count(), region.datatype());
         match mem::replace(&mut self.hold, Hold::Nothing) {
             // SAFETY: the region borrows its memory, and the message fills it.
             Hold::Claimed(mut message) => unsafe {
-                call!(MPI_Mrecv(start, count, datatype, &mut message, ffi::RSMPI_STATUS_IGNORE))?;
-                Ok(Written::new())
+                call!(MPI_Mrecv(start, count, datatype, &mut message, ffi::RSMPI_STATUS_IGNORE))
             },
             Hold::Queued(comm, turn) => self.receive_queued(comm, turn, &region),
             Hold::Nothing => panic!("a message is received once"),
         }
+    }
+
+    /// As [`receive`](Self::receive), and gives back the bytes.
+    #[inline(always)]
+    pub(crate) fn receive_bytes<'r>(&mut self, room: &'r mut [Byte]) -> Result<&'r [u8]> {
+        self.receive(Writable::bytes(self.permit, room)?)?;
+        // SAFETY: the message has filled the room.
+        Ok(unsafe { assume_initialised(room) })
     }
 
     #[inline(never)]
@@ -151,7 +160,7 @@ impl Matched {
         comm: MPI_Comm,
         turn: ReceiveTurn,
         region: &Writable<'_>,
-    ) -> Result<Written> {
+    ) -> Result<()> {
         let Self { permit, source, tag, .. } = *self;
         // SAFETY: a message is held only within the probe, which borrows its communicator.
         let sender = unsafe { Peer::new(permit, comm, source, tag) };
@@ -159,8 +168,8 @@ impl Matched {
         // with this quirk cuts a longer message short.
         let mut request = unsafe { sender.post_receive(region) }?;
         drop(turn);
-        match request.arrival(permit, true, region.bytes)? {
-            Some((_, Arrival::Whole(written))) => Ok(written),
+        match request.arrival(permit, true, region.wire_bytes())? {
+            Some((_, Arrival::Whole)) => Ok(()),
             _ => Err(ArgumentKind::Tag.error(format!(
                 "another thread took the message from rank {source} with tag {tag} by a call of the \
                  `mpi` crate, which this transport cannot prevent; give that call its own tag"
@@ -176,7 +185,7 @@ impl Matched {
                 self.source
             ))
         });
-        _ = Writable::bytes(self.permit, &mut sink).and_then(|sink| self.receive(sink));
+        _ = self.receive_bytes(&mut sink);
     }
 }
 

@@ -43,14 +43,11 @@ impl Items<'_> {
 
 /// The buffer arguments of a call. It borrows the memory, so the calls that take one are safe.
 pub(crate) struct Region<'a, const WRITABLE: bool> {
-    pub(super) start: *mut c_void,
-    /// The items of one share.
-    pub(super) count: c_int,
-    pub(super) datatype: MPI_Datatype,
-    /// How many times the items follow one another, for a collective to divide them among ranks.
-    pub(super) shares: usize,
-    /// What all shares are on the wire.
-    pub(super) bytes: usize,
+    start: *mut c_void,
+    count: c_int,
+    datatype: MPI_Datatype,
+    shares: usize,
+    bytes: usize,
     _items: Items<'a>,
     _memory: PhantomData<&'a [Byte]>,
 }
@@ -59,6 +56,34 @@ pub(crate) type Readable<'a> = Region<'a, false>;
 pub(crate) type Writable<'a> = Region<'a, true>;
 
 impl<'a, const WRITABLE: bool> Region<'a, WRITABLE> {
+    #[inline(always)]
+    pub(super) fn start(&self) -> *mut c_void {
+        self.start
+    }
+
+    /// The items of one share.
+    #[inline(always)]
+    pub(super) fn count(&self) -> c_int {
+        self.count
+    }
+
+    #[inline(always)]
+    pub(super) fn datatype(&self) -> MPI_Datatype {
+        self.datatype
+    }
+
+    /// How many times the items follow one another, for a collective to divide them among ranks.
+    #[inline(always)]
+    pub(super) fn shares(&self) -> usize {
+        self.shares
+    }
+
+    /// What all shares are on the wire.
+    #[inline(always)]
+    pub(super) fn wire_bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// # Safety
     /// `shares` times the items from `start` are `bytes` long, and borrowed for `'a`. If the region
     /// is writable, that borrow is exclusive, and nothing is harmed by any bytes there.

@@ -9,7 +9,6 @@ use mpi::point_to_point::Status;
 use mpi::raw::AsRaw;
 
 use crate::base::error::{Error, Result};
-use crate::base::memory::Written;
 use crate::runtime::ffi::Library;
 use crate::runtime::ffi::Permit;
 use crate::runtime::ffi::Quirk;
@@ -26,7 +25,8 @@ pub(crate) struct Request {
 
 /// How a posted receive has ended.
 pub(crate) enum Arrival {
-    Whole(Written),
+    /// It had the size that was expected.
+    Whole,
     /// The size of the message, if MPI tells it.
     Misfit(Option<usize>),
     Cancelled,
@@ -105,8 +105,7 @@ impl Request {
             Err(error) => return Err(error),
             Ok(true) if is_cancelled(&status)? => Arrival::Cancelled,
             Ok(true) => match bytes_in(&status)? {
-                // SAFETY: a message of the region's size has written all of it.
-                bytes if bytes == expected => Arrival::Whole(unsafe { Written::new() }),
+                bytes if bytes == expected => Arrival::Whole,
                 bytes => Arrival::Misfit(Some(bytes)),
             },
         };

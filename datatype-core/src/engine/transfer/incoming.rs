@@ -4,12 +4,12 @@ use mpi::point_to_point::Status;
 use mpi::{Rank, Tag};
 
 use super::route::Handover;
-use super::views::ViewsMut;
+use super::views::{Views, ViewsMut};
 use crate::base::error::{ArgumentKind, Error, Fault, Result};
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::Byte;
 use crate::engine::ffi::{Matched, Peer, Writable};
 use crate::runtime::ffi::{Permit, Quirk};
-use crate::types::codec::{Codec, Landing, MpiMessage, Target};
+use crate::types::codec::{Codec, MpiMessage, Received, Target};
 use crate::types::layout::short_name_of;
 
 /// Below this size a posted receive that needs a fence is staged, where the fence stays put.
@@ -20,9 +20,16 @@ const SHORT_BYTES: usize = 4 << 10;
 
 /// Views, and the way that they are handed to MPI to be filled.
 pub(crate) struct Incoming<'a> {
-    pub(crate) views: ViewsMut<'a>,
+    views: ViewsMut<'a>,
     handover: Handover,
     fenced: bool,
+}
+
+/// A share of a collective that holds an invalid value.
+pub(crate) struct BadShare {
+    /// `None` if a user's rule has refused a value, and then accepted it.
+    pub(crate) share: Option<usize>,
+    pub(crate) fault: Fault,
 }
 
 impl<'a> Incoming<'a> {
@@ -66,11 +73,16 @@ impl<'a> Incoming<'a> {
         Ok(incoming)
     }
 
-    /// The views and their buffer, if they have one.
     #[inline]
-    pub(crate) fn staged(&mut self) -> Option<(&mut ViewsMut<'a>, &mut [Byte])> {
+    pub(crate) fn views(&self) -> &Views<'a> {
+        &self.views
+    }
+
+    /// The buffer that the views are staged in, if they have one.
+    #[inline]
+    pub(crate) fn buffer(&mut self) -> Option<&mut [Byte]> {
         match &mut self.handover {
-            Handover::Staged(buffer) => Some((&mut self.views, buffer)),
+            Handover::Staged(buffer) => Some(buffer),
             _ => None,
         }
     }
@@ -91,19 +103,59 @@ impl<'a> Incoming<'a> {
             if message.bytes() != self.views.wire_bytes() {
                 return Err(self.misfit(Some(message.bytes()), source, tag));
             }
-            let written = message.receive(self.region(peer.permit(), 1)?)?;
-            self.deliver(written, source, tag)
+            message.receive(self.region(peer.permit(), 1)?)?;
+            // SAFETY: the message has filled the region.
+            unsafe { self.deliver(source, tag) }
         });
         Ok(received?.1)
     }
 
     /// Checks the buffer, if there is one, and only then copies it into the views.
+    ///
+    /// # Safety
+    /// MPI has filled the [`region`](Self::region).
     #[inline]
-    pub(super) fn deliver(&mut self, written: Written, source: Rank, tag: Tag) -> Result<()> {
-        let Some((views, wire)) = self.staged() else { return Ok(()) };
-        views
-            .unpack(0..1, 1, wire, written)
-            .map_err(|fault| fault.blame(views.name(), source, Some(tag)))
+    pub(super) unsafe fn deliver(&mut self, source: Rank, tag: Tag) -> Result<()> {
+        let Handover::Staged(wire) = &self.handover else { return Ok(()) };
+        // SAFETY: the caller's promise.
+        unsafe { self.views.unpack(0..1, 1, wire) }
+            .map_err(|fault| fault.blame(self.views.name(), source, Some(tag)))
+    }
+
+    /// As [`deliver`](Self::deliver), for a buffer that holds so many equal `shares`.
+    ///
+    /// # Safety
+    /// MPI has written each of them, or it was packed from views with the same members.
+    pub(crate) unsafe fn deliver_shares(&mut self, shares: usize) -> Result<(), BadShare> {
+        let Handover::Staged(wire) = &self.handover else { return Ok(()) };
+        // SAFETY: the caller's promise.
+        let Err(fault) = (unsafe { self.views.unpack(0..shares, shares, wire) }) else {
+            return Ok(());
+        };
+        let share_bytes = self.views.wire_bytes() / shares;
+        let bad_share = (0..shares).find_map(|nth| {
+            let wire = &wire[nth * share_bytes..];
+            // SAFETY: as above.
+            let fault = unsafe { self.views.validate(nth..nth + 1, shares, wire) }.err()?;
+            Some(BadShare { share: Some(nth), fault })
+        });
+        Err(bad_share.unwrap_or(BadShare { share: None, fault }))
+    }
+
+    /// Checks the `nth` of so many equal `shares`, which `wire` starts with, and only then copies it
+    /// into the views.
+    ///
+    /// # Safety
+    /// It was packed from views with the same members.
+    pub(crate) unsafe fn deliver_share(
+        &mut self,
+        nth: usize,
+        shares: usize,
+        wire: &[Byte],
+    ) -> Result<(), BadShare> {
+        // SAFETY: the caller's promise.
+        unsafe { self.views.unpack(nth..nth + 1, shares, wire) }
+            .map_err(|fault| BadShare { share: Some(nth), fault })
     }
 
     /// The error for a message of `bytes`, or of too many to tell.
@@ -122,8 +174,7 @@ impl<'a> Incoming<'a> {
 
 /// An encoded message that has been received whole, and not yet decoded.
 pub(crate) struct Landed {
-    pub(super) landing: Landing,
-    pub(super) written: Written,
+    pub(super) message: Received,
     pub(crate) source: Rank,
 }
 
@@ -135,22 +186,23 @@ impl Landed {
         target: &mut impl Target<M>,
     ) -> Result<Self> {
         let mut landing = codec.landing(message.bytes(), target);
-        let written = match landing.whole() {
+        match landing.whole() {
             Some(whole) => message.receive(Writable::bytes(message.permit(), whole)?),
             None => message.receive(Writable::pieces(message.permit(), landing.pieces())?),
         }?;
-        Ok(Self { landing, written, source: message.source() })
+        // SAFETY: the message has filled one or the other.
+        Ok(Self { message: unsafe { landing.assume_filled() }, source: message.source() })
     }
 
     /// `tag` is the one to report; a collective has none.
     #[inline]
     pub(crate) fn decode<M: MpiMessage, G: Target<M>>(
-        mut self,
+        self,
         codec: Codec<M>,
         target: G,
         tag: Option<Tag>,
     ) -> Result<()> {
-        let decoded = codec.decode_landed(&mut self.landing, self.written, target);
+        let decoded = codec.decode_received(self.message, target);
         decoded.map_err(|fault| fault.blame(short_name_of::<M>(), self.source, tag))
     }
 }
@@ -167,9 +219,9 @@ pub(crate) fn receive_message<M: MpiMessage, G: Target<M>>(
     else {
         return receive_long(message, codec, target);
     };
-    let written = message.receive(Writable::bytes(message.permit(), bytes)?)?;
+    let bytes = message.receive_bytes(bytes)?;
     codec
-        .decode(bytes, written, target)
+        .decode(bytes, target)
         .map_err(|fault| fault.blame(short_name_of::<M>(), message.source(), Some(message.tag())))
 }
 

@@ -1,13 +1,16 @@
 //! The one path from borrowed memory to MPI and back: what moves, by which route, and the requests
 //! that wait for it.
 
+#[allow(unsafe_code)]
 mod incoming;
 mod outgoing;
+#[allow(unsafe_code)]
 mod parcels;
 #[allow(unsafe_code)]
 mod pending;
 #[allow(unsafe_code)]
 mod raw_view;
+#[allow(unsafe_code)]
 mod request;
 mod route;
 mod scope;
@@ -15,7 +18,7 @@ mod scope;
 mod views;
 mod wire_type;
 
-pub(crate) use incoming::{Incoming, Landed, nobody_sent, receive_message};
+pub(crate) use incoming::{BadShare, Incoming, Landed, nobody_sent, receive_message};
 pub(crate) use outgoing::{Outgoing, Payload, send, send_encoded};
 #[cfg(feature = "npy")]
 pub(crate) use parcels::PENDING_SENDS;

@@ -10,8 +10,8 @@ use super::incoming::Landed;
 use super::outgoing::Payload;
 use super::pending::{Arriving, Pending};
 use crate::base::error::Result;
-use crate::base::memory::{Byte, Scratch, Written};
-use crate::engine::ffi::{Comm, Matched, Writable};
+use crate::base::memory::{Byte, Filled};
+use crate::engine::ffi::{Comm, Matched};
 use crate::types::codec::Outlined;
 
 /// How many sends of a collective are under way at once.
@@ -35,13 +35,17 @@ pub(crate) enum Senders {
 /// A message that has arrived with all its blocks.
 pub(crate) struct Delivery {
     pub(crate) source: Rank,
-    pub(crate) message: Outlined,
-    written: Written,
+    message: Outlined,
 }
 
 impl Delivery {
+    pub(crate) fn message(&self) -> &Outlined {
+        &self.message
+    }
+
     pub(crate) fn landed(self) -> Landed {
-        Landed { landing: self.message.into_landing(), written: self.written, source: self.source }
+        // SAFETY: only `trade` makes a delivery, once it has waited for every block.
+        Landed { message: unsafe { self.message.assume_filled() }, source: self.source }
     }
 }
 
@@ -51,7 +55,7 @@ pub(crate) fn trade<'p>(
     comm: Comm<'_>,
     outgoing: impl Iterator<Item = (Rank, &'p [Byte], impl Iterator<Item = &'p [Byte]>)>,
     senders: Senders,
-    mut land: impl FnMut(Rank, Scratch, Written) -> Outlined,
+    mut land: impl FnMut(Rank, Filled) -> Outlined,
 ) -> Result<Vec<Delivery>> {
     let (expected, source) = match senders {
         Senders::Known(count, source) => (count, source),
@@ -59,10 +63,10 @@ pub(crate) fn trade<'p>(
     };
     let (outlines, mut arrivals) = (comm.peer(source, COLLECTIVE_TAG), Vec::new());
     let mut accept = |mut outline: Matched| {
-        let (source, mut bytes) = (outline.source(), Scratch::new(outline.bytes()));
-        let written = outline.receive(Writable::bytes(comm.permit(), &mut bytes)?)?;
+        let source = outline.source();
+        let outline = Filled::by(outline.bytes(), |room| outline.receive_bytes(room))?;
         let blocks = comm.peer(Some(source), BLOCK_TAG);
-        Ok((source, Arriving::start(blocks, land(source, bytes, written))?, written))
+        Ok((source, Arriving::start(blocks, land(source, outline))?))
     };
     let mut serve = || -> Result<()> {
         while arrivals.len() < expected
@@ -100,8 +104,8 @@ pub(crate) fn trade<'p>(
             arrivals.push(outlines.wait(&mut accept)?.0);
         }
     }
-    let deliver = |(source, blocks, written): (_, Arriving, _)| {
-        Ok(Delivery { source, message: blocks.wait(comm.permit())?, written })
+    let deliver = |(source, blocks): (_, Arriving)| {
+        Ok(Delivery { source, message: blocks.wait(comm.permit())? })
     };
     arrivals.into_iter().map(deliver).collect()
 }

@@ -40,7 +40,8 @@ impl<'a, S: Scope<'a>> Pending<'a, S> {
         // SAFETY: the region is borrowed for `'a`, which the scope holds to until the transfer is
         // complete, or is on the heap of `outgoing`, which the transfer keeps.
         let request = unsafe { peer.start_send(&outgoing.region(peer.permit(), 1)?, synchronous) }?;
-        Ok(Self::new(scope, peer, request, Side::Sending(outgoing)))
+        // SAFETY: the request has just been started on its region.
+        Ok(unsafe { Self::new(scope, peer, request, Side::Sending(outgoing)) })
     }
 
     pub(crate) fn receive(scope: S, peer: Peer<'_>, views: ViewsMut<'a>) -> Result<Self> {
@@ -49,12 +50,16 @@ impl<'a, S: Scope<'a>> Pending<'a, S> {
         // which is too long.
         let request = unsafe { peer.start_receive(&incoming.region(peer.permit(), 1)?) }?;
         let side = if peer.is_nobody() { Side::Idle(incoming) } else { Side::Receiving(incoming) };
-        Ok(Self::new(scope, peer, request, side))
+        // SAFETY: the request has just been started on its region.
+        Ok(unsafe { Self::new(scope, peer, request, side) })
     }
 
+    /// # Safety
+    /// As [`Transfer::new`].
     #[inline]
-    fn new(scope: S, peer: Peer<'_>, request: Request, side: Side<'a>) -> Self {
-        let transfer = Some(Transfer::new(peer, request, side));
+    unsafe fn new(scope: S, peer: Peer<'_>, request: Request, side: Side<'a>) -> Self {
+        // SAFETY: the caller's promise.
+        let transfer = Some(unsafe { Transfer::new(peer, request, side) });
         scope.register();
         Self { transfer, scope, _borrow: PhantomData }
     }
@@ -94,7 +99,7 @@ impl<'a, S: Scope<'a>> Drop for Pending<'a, S> {
         let unfinished = self.transfer.as_ref().is_some_and(Transfer::is_under_way);
         let is_static = typeid::of::<S>() == typeid::of::<StaticScope>();
         if let Some(owning) =
-            self.transfer.take_if(|transfer| unfinished && is_static && transfer.owner.is_some())
+            self.transfer.take_if(|transfer| unfinished && is_static && transfer.holds_its_value())
         {
             // SAFETY: `StaticScope` is a `Scope<'a>` only if `'a` is `'static`.
             leave_to_run(unsafe { mem::transmute::<Transfer<'a>, Transfer<'static>>(owning) });
@@ -111,9 +116,11 @@ impl<'a, S: Scope<'a>> Drop for Pending<'a, S> {
 
 impl<'a, S: Scope<'a>> fmt::Debug for Pending<'a, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.transfer.as_ref().map(|transfer| &transfer.side) {
+        match self.transfer.as_ref().map(Transfer::side) {
             Some(Side::Sending(outgoing)) => outgoing.payload.fmt(f),
-            Some(Side::Receiving(incoming) | Side::Idle(incoming)) => incoming.views.name().fmt(f),
+            Some(Side::Receiving(incoming) | Side::Idle(incoming)) => {
+                incoming.views().name().fmt(f)
+            }
             None => Ok(()),
         }
     }
@@ -129,7 +136,8 @@ pub(crate) fn while_sending<V>(
     let outgoing = Outgoing::new(peer, payload)?;
     // SAFETY: as in `Pending::send`. The transfer is dropped here, which waits.
     let request = unsafe { peer.start_send(&outgoing.region(peer.permit(), 1)?, false) }?;
-    let mut sending = Transfer::new(peer, request, Side::Sending(outgoing));
+    // SAFETY: the request has just been started on its region.
+    let mut sending = unsafe { Transfer::new(peer, request, Side::Sending(outgoing)) };
     let received = receive();
     sending.wait()?;
     received
@@ -171,7 +179,7 @@ impl<'a, V: 'a, S: Scope<'a>> Holding<'a, V, S> {
     }
 
     fn new(mut pending: Pending<'a, S>, value: Rc<UnsafeCell<V>>) -> Self {
-        pending.transfer().owner = Some(Rc::<UnsafeCell<V>>::clone(&value));
+        pending.transfer().hold(Rc::<UnsafeCell<V>>::clone(&value));
         Self { pending, value }
     }
 

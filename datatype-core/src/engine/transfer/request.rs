@@ -23,11 +23,11 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 /// A send or receive that is under way. It must not be forgotten, and dropping it waits.
 pub(super) struct Transfer<'a> {
     request: Request,
-    pub(super) side: Side<'a>,
+    side: Side<'a>,
     peer: Rank,
     progress: Progress,
     /// What `side` borrows from, if the transfer holds it. It is dropped last, and never read.
-    pub(super) owner: Option<Rc<dyn Erased + 'a>>,
+    owner: Option<Rc<dyn Erased + 'a>>,
 }
 
 /// Any value at all. Unlike `Any`, it may borrow.
@@ -57,9 +57,26 @@ enum Progress {
 }
 
 impl<'a> Transfer<'a> {
+    /// # Safety
+    /// `request` is the call on the region of `side`.
     #[inline(always)]
-    pub(super) fn new(peer: Peer<'_>, request: Request, side: Side<'a>) -> Self {
+    pub(super) unsafe fn new(peer: Peer<'_>, request: Request, side: Side<'a>) -> Self {
         Self { request, side, peer: peer.rank(), progress: Progress::UnderWay, owner: None }
+    }
+
+    pub(super) fn side(&self) -> &Side<'a> {
+        &self.side
+    }
+
+    /// Keeps what its side borrows from, for as long as it lasts.
+    pub(super) fn hold(&mut self, owner: Rc<dyn Erased + 'a>) {
+        assert!(self.owner.is_none());
+        self.owner = Some(owner);
+    }
+
+    #[inline]
+    pub(super) fn holds_its_value(&self) -> bool {
+        self.owner.is_some()
     }
 
     #[inline]
@@ -114,12 +131,13 @@ impl<'a> Transfer<'a> {
                 self.request.complete(permit, block)?.map_or(Progress::UnderWay, Progress::Done);
             return Ok(());
         };
-        let arrived = self.request.arrival(permit, block, incoming.views.wire_bytes())?;
+        let arrived = self.request.arrival(permit, block, incoming.views().wire_bytes())?;
         let Some((status, arrival)) = arrived else { return Ok(()) };
         let (source, tag) = (status.source_rank(), status.tag());
         self.progress = match arrival {
-            Arrival::Whole(written) => {
-                incoming.deliver(written, source, tag).map(|()| Progress::Done(status))?
+            Arrival::Whole => {
+                // SAFETY: the request receives into this region, and a message has filled it.
+                unsafe { incoming.deliver(source, tag) }.map(|()| Progress::Done(status))?
             }
             Arrival::Misfit(bytes) => return Err(incoming.misfit(bytes, source, tag)),
             Arrival::Cancelled => Progress::Cancelled,

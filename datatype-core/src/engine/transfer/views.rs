@@ -8,7 +8,7 @@ use super::raw_view::RawView;
 use super::route::{Handover, Route, SPARE_BYTES};
 use super::wire_type::{Placed, as_one_item, lowest_address, placed, uniform};
 use crate::base::error::{ArgumentKind, Fault, Result};
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::Byte;
 use crate::cells::pack::Direction;
 use crate::cells::selection::{WORD, WireType};
 use crate::engine::ffi::{Items, Readable, Region, Writable};
@@ -203,19 +203,20 @@ impl ViewsMut<'_> {
     }
 
     /// Checks the values of `some` of `shares` equal shares at the start of `wire`.
+    ///
+    /// # Safety
+    /// They are initialised, but for the padding of these views' members.
     #[inline]
-    pub(crate) fn validate(
+    pub(super) unsafe fn validate(
         &self,
         some: Range<usize>,
         shares: usize,
         wire: &[Byte],
-        written: Written,
     ) -> Result<(), Fault> {
         self.within(some.clone(), shares, wire.len()).enumerate().try_for_each(
             |(nth, (view, _, offset))| {
                 let len = share(view.len(), shares) * some.len();
-                let _ = written;
-                // SAFETY: the token goes with the wire.
+                // SAFETY: the caller's promise, and `within` has checked that no member is opaque.
                 unsafe { view.element().check(&wire[offset..], len) }.map_err(|fault| {
                     if self.list().len() > 1 { fault.in_field(&nth.to_string()) } else { fault }
                 })
@@ -224,15 +225,18 @@ impl ViewsMut<'_> {
     }
 
     /// As [`validate`](Self::validate), and only then copies them into the views.
+    ///
+    /// # Safety
+    /// The same.
     #[inline]
-    pub(crate) fn unpack(
+    pub(super) unsafe fn unpack(
         &mut self,
         some: Range<usize>,
         shares: usize,
         wire: &[Byte],
-        written: Written,
     ) -> Result<(), Fault> {
-        self.validate(some.clone(), shares, wire, written)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.validate(some.clone(), shares, wire) }?;
         for (view, tiles, offset) in self.within(some, shares, wire.len()) {
             // SAFETY: the views are exclusive, the values valid, and the wire is only read.
             unsafe {

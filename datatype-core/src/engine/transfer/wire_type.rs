@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::raw_view::RawView;
 use crate::base::error::Result;
-use crate::cells::selection::{Arrangement, JoinedView, WORD, WireType};
+use crate::cells::selection::{Arrangement, JoinedView, Joins, WORD, WireType};
 use crate::engine::ffi::Items;
 use crate::runtime::ffi::{Committed, Datatype, Member, Permit, packed_datatype, predefined};
 use crate::types::layout::Scalar;
@@ -79,6 +79,10 @@ impl WireType {
     }
 }
 
+/// The datatypes of whole messages that start with one selection.
+#[derive(Default)]
+struct KnownJoins(Joins);
+
 /// A struct datatype of the views, which the first one's selection remembers.
 fn joined<'a>(
     permit: Permit,
@@ -93,7 +97,8 @@ fn joined<'a>(
         len: view.len(),
     });
     let mut cache = first.view.selection().cache();
-    cache.joins.get_or_commit(arrangement, key, || commit(permit, arrangement, filled))
+    let KnownJoins(joins) = cache.record();
+    joins.get_or_commit(arrangement, key, || commit(permit, arrangement, filled))
 }
 
 fn commit<'a>(

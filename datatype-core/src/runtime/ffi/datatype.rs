@@ -25,10 +25,12 @@ pub(crate) type TypeRef<'a> = UncommittedDatatypeRef<'a>;
 pub(crate) struct Datatype(Owned<MPI_Datatype>);
 
 /// Makes a datatype with a constructor whose last argument is the new handle.
+///
+/// # Safety
+/// The other arguments are what that constructor asks for.
 macro_rules! construct {
     ($permit:ident, $function:ident($($argument:expr),*)) => {
-        // SAFETY: items are borrowed, and lists have the count given.
-        unsafe { Owned::create($permit, Handle::Datatype, |new| call!($function($($argument),*, new))) }.map(Self)
+        Owned::create($permit, Handle::Datatype, |new| call!($function($($argument),*, new))).map(Self)
     };
 }
 
@@ -40,14 +42,18 @@ impl Datatype {
         let (counts, offsets, items): (Vec<_>, Vec<_>, Vec<_>) =
             blocks.iter().map(|&(count, offset, item)| (count, offset, item.as_raw())).collect();
         let len = int_count(blocks.len())?;
-        construct!(
-            permit,
-            MPI_Type_create_struct(len, counts.as_ptr(), offsets.as_ptr(), items.as_ptr())
-        )
+        // SAFETY: the items are borrowed, and each list has `len` entries.
+        unsafe {
+            construct!(
+                permit,
+                MPI_Type_create_struct(len, counts.as_ptr(), offsets.as_ptr(), items.as_ptr())
+            )
+        }
     }
 
     pub(super) fn contiguous(permit: Permit, count: c_int, item: TypeRef<'_>) -> Result<Self> {
-        construct!(permit, MPI_Type_contiguous(count, item.as_raw()))
+        // SAFETY: the item is borrowed.
+        unsafe { construct!(permit, MPI_Type_contiguous(count, item.as_raw())) }
     }
 
     pub(super) fn hvector(
@@ -57,7 +63,8 @@ impl Datatype {
         stride: Address,
         item: TypeRef<'_>,
     ) -> Result<Self> {
-        construct!(permit, MPI_Type_create_hvector(count, block, stride, item.as_raw()))
+        // SAFETY: the item is borrowed.
+        unsafe { construct!(permit, MPI_Type_create_hvector(count, block, stride, item.as_raw())) }
     }
 
     pub(super) fn hindexed(
@@ -68,17 +75,24 @@ impl Datatype {
     ) -> Result<Self> {
         assert_eq!(lens.len(), offsets.len());
         let (count, offsets, item) = (int_count(lens.len())?, offsets.as_ptr(), item.as_raw());
-        match *lens {
-            [len, ..] if lens.iter().all(|&other| other == len) => {
-                construct!(permit, MPI_Type_create_hindexed_block(count, len, offsets, item))
+        // SAFETY: the item is borrowed, and each list has `count` entries.
+        unsafe {
+            match *lens {
+                [len, ..] if lens.iter().all(|&other| other == len) => {
+                    construct!(permit, MPI_Type_create_hindexed_block(count, len, offsets, item))
+                }
+                _ => construct!(
+                    permit,
+                    MPI_Type_create_hindexed(count, lens.as_ptr(), offsets, item)
+                ),
             }
-            _ => construct!(permit, MPI_Type_create_hindexed(count, lens.as_ptr(), offsets, item)),
         }
     }
 
     /// This type with a lower bound of 0 and `extent`.
     pub(crate) fn resized(self, permit: Permit, extent: isize) -> Result<Self> {
-        construct!(permit, MPI_Type_create_resized(self.0.raw, 0, extent as Address))
+        // SAFETY: the type is live.
+        unsafe { construct!(permit, MPI_Type_create_resized(self.0.raw(), 0, extent as Address)) }
     }
 
     /// As [`resized`](Self::resized), but only if MPI's own bounds differ. Those set by resizing
@@ -92,16 +106,17 @@ impl Datatype {
         }
     }
 
-    pub(crate) fn commit(mut self, _: Permit) -> Result<Committed> {
+    pub(crate) fn commit(self, _: Permit) -> Result<Committed> {
         let _running = hold_off_finalize()?;
+        let mut raw = self.0.raw();
         // SAFETY: the type is live, and committing leaves its handle as it is.
-        unsafe { call!(MPI_Type_commit(&mut self.0.raw)) }?;
+        unsafe { call!(MPI_Type_commit(&mut raw)) }?;
         Ok(Committed(self))
     }
 
     pub(crate) fn as_ref(&self) -> TypeRef<'_> {
         // SAFETY: the handle lives as long as `self`, or as MPI.
-        unsafe { TypeRef::from_raw(self.0.raw) }
+        unsafe { TypeRef::from_raw(self.0.raw()) }
     }
 }
 
@@ -117,7 +132,7 @@ impl Committed {
     #[inline]
     pub(crate) fn get(&self) -> DatatypeRef<'_> {
         // SAFETY: the handle is committed, and lives as long as `self`, or as MPI.
-        unsafe { DatatypeRef::from_raw(self.0.0.raw) }
+        unsafe { DatatypeRef::from_raw(self.0.0.raw()) }
     }
 }
 
@@ -211,23 +226,22 @@ pub(crate) fn type_size(_: Permit, datatype: TypeRef<'_>) -> Result<usize> {
     Ok(unsafe { output(|size| call!(MPI_Type_size_x(datatype.as_raw(), size))) }? as usize)
 }
 
-macro_rules! bounds {
-    ($function:ident, $datatype:ident) => {{
-        let (_running, mut start, mut len) = (hold_off_finalize()?, 0, 0);
-        // SAFETY: the type is live.
-        unsafe { call!($function($datatype.as_raw(), &mut start, &mut len)) }?;
-        Ok(start as isize..(start + len) as isize)
-    }};
-}
-
 /// The offsets that one item touches.
 pub(crate) fn true_bounds(_: Permit, datatype: TypeRef<'_>) -> Result<Range<isize>> {
-    bounds!(MPI_Type_get_true_extent, datatype)
+    let _running = hold_off_finalize()?;
+    let (mut start, mut len) = (0, 0);
+    // SAFETY: the type is live, and the call writes both numbers.
+    unsafe { call!(MPI_Type_get_true_extent(datatype.as_raw(), &mut start, &mut len)) }?;
+    Ok(start as _..(start + len) as _)
 }
 
 /// The offsets by which MPI places items side by side.
 pub(super) fn bounds(_: Permit, datatype: TypeRef<'_>) -> Result<Range<isize>> {
-    bounds!(MPI_Type_get_extent, datatype)
+    let _running = hold_off_finalize()?;
+    let (mut start, mut len) = (0, 0);
+    // SAFETY: the type is live, and the call writes both numbers.
+    unsafe { call!(MPI_Type_get_extent(datatype.as_raw(), &mut start, &mut len)) }?;
+    Ok(start as _..(start + len) as _)
 }
 
 pub(crate) fn int_count(count: usize) -> Result<c_int> {

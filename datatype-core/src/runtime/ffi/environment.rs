@@ -63,26 +63,31 @@ fn failure(call: &'static str, code: c_int) -> Error {
 }
 
 /// One of the questions that any thread may ask, at any threading level, and so without the lock.
+///
+/// # Safety
+/// The function only writes its flag.
 macro_rules! ask {
     ($function:ident) => {
-        // SAFETY: the call only writes the flag.
-        unsafe { output(|flag| check(stringify!($function), ffi::$function(flag))) }
+        output(|flag| check(stringify!($function), ffi::$function(flag)))
             .is_ok_and(|flag| flag != 0)
     };
 }
 
 /// The `mpi` crate exports this and the next only from 0.8.2 on.
 pub(super) fn mpi_has_started() -> bool {
-    ask!(MPI_Initialized)
+    // SAFETY: the call only writes its flag.
+    unsafe { ask!(MPI_Initialized) }
 }
 
 pub(super) fn mpi_has_ended() -> bool {
-    ask!(MPI_Finalized)
+    // SAFETY: the call only writes its flag.
+    unsafe { ask!(MPI_Finalized) }
 }
 
 /// MPI aborts unless it is running.
 pub(super) fn mpi_calls_this_thread_main() -> bool {
-    ask!(MPI_Is_thread_main)
+    // SAFETY: the call only writes its flag.
+    unsafe { ask!(MPI_Is_thread_main) }
 }
 
 /// What Rust exits with after a panic.

@@ -70,7 +70,7 @@ fn table() -> MutexGuard<'static, Table> {
 
 /// A handle, and the duty to free it.
 pub(crate) struct Owned<H> {
-    pub(crate) raw: H,
+    raw: H,
     /// `None` for one that lives as long as MPI.
     slot: Option<usize>,
 }
@@ -81,6 +81,11 @@ unsafe impl<H> Send for Owned<H> {}
 unsafe impl<H> Sync for Owned<H> {}
 
 impl<H: Copy> Owned<H> {
+    #[inline(always)]
+    pub(crate) fn raw(&self) -> H {
+        self.raw
+    }
+
     /// Also frees what was deferred, which keeps that list short.
     ///
     /// # Safety

@@ -4,7 +4,6 @@ use super::entry::{Codec, Fresh};
 use super::format::encoder::Encoder;
 use super::format::value::{MpiMessage, Sendable};
 use crate::base::error::{Error, Result};
-use crate::base::memory::Written;
 use crate::types::layout::short_name_of;
 
 /// The bytes that `send_message` would send, with zeros for all padding. MPI need not be running.
@@ -36,8 +35,6 @@ pub fn to_bytes<M: Sendable + ?Sized>(value: &M) -> Result<Vec<u8>> {
 /// [`Error::Decode`] if the bytes are not a valid value of the type.
 pub fn from_bytes<M: MpiMessage>(bytes: &[u8]) -> Result<M> {
     let codec = Codec::<M>::new()?;
-    let (message, written) = Written::initialised(bytes);
     let refusal = |fault: Box<_>| Error::Decode { expected: short_name_of::<M>(), fault: *fault };
-    Fresh::make(|fresh| codec.decode_stored(message, written, fresh).map_err(refusal))
-        .map(|(value, ())| value)
+    Fresh::make(|fresh| codec.decode_stored(bytes, fresh).map_err(refusal)).map(|(value, ())| value)
 }

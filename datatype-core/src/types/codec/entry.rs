@@ -9,10 +9,9 @@ use super::format::parcel::Parcel;
 use super::format::step::Step;
 use super::format::summary::{Schema, Summary};
 use super::format::value::{MpiMessage, Sendable};
-use super::landing::room::{self as landing, Landing};
+use super::landing::room::{self as landing, Landing, Received};
 use super::names::{name_sender, remember};
 use crate::base::error::{Error, Fault, Result};
-use crate::base::memory::{Byte, Written};
 use crate::base::type_map::TypeMap;
 use crate::types::layout::short_name_of;
 
@@ -121,55 +120,53 @@ impl<T: MpiMessage> Codec<T> {
     }
 
     #[inline]
-    pub(crate) fn decode_landed<G: Target<T>>(
+    pub(crate) fn decode_received<G: Target<T>>(
         &self,
-        landing: &mut Landing,
-        written: Written,
+        mut message: Received,
         target: G,
     ) -> Step<()> {
-        target.fill_from_all(
-            landing.open(self.summary.fingerprint, written, &mut None).map_err(name_sender)?,
-        )
+        target
+            .fill_from_all(message.open(self.summary.fingerprint, &mut None).map_err(name_sender)?)
     }
 
-    /// Decodes a message that a rank sends to itself, from where its blocks lie. It is the encoding
-    /// of a type that `sending_as` found to be like this one.
-    pub(crate) fn decode_own<G: Target<T>>(&self, parcel: &Parcel<'_>, target: G) -> Step<()> {
-        target.fill_from_all(landing::open(
-            parcel.small_parts(),
-            &mut parcel.places(),
-            &parcel.blocks,
-            &mut None,
-            self.summary.fingerprint,
-            parcel.written,
-        )?)
+    /// Decodes a message that a rank sends to itself, from where its blocks lie.
+    ///
+    /// # Safety
+    /// It was encoded by a codec that `sending_as::<T>` made.
+    pub(crate) unsafe fn decode_own<G: Target<T>>(
+        &self,
+        parcel: &Parcel<'_>,
+        target: G,
+    ) -> Step<()> {
+        let mut places = parcel.places();
+        let mut joined = None;
+        // SAFETY: `sending_as` has found the two types alike.
+        let decoder = unsafe {
+            landing::open(
+                parcel.small_parts(),
+                &mut places,
+                parcel.own_blocks(),
+                &mut joined,
+                self.summary.fingerprint,
+            )
+        }?;
+        target.fill_from_all(decoder)
     }
 
     /// As [`decode`](Self::decode), for bytes that may have been stored with the short fingerprint.
     /// Messages between ranks do not get that allowance, since other types can share it.
-    pub(super) fn decode_stored<G: Target<T>>(
-        &self,
-        message: &[Byte],
-        written: Written,
-        target: G,
-    ) -> Step<()> {
-        let by_short = |short| envelope::open(message, short, written).ok();
+    pub(super) fn decode_stored<G: Target<T>>(&self, message: &[u8], target: G) -> Step<()> {
+        let by_short = |short| envelope::open(message, short).ok();
         match self.summary.short_fingerprint.and_then(by_short) {
             Some(decoder) => target.fill_from_all(decoder),
-            None => self.decode(message, written, target),
+            None => self.decode(message, target),
         }
     }
 
     #[inline(always)]
-    pub(crate) fn decode<G: Target<T>>(
-        &self,
-        message: &[Byte],
-        written: Written,
-        target: G,
-    ) -> Step<()> {
-        target.fill_from_all(
-            envelope::open(message, self.summary.fingerprint, written).map_err(name_sender)?,
-        )
+    pub(crate) fn decode<G: Target<T>>(&self, message: &[u8], target: G) -> Step<()> {
+        target
+            .fill_from_all(envelope::open(message, self.summary.fingerprint).map_err(name_sender)?)
     }
 }
 

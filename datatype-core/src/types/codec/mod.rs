@@ -1,6 +1,7 @@
 //! Turns values into message bytes and back, without MPI. docs/formats.md gives the format.
 
 mod bytes;
+#[allow(unsafe_code)]
 mod entry;
 mod format;
 mod impls;
@@ -27,4 +28,4 @@ pub use impls::field_routes::{
 };
 pub(crate) use impls::foreign::for_each_series;
 pub(crate) use landing::outline::Outlined;
-pub(crate) use landing::room::Landing;
+pub(crate) use landing::room::Received;

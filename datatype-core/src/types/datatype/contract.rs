@@ -78,28 +78,34 @@ pub trait MpiEquivalence: MpiDatatype + Equivalence {}
 impl<T: MpiDatatype + Equivalence> MpiEquivalence for T {}
 
 /// Implements `MpiDatatype` and `MpiMessage` for types of other crates:
-/// `impl[generics] Type = layout;`. Each use argues the contract of `MpiDatatype`.
+/// `unsafe impl[generics] Type = layout;`.
+///
+/// # Safety
+/// The layout keeps the contract of `MpiDatatype`.
 macro_rules! impl_datatype {
-    ($(impl[$($generics:tt)*] $type:ty = $layout:expr;)+) => {$(
+    ($(unsafe impl[$($generics:tt)*] $type:ty = $layout:expr;)+) => {$(
         // SAFETY: argued where the macro is used.
-        #[allow(unsafe_code)]
         #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> $crate::types::datatype::MpiDatatype for $type {
             const LAYOUT: &'static $crate::types::layout::Layout = &$layout;
         }
 
+        // SAFETY: its layout is true of it.
         $crate::__impl_message_as_image! {
-            #[allow(unsafe_code)] #[diagnostic::do_not_recommend] impl[$($generics)*] $type
+            #[diagnostic::do_not_recommend] unsafe impl[$($generics)*] $type
         }
     )+};
 }
 pub(super) use impl_datatype;
 
 /// Makes a datatype a message.
+///
+/// # Safety
+/// The type keeps the contract of `MpiDatatype`, whose layout becomes its image.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __impl_message_as_image {
-    ($(#[$attribute:meta])* impl[$($generics:tt)*] $type:ty $(where $($bounds:tt)*)?) => {
+    ($(#[$attribute:meta])* unsafe impl[$($generics:tt)*] $type:ty $(where $($bounds:tt)*)?) => {
         $(#[$attribute])*
         // SAFETY: the image is the datatype's layout.
         unsafe impl<$($generics)*> $crate::Sendable for $type $(where $($bounds)*)? {
@@ -116,8 +122,8 @@ macro_rules! __impl_message_as_image {
 
 /// Arrays and tuples are messages whatever they hold, and have an image when they hold datatypes.
 macro_rules! composites {
-    ($(impl[$($generics:tt)*] $type:ty;)+) => {$(
-        // SAFETY: an image is under the same contract.
+    ($(unsafe impl[$($generics:tt)*] $type:ty;)+) => {$(
+        // SAFETY: argued where the macro is used.
         #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> MpiDatatype for $type {
             const LAYOUT: &'static Layout = Self::IMAGE.expect(
@@ -126,11 +132,13 @@ macro_rules! composites {
         }
     )+};
     ($(($($index:tt $part:ident),+))+) => {
-        composites!($(impl[$($part: MpiDatatype),+] ($($part,)+);)+);
+        // SAFETY: the image of a tuple is under the same contract.
+        composites!($(unsafe impl[$($part: MpiDatatype),+] ($($part,)+);)+);
     };
 }
 
-composites!(impl[T: MpiDatatype, const N: usize] [T; N];);
+// SAFETY: the image of an array is under the same contract.
+composites!(unsafe impl[T: MpiDatatype, const N: usize] [T; N];);
 with_tuples!(composites);
 
 /// The `[Number; LEN]` in the bytes of a constant, to prove the layout of a type with private fields.

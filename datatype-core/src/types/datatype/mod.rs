@@ -3,7 +3,9 @@
 #[allow(unsafe_code)]
 mod contract;
 mod fields;
+#[allow(unsafe_code)]
 mod foreign;
+#[allow(unsafe_code)]
 mod std_types;
 
 pub use contract::{EquivalenceField, MpiDatatype, MpiEquivalence};

@@ -10,8 +10,8 @@ macro_rules! integers {
     ($($int:ty),+) => {$(
         // SAFETY: an integer takes any bits. `NonZero` has its layout, and takes any but zero.
         impl_datatype! {
-            impl[] $int = Layout::of::<Self>(Kind::Scalar(Scalar::integer(<$int>::MIN != 0, size_of::<Self>())));
-            impl[] NonZero<$int> = Layout::of::<Self>(Kind::NonZero(Scalar::integer(<$int>::MIN != 0, size_of::<Self>())));
+            unsafe impl[] $int = Layout::of::<Self>(Kind::Scalar(Scalar::integer(<$int>::MIN != 0, size_of::<Self>())));
+            unsafe impl[] NonZero<$int> = Layout::of::<Self>(Kind::NonZero(Scalar::integer(<$int>::MIN != 0, size_of::<Self>())));
         }
     )+};
 }
@@ -21,12 +21,12 @@ integers!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
 // SAFETY: the scalars are described as themselves, the wrappers are `repr(transparent)`, and the
 // rest have no bytes.
 impl_datatype! {
-    impl[] f32 = Layout::of::<Self>(Kind::Scalar(Scalar::F32));
-    impl[] f64 = Layout::of::<Self>(Kind::Scalar(Scalar::F64));
-    impl[] bool = Layout::of::<Self>(Kind::Scalar(Scalar::Bool));
-    impl[] char = Layout::of::<Self>(Kind::Scalar(Scalar::Char));
-    impl[T: MpiDatatype] Wrapping<T> = Layout::same_as::<Self>(T::LAYOUT);
-    impl[T: MpiDatatype] Saturating<T> = Layout::same_as::<Self>(T::LAYOUT);
-    impl[] () = Layout::structure::<Self>(&[]);
-    impl[T: ?Sized] PhantomData<T> = Layout::structure::<Self>(&[]);
+    unsafe impl[] f32 = Layout::of::<Self>(Kind::Scalar(Scalar::F32));
+    unsafe impl[] f64 = Layout::of::<Self>(Kind::Scalar(Scalar::F64));
+    unsafe impl[] bool = Layout::of::<Self>(Kind::Scalar(Scalar::Bool));
+    unsafe impl[] char = Layout::of::<Self>(Kind::Scalar(Scalar::Char));
+    unsafe impl[T: MpiDatatype] Wrapping<T> = Layout::same_as::<Self>(T::LAYOUT);
+    unsafe impl[T: MpiDatatype] Saturating<T> = Layout::same_as::<Self>(T::LAYOUT);
+    unsafe impl[] () = Layout::structure::<Self>(&[]);
+    unsafe impl[T: ?Sized] PhantomData<T> = Layout::structure::<Self>(&[]);
 }

@@ -5,6 +5,7 @@ mod enums;
 mod fingerprint;
 mod matrix;
 mod name;
+#[allow(unsafe_code)]
 mod padding;
 mod reading;
 #[allow(unsafe_code)]

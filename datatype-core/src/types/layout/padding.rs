@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::enums::find_variant;
 use super::tree::{Field, Kind, Layout};
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::{Byte, assume_initialised};
 
 /// A batch stays in the first-level cache between its gaps.
 const BATCH_BYTES: usize = 8 << 10;
@@ -21,18 +21,24 @@ const MOST_SORTED_VARIANTS: usize = 8;
 
 impl Layout {
     /// Zeroes the padding of `values`, and what an enum's variant leaves unused.
-    pub(crate) fn clear_padding(&self, values: &mut [Byte], written: Written) {
+    ///
+    /// # Safety
+    /// They are whole values with this layout, initialised but for their padding.
+    pub(crate) unsafe fn clear_padding(&self, values: &mut [Byte]) {
         if !self.has_padding {
             return;
         }
         for bytes in values.chunks_mut(batch_bytes(self.size)) {
             let rows = Rows::filling(bytes, self.size);
-            Clearing { bytes, written }.in_memory(self, rows, 0);
+            Clearing { bytes }.in_memory(self, rows, 0);
         }
     }
 
     /// Appends a copy of `values`, with their padding [cleared](Self::clear_padding).
-    pub(crate) fn append_zero_padded(&self, values: &[Byte], written: Written, to: &mut Vec<Byte>) {
+    ///
+    /// # Safety
+    /// As for clearing them in place.
+    pub(crate) unsafe fn append_zero_padded(&self, values: &[Byte], to: &mut Vec<Byte>) {
         if !self.has_padding {
             return to.extend_from_slice(values);
         }
@@ -41,18 +47,20 @@ impl Layout {
             let start = to.len();
             to.extend_from_slice(batch);
             let rows = Rows::filling(batch, self.size);
-            Clearing { bytes: &mut to[start..], written }.in_memory(self, rows, 0);
+            Clearing { bytes: &mut to[start..] }.in_memory(self, rows, 0);
         }
     }
 }
 
-/// Zeroes what enums leave unused in `wire`, whose elements are each `members` in wire format. None
-/// of those is opaque.
-pub(crate) fn clear_packed(members: &[Field], wire: &mut [Byte], written: Written) {
+/// Zeroes what enums leave unused in `wire`, whose elements are each `members` in wire format.
+///
+/// # Safety
+/// No member is opaque, and the elements are whole and initialised but for their padding.
+pub(crate) unsafe fn clear_packed(members: &[Field], wire: &mut [Byte]) {
     let size = members.iter().map(|member| member.layout.wire_size).sum();
     for bytes in wire.chunks_mut(batch_bytes(size)) {
         let rows = Rows::filling(bytes, size);
-        Clearing { bytes, written }.fields_on_wire(members, rows, 0);
+        Clearing { bytes }.fields_on_wire(members, rows, 0);
     }
 }
 
@@ -103,10 +111,10 @@ impl Rows<'_> {
     }
 }
 
-/// Each method takes the part that lies `at` bytes into every one of some rows.
+/// Values that are initialised but for their padding. Each method takes the part that lies `at`
+/// bytes into every one of some rows.
 struct Clearing<'b> {
     bytes: &'b mut [Byte],
-    written: Written,
 }
 
 impl Clearing<'_> {
@@ -168,7 +176,8 @@ impl Clearing<'_> {
         let Kind::Enum { tag, variants, consecutive, .. } = layout.kind else { return };
         let after_tag = at + tag.size();
         let tag_in = |this: &Self, row: usize| {
-            tag.bits(this.written.plain(&this.bytes[row + at..row + after_tag]))
+            // SAFETY: the bytes are values, in which a tag is never padding.
+            tag.bits(unsafe { assume_initialised(&this.bytes[row + at..row + after_tag]) })
         };
         if rows.count() < variants.len() || variants.len() > MOST_SORTED_VARIANTS {
             return rows.for_each(|row| {

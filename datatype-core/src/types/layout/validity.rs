@@ -7,57 +7,63 @@ use super::rule::fickle_rule;
 use super::scalar::Scalar;
 use super::tree::{Field, Kind, Layout};
 use crate::base::error::Fault;
-use crate::base::memory::{Byte, Scratch, Written};
+use crate::base::memory::{Byte, Scratch};
 
 /// Values are checked one field at a time, in batches that stay in cache between fields.
 const BATCH_BYTES: usize = 16 << 10;
 
 impl Layout {
     /// Checks the value that `bytes` start with. The fault carries the path to the bad field.
+    ///
+    /// # Safety
+    /// As [`find_invalid`](Self::find_invalid), for one value.
     #[inline]
-    pub(crate) fn check(&self, bytes: &[Byte], written: Written) -> Result<(), Fault> {
-        let rows = Spacing::within(bytes, self.size, 1, written);
+    pub(crate) unsafe fn check(&self, bytes: &[Byte]) -> Result<(), Fault> {
+        let rows = Spacing::within(bytes, self.size, 1);
         InMemory { layout: self, rows }.fault().map_or(Ok(()), Err)
     }
 
     /// Checks the first `count` values of `bytes`. The fault's path starts with the index.
+    ///
+    /// # Safety
+    /// As [`find_invalid`](Self::find_invalid).
     #[inline]
-    pub(crate) fn check_all(
-        &self,
-        bytes: &[Byte],
-        count: usize,
-        written: Written,
-    ) -> Result<(), Fault> {
-        self.find_invalid(bytes, count, written)
+    pub(crate) unsafe fn check_all(&self, bytes: &[Byte], count: usize) -> Result<(), Fault> {
+        // SAFETY: the caller's promise.
+        unsafe { self.find_invalid(bytes, count) }
             .map_or(Ok(()), |(index, fault)| Err(fault.at_index(index)))
     }
 
     /// As [`check_all`](Self::check_all), with the index apart from the path.
+    ///
+    /// # Safety
+    /// This is the layout of a datatype, and the values are initialised but for their padding.
     #[inline]
-    pub(crate) fn find_invalid(
+    pub(crate) unsafe fn find_invalid(
         &self,
         bytes: &[Byte],
         count: usize,
-        written: Written,
     ) -> Option<(usize, Fault)> {
         if !self.has_invalid_values {
             return None;
         }
-        InMemory { layout: self, rows: Spacing::within(bytes, self.size, count, written) }
-            .find_invalid()
+        InMemory { layout: self, rows: Spacing::within(bytes, self.size, count) }.find_invalid()
     }
 }
 
-/// Checks the first `count` elements of `wire`, each of which is `members` in wire format. None of
-/// those is opaque. The fault's path starts with the index.
-pub(crate) fn check_packed(
+/// Checks the first `count` elements of `wire`, each of which is `members` in wire format. The
+/// fault's path starts with the index.
+///
+/// # Safety
+/// The members are datatypes that are not opaque, and the elements are initialised but for their
+/// padding.
+pub(crate) unsafe fn check_packed(
     members: &[Field],
     wire: &[Byte],
     count: usize,
-    written: Written,
 ) -> Result<(), Fault> {
     let size = members.iter().map(|member| member.layout.wire_size).sum();
-    let rows = Spacing::within(wire, size, count, written);
+    let rows = Spacing::within(wire, size, count);
     let Some(index) = rows.first_refused(|some| Packed::are_valid(members, some)) else {
         return Ok(());
     };
@@ -66,7 +72,7 @@ pub(crate) fn check_packed(
     Err(fault.unwrap_or_else(fickle_rule).at_index(index))
 }
 
-/// `count` places that lie `stride` bytes apart in written bytes. None need be aligned.
+/// `count` places that lie `stride` bytes apart in bytes that are initialised but for padding. None need be aligned.
 #[derive(Clone, Copy)]
 struct Spacing {
     start: *const u8,
@@ -76,7 +82,7 @@ struct Spacing {
 
 impl Spacing {
     #[inline]
-    fn within(bytes: &[Byte], stride: usize, count: usize, _: Written) -> Self {
+    fn within(bytes: &[Byte], stride: usize, count: usize) -> Self {
         assert!(stride.checked_mul(count).is_some_and(|len| len <= bytes.len()));
         Self { start: bytes.as_ptr().cast(), stride, count }
     }

@@ -8,7 +8,7 @@ use mpi::Rank;
 use super::chunks::{Chunk, Chunks, Packer};
 use super::lending::{Cells, SourceCells, TargetCells, TypedCells};
 use crate::base::error::{Error, Fault, Result};
-use crate::base::memory::{Allocation, Byte, CACHE_LINE, Scratch, Written};
+use crate::base::memory::{Allocation, Byte, CACHE_LINE, Scratch, as_bytes};
 use crate::cells::geometry::{Leaf, Run, Shape};
 use crate::cells::pack::{Direction, Whole, copy_item};
 use crate::cells::selection::ElementType;
@@ -243,7 +243,7 @@ impl<'a> Arrived<'a> {
     /// Bytes from another process.
     #[inline(always)]
     pub(crate) fn received(source: Rank, bytes: &'a [u8]) -> Self {
-        Self { source, wire: Written::initialised(bytes).0, packed_as: None }
+        Self { source, wire: as_bytes(bytes), packed_as: None }
     }
 
     /// Takes the bytes of `chunk` off the front.
@@ -291,8 +291,7 @@ impl<'a> Arrived<'a> {
             unsafe { comm.copy_items(Direction::Unpack, to, from) }?;
             element.members().iter().try_for_each(|member| {
                 // SAFETY: MPI has just filled the member.
-                unsafe { member.layout().check(&value[member.offset()..], Written::new()) }
-                    .map_err(blame)
+                unsafe { member.layout().check(&value[member.offset()..]) }.map_err(blame)
             })
         })
     }

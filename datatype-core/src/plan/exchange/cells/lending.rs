@@ -39,7 +39,7 @@ impl<T> ElementOf<T> {
     where
         T: MpiDatatype,
     {
-        let element_type = Arc::clone(&CompiledSelection::of_slices::<T>()?.element_type());
+        let element_type = Arc::clone(CompiledSelection::of_slices::<T>()?.element_type());
         Ok(Self { element_type, of: PhantomData })
     }
 

@@ -16,7 +16,7 @@ use crate::runtime::ffi::{Committed, Datatype, Member, Permit, Quirk};
 /// For each rank, the shapes that are not empty.
 pub(crate) fn by_rank(shares: &Shares) -> BTreeMap<Rank, Vec<Shape>> {
     let mut shapes = BTreeMap::<_, Vec<_>>::new();
-    for (rank, shape) in shares.iter().filter(|(_, shape)| shape.len() > 0) {
+    for (rank, shape) in shares.iter().filter(|(_, shape)| !shape.is_empty()) {
         shapes.entry(*rank as Rank).or_default().push(shape.clone());
     }
     shapes

@@ -27,18 +27,20 @@ fn copy_overlapping<const N: usize>(from: &[Byte], to: &mut [Byte]) {
 }
 
 #[cfg(test)]
+#[allow(unsafe_code)]
 mod tests {
     use super::*;
-    use crate::base::memory::Written;
+    use crate::base::memory::{as_bytes, assume_initialised};
 
     #[test]
     fn every_length_is_copied_exactly() {
         let bytes: Vec<u8> = (1..=100).collect();
-        let (from, written) = Written::initialised(&bytes);
+        let from = as_bytes(&bytes);
         for len in 0..=bytes.len() {
             let mut to = [Byte::new(0); 102];
             copy_bytes(&from[..len], &mut to[1..=len]);
-            let to = written.plain(&to);
+            // SAFETY: it began as zeros, and has been given only numbers.
+            let to = unsafe { assume_initialised(&to) };
             assert_eq!(to[1..=len], bytes[..len]);
             assert!(to[0] == 0 && to[len + 1..].iter().all(|&byte| byte == 0));
         }

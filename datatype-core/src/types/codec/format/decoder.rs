@@ -7,7 +7,7 @@ use super::image::Image;
 use super::nesting::Nesting;
 use super::step::Step;
 use crate::base::error::Fault;
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::{Byte, as_bytes, assume_initialised};
 
 /// Set in a block's length when its elements lead the message, rather than follow the length.
 pub(in crate::types::codec) const LEADING: u64 = 1 << 63;
@@ -16,33 +16,39 @@ pub(in crate::types::codec) const LEADING: u64 = 1 << 63;
 const MOST_RESERVED_BYTES: usize = 256 << 10;
 
 /// A message being read.
+///
+/// Its bytes are initialised, except in a message that a rank sends to itself, whose images keep
+/// their padding. That is decoded by a type like the one that encoded it, and so takes each image
+/// as the image that it is.
 pub struct Decoder<'b> {
     lead: Taken<'b>,
     /// What is left of the body, up to the next block that lies apart.
     body: &'b [Byte],
     later: Later<'b>,
-    written: Written,
     nesting: Nesting,
 }
 
 impl<'b> Decoder<'b> {
     #[inline]
-    pub(in crate::types::codec) fn new(
-        lead: Taken<'b>,
-        body: &'b [Byte],
-        written: Written,
-    ) -> Self {
-        Self { lead, body, later: Later::default(), written, nesting: Nesting::default() }
+    pub(in crate::types::codec) fn new(lead: &'b [u8], body: &'b [u8]) -> Self {
+        Self {
+            lead: Taken::Borrowed(as_bytes(lead)),
+            body: as_bytes(body),
+            later: Later::default(),
+            nesting: Nesting::default(),
+        }
     }
 
     /// For a message that starts with a leading block of `lead` bytes.
-    pub(in crate::types::codec) fn in_pieces(
+    ///
+    /// # Safety
+    /// The pieces are initialised, or else are an encoding of a type like the one that is decoded.
+    pub(in crate::types::codec) unsafe fn in_pieces(
         lead: usize,
         first: &'b [Byte],
         later: Later<'b>,
-        written: Written,
     ) -> Step<Self> {
-        let mut this = Self { later, ..Self::new(Taken::Borrowed(&[]), first, written) };
+        let mut this = Self { body: first, later, ..Self::new(&[], &[]) };
         this.lead = this.take_block(lead)?;
         Ok(this)
     }
@@ -90,7 +96,8 @@ impl<'b> Decoder<'b> {
     /// Takes bytes where the format has no padding.
     #[inline]
     pub(in crate::types::codec) fn plain(&mut self, len: usize) -> Step<&'b [u8]> {
-        self.take(len).map(|bytes| self.written.plain(bytes))
+        // SAFETY: what is not an image is initialised.
+        self.take(len).map(|bytes| unsafe { assume_initialised(bytes) })
     }
 
     /// By reference, since an array in a `Result` is loaded piecemeal.
@@ -176,7 +183,8 @@ impl<'b> Decoder<'b> {
 
     #[inline]
     pub(in crate::types::codec) fn image<T>(&mut self, image: Image<T>) -> Step<T> {
-        image.read(self.take(size_of::<T>())?, self.written)
+        // SAFETY: only the padding of this very image may be uninitialised.
+        unsafe { image.read(self.take(size_of::<T>())?) }
     }
 
     #[inline]
@@ -185,11 +193,13 @@ impl<'b> Decoder<'b> {
         image: Image<T>,
         target: &mut T,
     ) -> Step<()> {
-        image.read_into(self.take(size_of::<T>())?, self.written, target)
+        // SAFETY: only the padding of this very image may be uninitialised.
+        unsafe { image.read_into(self.take(size_of::<T>())?, target) }
     }
 
     pub(in crate::types::codec) fn boxed_image<T>(&mut self, image: Image<T>) -> Step<Box<T>> {
-        image.read_boxed(self.take(size_of::<T>())?, self.written)
+        // SAFETY: only the padding of this very image may be uninitialised.
+        unsafe { image.read_boxed(self.take(size_of::<T>())?) }
     }
 
     /// Reads a length and that many images, which are not zero-sized.
@@ -204,7 +214,8 @@ impl<'b> Decoder<'b> {
             return self.distant_block_into(image, word, target);
         }
         let block = self.body.split_off(..word as usize * size_of::<T>()).expect("it fits");
-        image.read_all((block, word as usize), self.written, target, &mut self.later)
+        // SAFETY: only the padding of these very images may be uninitialised.
+        unsafe { image.read_all(block, word as usize, target, &mut self.later) }
     }
 
     /// For a block that leads the message or lies apart. `word` is its length as it was sent.
@@ -217,7 +228,8 @@ impl<'b> Decoder<'b> {
     ) -> Step<()> {
         let len = word & !LEADING;
         let block = self.find_block(word, len.saturating_mul(size_of::<T>() as u64))?;
-        image.take_all((block, len as usize), self.written, target, &mut self.later)
+        // SAFETY: only the padding of these very images may be uninitialised.
+        unsafe { image.take_all(block, len as usize, target, &mut self.later) }
     }
 
     fn find_block(&mut self, word: u64, bytes: u64) -> Step<Taken<'b>> {

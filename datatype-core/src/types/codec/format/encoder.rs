@@ -6,17 +6,13 @@ use std::{iter, mem, slice};
 use super::copy::copy_bytes;
 use super::decoder::LEADING;
 use super::envelope;
-use super::image::Image;
+use super::image::{Image, Values};
 use super::nesting::Nesting;
-use super::parcel::{Parcel, least_apart};
+use super::parcel::{Insert, Parcel, least_apart};
 use super::sizes::{BORROWED_BYTES, LEADING_BYTES};
 use super::step::Step;
 use crate::base::error::Fault;
-use crate::base::memory::{Byte, Scratch, Written};
-use crate::types::layout::Layout;
-
-/// A block that belongs after the first `position` bytes of the body, and its element.
-type Insert<'a> = (usize, &'a [Byte], &'static Layout);
+use crate::base::memory::{Byte, Scratch, as_bytes};
 
 thread_local! {
     static SPARE_INSERTS: Cell<Vec<Insert<'static>>> = const { Cell::new(Vec::new()) };
@@ -25,8 +21,8 @@ thread_local! {
 /// The bytes of a message, in pieces that borrow from the value.
 #[derive(Default)]
 pub(crate) struct Encoded<'a> {
-    lead: &'a [Byte],
-    lead_element: Option<&'static Layout>,
+    /// The block that leads the message. It is not empty.
+    lead: Option<Values<'a>>,
     body: Scratch,
     inserts: Vec<Insert<'a>>,
     has_shared_block: bool,
@@ -34,35 +30,48 @@ pub(crate) struct Encoded<'a> {
     lends_padding: bool,
 }
 
+#[derive(Clone, Copy)]
+enum Piece<'a> {
+    SmallParts(&'a [Byte]),
+    Block(Values<'a>),
+}
+
+impl<'a> Piece<'a> {
+    #[inline]
+    fn bytes(self) -> &'a [Byte] {
+        match self {
+            Self::SmallParts(bytes) => bytes,
+            Self::Block(values) => values.bytes(),
+        }
+    }
+}
+
 impl<'a> Encoded<'a> {
     /// The message, if it is in one piece.
     #[inline]
     pub(crate) fn whole(&self) -> Option<&[Byte]> {
-        (self.lead.is_empty() && self.inserts.is_empty()).then_some(&self.body)
+        (self.lead.is_none() && self.inserts.is_empty()).then_some(&self.body)
     }
 
     #[inline]
-    fn written(&self) -> Written {
-        // SAFETY: it goes with these bytes. Only an image leaves any uninitialised: its padding.
-        unsafe { Written::new() }
+    fn lead_len(&self) -> usize {
+        self.lead.map_or(0, Values::len)
     }
 
     /// Its blocks go by themselves, unless the message is shorter than `joined_bytes`.
     pub(crate) fn into_parcel(mut self, joined_bytes: usize) -> Parcel<'a> {
         if self.whole().is_none() && self.len() < joined_bytes {
-            return Parcel::new(self.joined(), iter::empty(), self.written());
+            return Parcel::new(self.joined(), iter::empty(), false);
         }
-        let lead = self.lead_element.map(|element| (0, self.lead, element));
+        let lead = self.lead.map(|values| Insert { position: 0, values });
         let blocks = lead.iter().chain(&self.inserts).copied();
-        let mut parcel = Parcel::new(mem::take(&mut self.body), blocks, self.written());
-        parcel.has_shared_block = self.has_shared_block;
-        parcel
+        Parcel::new(mem::take(&mut self.body), blocks, self.has_shared_block)
     }
 
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        let inserted: usize = self.inserts.iter().map(|(_, block, _)| block.len()).sum();
-        self.lead.len() + self.body.len() + inserted
+        let inserted: usize = self.inserts.iter().map(|insert| insert.values.len()).sum();
+        self.lead_len() + self.body.len() + inserted
     }
 
     /// The pieces in order. Some may be empty.
@@ -71,30 +80,26 @@ impl<'a> Encoded<'a> {
     /// If it was encoded for a parcel, and has blocks with padding.
     pub(crate) fn pieces(&self) -> impl Iterator<Item = &[Byte]> + Clone {
         assert!(!self.lends_padding);
-        self.pieces_with_elements().map(|(piece, _)| piece)
+        self.pieces_as_they_lie().map(Piece::bytes)
     }
 
-    /// Only a block has an element.
-    fn pieces_with_elements(
-        &self,
-    ) -> impl Iterator<Item = (&[Byte], Option<&'static Layout>)> + Clone {
+    fn pieces_as_they_lie(&self) -> impl Iterator<Item = Piece<'_>> + Clone {
         let mut start = 0;
-        let middle = self.inserts.iter().flat_map(move |&(position, block, element)| {
-            [
-                (&self.body[mem::replace(&mut start, position)..position], None),
-                (block, Some(element)),
-            ]
+        let middle = self.inserts.iter().flat_map(move |&Insert { position, values }| {
+            let before = &self.body[mem::replace(&mut start, position)..position];
+            [Piece::SmallParts(before), Piece::Block(values)]
         });
-        let rest = self.inserts.last().map_or(0, |&(position, ..)| position);
-        iter::once((self.lead, self.lead_element)).chain(middle).chain([(&self.body[rest..], None)])
+        let rest = self.inserts.last().map_or(0, |insert| insert.position);
+        let lead = self.lead.map_or(Piece::SmallParts(&[]), Piece::Block);
+        iter::once(lead).chain(middle).chain([Piece::SmallParts(&self.body[rest..])])
     }
 
     /// Appends the whole message, with zeros for padding.
     pub(crate) fn append_to(&self, to: &mut Vec<Byte>) {
-        for (piece, element) in self.pieces_with_elements() {
-            match element.filter(|element| element.needs_clearing()) {
-                Some(element) => element.append_zero_padded(piece, self.written(), to),
-                None => to.extend_from_slice(piece),
+        for piece in self.pieces_as_they_lie() {
+            match piece {
+                Piece::Block(values) if values.needs_clearing() => values.append_zero_padded(to),
+                _ => to.extend_from_slice(piece.bytes()),
             }
         }
     }
@@ -118,26 +123,23 @@ impl<'a> Encoded<'a> {
     /// Takes cleared copies of the blocks with padding into the body. The others stay where they are.
     #[inline(never)]
     fn copy_padded_blocks(&mut self) {
-        let written = self.written();
-        let lead = self.lead_element.take_if(|element| element.needs_clearing());
-        let lead = lead.map(|element| (0, mem::take(&mut self.lead), element));
-        let padded =
-            lead.iter().chain(&self.inserts).filter(|(.., element)| element.needs_clearing());
-        let added: usize = padded.map(|(_, block, _)| block.len()).sum();
+        let lead = self.lead.take_if(|lead| lead.needs_clearing());
+        let blocks = lead.into_iter().chain(self.inserts.iter().map(|insert| insert.values));
+        let added: usize = blocks.filter(|block| block.needs_clearing()).map(Values::len).sum();
 
         let mut body = Scratch::new(self.body.len() + added);
         body.clear();
-        if let Some((_, block, element)) = lead {
-            element.append_zero_padded(block, written, &mut body);
+        if let Some(lead) = lead {
+            lead.append_zero_padded(&mut body);
         }
         let mut copied = 0;
-        self.inserts.retain_mut(|(position, block, element)| {
+        self.inserts.retain_mut(|Insert { position, values }| {
             body.extend_from_slice(&self.body[copied..*position]);
             copied = mem::replace(position, body.len());
-            if element.needs_clearing() {
-                element.append_zero_padded(block, written, &mut body);
+            if values.needs_clearing() {
+                values.append_zero_padded(&mut body);
             }
-            !element.needs_clearing()
+            !values.needs_clearing()
         });
         body.extend_from_slice(&self.body[copied..]);
         self.body = body;
@@ -176,8 +178,7 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     pub(in crate::types::codec) fn new() -> Self {
         let output = Encoded {
-            lead: &[],
-            lead_element: None,
+            lead: None,
             body: Scratch::new(0),
             inserts: Vec::new(),
             has_shared_block: false,
@@ -209,11 +210,11 @@ impl<'a> Encoder<'a> {
         write(&mut self)?;
         self.seal(fingerprint);
         let mut bytes: Vec<Byte> = Vec::with_capacity(self.output.len());
-        if let Some(element) = self.output.lead_element {
-            element.append_zero_padded(self.output.lead, self.output.written(), &mut bytes);
+        if let Some(lead) = self.output.lead {
+            lead.append_zero_padded(&mut bytes);
         }
-        for (piece, _) in self.output.pieces_with_elements().skip(1) {
-            bytes.extend_from_slice(piece);
+        for piece in self.output.pieces_as_they_lie().skip(1) {
+            bytes.extend_from_slice(piece.bytes());
         }
         let mut bytes = mem::ManuallyDrop::new(bytes);
         // SAFETY: only padding could have been uninitialised.
@@ -238,7 +239,7 @@ impl<'a> Encoder<'a> {
         &mut self,
         write: impl FnOnce(&mut Self) -> Step<()>,
     ) -> Step<()> {
-        let lent = |output: &Encoded<'_>| (output.lead.len(), output.inserts.len());
+        let lent = |output: &Encoded<'_>| (output.lead_len(), output.inserts.len());
         let before = lent(&self.output);
         write(self)?;
         self.output.has_shared_block |= lent(&self.output) != before;
@@ -248,7 +249,7 @@ impl<'a> Encoder<'a> {
     /// Ends the message.
     #[inline(always)]
     pub(in crate::types::codec) fn seal(&mut self, fingerprint: u64) -> &mut Encoded<'a> {
-        self.copy(&envelope::seal(fingerprint, self.output.lead.len()));
+        self.copy(&envelope::seal(fingerprint, self.output.lead_len()));
         &mut self.output
     }
 
@@ -271,18 +272,19 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     pub(in crate::types::codec) fn copy(&mut self, bytes: &[u8]) {
-        self.output.body.extend_from_slice(Written::initialised(bytes).0);
+        self.output.body.extend_from_slice(as_bytes(bytes));
     }
 
     /// Writes the memory of a value.
     #[inline(always)]
     pub(in crate::types::codec) fn image<T: ?Sized>(&mut self, image: Image<T>, value: &'a T) {
-        let (bytes, layout) = (image.bytes(value), image.layout());
+        let values = image.values(value);
+        let (bytes, layout) = (values.bytes(), image.layout());
         let is_copied = bytes.len() < self.borrowed_bytes || self.copies;
         if (layout.needs_clearing() && is_copied)
             || (layout.has_padding() && self.zeroes_all_padding)
         {
-            layout.append_zero_padded(bytes, self.output.written(), &mut self.output.body);
+            values.append_zero_padded(&mut self.output.body);
         } else if is_copied {
             let body = &mut *self.output.body;
             body.reserve(bytes.len());
@@ -296,29 +298,28 @@ impl<'a> Encoder<'a> {
                 body.set_len(len + bytes.len());
             }
         } else {
-            self.insert(bytes, layout);
+            self.insert(values);
         }
     }
 
     #[inline(never)]
-    fn insert(&mut self, bytes: &'a [Byte], element: &'static Layout) {
+    fn insert(&mut self, values: Values<'a>) {
         let Encoded { lead, body, inserts, lends_padding, .. } = &mut self.output;
-        *lends_padding |= element.needs_clearing();
+        *lends_padding |= values.needs_clearing();
         if inserts.capacity() == 0 {
             *inserts = SPARE_INSERTS.try_with(Cell::take).unwrap_or_default();
         }
-        inserts.push((body.len(), bytes, element));
-        let blocks = inserts.len() + usize::from(!lead.is_empty());
+        inserts.push(Insert { position: body.len(), values });
+        let blocks = inserts.len() + usize::from(lead.is_some());
         self.borrowed_bytes = self.borrowed_bytes.max(least_apart(blocks));
     }
 
     /// Writes a length and that many images. The first large block leads the message.
     #[inline(always)]
     pub(in crate::types::codec) fn block<T>(&mut self, image: Image<T>, elements: &'a [T]) {
-        if size_of_val(elements) >= LEADING_BYTES && self.output.lead.is_empty() && !self.copies {
+        if size_of_val(elements) >= LEADING_BYTES && self.output.lead.is_none() && !self.copies {
             self.copy(&(elements.len() as u64 | LEADING).to_le_bytes());
-            self.output.lead = image.of_slice().bytes(elements);
-            self.output.lead_element = Some(image.layout());
+            self.output.lead = Some(image.of_slice().values(elements));
             self.output.lends_padding |= image.layout().needs_clearing();
         } else {
             self.length(elements.len());
@@ -388,7 +389,7 @@ impl<'a> Encoder<'a> {
         let start = self.output.body.len();
         write(&mut Writer(self))?;
         let len = ((self.output.body.len() - start) as u64).to_le_bytes();
-        self.output.body[start - len.len()..start].copy_from_slice(Written::initialised(&len).0);
+        self.output.body[start - len.len()..start].copy_from_slice(as_bytes(&len));
         Ok(())
     }
 }

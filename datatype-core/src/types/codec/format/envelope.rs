@@ -3,11 +3,9 @@
 //! They come last so that a message can start with its large block, and be received straight
 //! into the `Vec` that will own the block.
 
-use super::blocks::Taken;
 use super::decoder::Decoder;
 use super::step::Step;
 use crate::base::error::Fault;
-use crate::base::memory::{Byte, Written};
 
 pub(in crate::types::codec) const LEN: usize = 16;
 const MAGIC: u8 = 0xd7;
@@ -23,17 +21,11 @@ pub(in crate::types::codec) fn seal(fingerprint: u64, lead: usize) -> [u8; LEN] 
 /// Checks the envelope of a message of `len` bytes that ends in `tail`, and returns the length
 /// of its leading block.
 #[inline]
-pub(in crate::types::codec) fn check(
-    tail: &[Byte],
-    len: usize,
-    expected: u64,
-    written: Written,
-) -> Step<usize> {
+pub(in crate::types::codec) fn check(tail: &[u8], len: usize, expected: u64) -> Step<usize> {
     let Some(envelope) = tail.last_chunk::<LEN>() else {
         return Err(Fault::Foreign { bytes: len }.into());
     };
-    let envelope =
-        u128::from_le_bytes(written.plain(envelope).try_into().expect("it has 16 bytes"));
+    let envelope = u128::from_le_bytes(*envelope);
     let (found, lead) = (envelope as u64, (envelope >> 64) as u64 & (u64::MAX >> 16));
     let mark = ((envelope >> 112) as u8, (envelope >> 120) as u8);
     if mark == (MAGIC, VERSION) && found == expected && lead <= (len - LEN) as u64 {
@@ -57,12 +49,8 @@ fn explain(mark: (u8, u8), [expected, found]: [u64; 2], lead: u64, len: usize) -
 
 /// A decoder for a message that lies in one piece.
 #[inline(always)]
-pub(in crate::types::codec) fn open(
-    message: &[Byte],
-    expected: u64,
-    written: Written,
-) -> Step<Decoder<'_>> {
-    let lead = check(message, message.len(), expected, written)?;
+pub(in crate::types::codec) fn open(message: &[u8], expected: u64) -> Step<Decoder<'_>> {
+    let lead = check(message, message.len(), expected)?;
     let (lead, body) = message[..message.len() - LEN].split_at(lead);
-    Ok(Decoder::new(Taken::Borrowed(lead), body, written))
+    Ok(Decoder::new(lead, body))
 }

@@ -7,7 +7,7 @@ use std::{mem, ptr, slice};
 use super::blocks::{Later, Taken};
 use super::copy::copy_bytes;
 use super::step::Step;
-use crate::base::memory::{Byte, Written};
+use crate::base::memory::Byte;
 use crate::types::layout::Layout;
 
 /// The bytes of a `T` may be copied, and make a `T` wherever its layout finds them valid.
@@ -40,9 +40,57 @@ impl<T: ?Sized> Image<T> {
     }
 
     #[inline(always)]
-    pub(in crate::types::codec) fn bytes(self, value: &T) -> &[Byte] {
+    pub(in crate::types::codec) fn values(self, value: &T) -> Values<'_> {
         // SAFETY: the value is borrowed and has no interior mutability, and a `Byte` may be padding.
-        unsafe { slice::from_raw_parts(ptr::from_ref(value).cast(), size_of_val(value)) }
+        let bytes =
+            unsafe { slice::from_raw_parts(ptr::from_ref(value).cast(), size_of_val(value)) };
+        Values { bytes, element: self.layout }
+    }
+}
+
+/// Whole values as they lie in memory. Only their padding may be uninitialised.
+#[derive(Clone, Copy)]
+pub(in crate::types::codec) struct Values<'a> {
+    bytes: &'a [Byte],
+    element: &'static Layout,
+}
+
+impl<'a> Values<'a> {
+    #[inline(always)]
+    pub(in crate::types::codec) fn bytes(self) -> &'a [Byte] {
+        self.bytes
+    }
+
+    /// In bytes.
+    #[inline(always)]
+    pub(in crate::types::codec) fn len(self) -> usize {
+        self.bytes.len()
+    }
+
+    #[inline(always)]
+    pub(in crate::types::codec) fn element(self) -> &'static Layout {
+        self.element
+    }
+
+    #[inline(always)]
+    pub(in crate::types::codec) fn needs_clearing(self) -> bool {
+        self.element.needs_clearing()
+    }
+
+    /// Appends a copy that has zeros for padding.
+    #[inline(always)]
+    pub(in crate::types::codec) fn append_zero_padded(self, to: &mut Vec<Byte>) {
+        // SAFETY: they are whole values with that layout.
+        unsafe { self.element.append_zero_padded(self.bytes, to) }
+    }
+
+    /// The values, `len` bytes at a time.
+    ///
+    /// # Panics
+    /// If that would cut a value.
+    pub(in crate::types::codec) fn parts(self, len: usize) -> impl Iterator<Item = Self> {
+        assert!(len >= self.len() || len.is_multiple_of(self.element.size()));
+        self.bytes.chunks(len).map(move |bytes| Self { bytes, ..self })
     }
 }
 
@@ -60,29 +108,38 @@ impl<T> Image<T> {
     }
 
     /// The valid value that `bytes` start with. It may be unaligned.
+    ///
+    /// # Safety
+    /// The value is initialised but for its padding.
     #[inline(always)]
-    fn checked(self, bytes: &[Byte], written: Written) -> Step<*const T> {
+    unsafe fn checked(self, bytes: &[Byte]) -> Step<*const T> {
         if self.layout.has_invalid_values() {
-            self.layout.check(bytes, written)?;
+            // SAFETY: the caller's promise, and the layout is `T`'s.
+            unsafe { self.layout.check(bytes) }?;
         }
         Ok(bytes[..size_of::<T>()].as_ptr().cast())
     }
 
+    /// # Safety
+    /// As [`checked`](Self::checked).
     #[inline]
-    pub(in crate::types::codec) fn read(self, bytes: &[Byte], written: Written) -> Step<T> {
-        // SAFETY: the value is valid, and may be copied.
-        self.checked(bytes, written).map(|value| unsafe { value.read_unaligned() })
+    pub(in crate::types::codec) unsafe fn read(self, bytes: &[Byte]) -> Step<T> {
+        // SAFETY: the caller's promise. A checked value is valid, and may be copied.
+        unsafe { self.checked(bytes).map(|value| value.read_unaligned()) }
     }
 
     /// For a value that may be too large for the stack.
+    ///
+    /// # Safety
+    /// As [`checked`](Self::checked).
     #[inline]
-    pub(in crate::types::codec) fn read_into(
+    pub(in crate::types::codec) unsafe fn read_into(
         self,
         bytes: &[Byte],
-        written: Written,
         target: &mut T,
     ) -> Step<()> {
-        let value = self.checked(bytes, written)?;
+        // SAFETY: the caller's promise.
+        let value = unsafe { self.checked(bytes) }?;
         // SAFETY: as in `read`. The old value is dropped if it must be.
         unsafe {
             if mem::needs_drop::<T>() {
@@ -98,12 +155,12 @@ impl<T> Image<T> {
     }
 
     /// For a value that may be too large for the stack.
-    pub(in crate::types::codec) fn read_boxed(
-        self,
-        bytes: &[Byte],
-        written: Written,
-    ) -> Step<Box<T>> {
-        let value = self.checked(bytes, written)?;
+    ///
+    /// # Safety
+    /// As [`checked`](Self::checked).
+    pub(in crate::types::codec) unsafe fn read_boxed(self, bytes: &[Byte]) -> Step<Box<T>> {
+        // SAFETY: the caller's promise.
+        let value = unsafe { self.checked(bytes) }?;
         let mut boxed = Box::<T>::new_uninit();
         // SAFETY: as in `read`.
         unsafe {
@@ -113,17 +170,21 @@ impl<T> Image<T> {
     }
 
     /// Replaces the elements of `target` with copies of the first `len` in `block`.
+    ///
+    /// # Safety
+    /// Those are initialised but for their padding.
     #[inline(always)]
-    pub(in crate::types::codec) fn read_all(
+    pub(in crate::types::codec) unsafe fn read_all(
         self,
-        (block, len): (&[Byte], usize),
-        written: Written,
+        block: &[Byte],
+        len: usize,
         target: &mut Vec<T>,
         later: &mut Later<'_>,
     ) -> Step<()> {
         // Tested here, where the layout is a constant, it saves most types a call.
         if self.layout.has_invalid_values() {
-            self.layout.check_all(block, len, written)?;
+            // SAFETY: the caller's promise, and the layout is `T`'s.
+            unsafe { self.layout.check_all(block, len) }?;
         }
         target.clear();
         if target.capacity() < len {
@@ -142,10 +203,13 @@ impl<T> Image<T> {
     }
 
     /// As [`read_all`](Self::read_all), but the block's own memory becomes the vector if it can.
-    pub(in crate::types::codec) fn take_all(
+    ///
+    /// # Safety
+    /// The same.
+    pub(in crate::types::codec) unsafe fn take_all(
         self,
-        (mut block, len): (Taken<'_>, usize),
-        written: Written,
+        mut block: Taken<'_>,
+        len: usize,
         target: &mut Vec<T>,
         later: &mut Later<'_>,
     ) -> Step<()> {
@@ -156,9 +220,11 @@ impl<T> Image<T> {
             Taken::Borrowed(_) => None,
         };
         let Some(allocation) = owned else {
-            return self.read_all((block.bytes(), len), written, target, later);
+            // SAFETY: the caller's promise.
+            return unsafe { self.read_all(block.bytes(), len, target, later) };
         };
-        self.layout.check_all(allocation.bytes(), len, written)?;
+        // SAFETY: the caller's promise, and the layout is `T`'s.
+        unsafe { self.layout.check_all(allocation.bytes(), len) }?;
         let mut values = allocation.into_vec();
         // SAFETY: its capacity starts with the block, which holds so many valid values.
         unsafe { values.set_len(len) };

@@ -2,6 +2,7 @@
 
 pub(crate) mod blocks;
 pub(crate) mod copy;
+#[allow(unsafe_code)]
 pub(crate) mod decoder;
 #[allow(unsafe_code)]
 pub(crate) mod encoder;
@@ -9,6 +10,7 @@ pub(crate) mod envelope;
 #[allow(unsafe_code)]
 pub(crate) mod image;
 pub(crate) mod nesting;
+#[allow(unsafe_code)]
 pub(crate) mod parcel;
 pub(crate) mod sizes;
 pub(crate) mod step;

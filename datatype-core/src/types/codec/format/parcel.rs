@@ -6,9 +6,9 @@
 use std::cell::OnceCell;
 
 use super::blocks::{LargeBlock, LargeBlocks};
+use super::image::Values;
 use super::sizes::{BORROWED_BYTES, LEADING_BYTES};
-use crate::base::memory::{Byte, Scratch, Written};
-use crate::types::layout::Layout;
+use crate::base::memory::{Byte, Scratch, assume_initialised};
 
 pub(in crate::types::codec) const WORD: usize = size_of::<usize>();
 pub(in crate::types::codec) const ENTRY: usize = 5 * WORD;
@@ -37,48 +37,49 @@ pub(in crate::types::codec) fn least_apart(blocks: usize) -> usize {
     if blocks < EARLY_BLOCKS { LEADING_BYTES } else { BORROWED_BYTES }
 }
 
+/// A block that belongs after the first `position` bytes of a message's small parts.
+#[derive(Clone, Copy)]
+pub(in crate::types::codec) struct Insert<'a> {
+    pub(in crate::types::codec) position: usize,
+    pub(in crate::types::codec) values: Values<'a>,
+}
+
 /// An outline and its blocks, ready to be sent.
 pub(crate) struct Parcel<'a> {
     outline: Scratch,
-    /// As they lie in the value, which is how a rank takes its own share.
-    pub(in crate::types::codec) blocks: Vec<&'a [Byte]>,
+    /// As they lie in the value.
+    blocks: Vec<&'a [Byte]>,
     /// In the order of `blocks`.
-    padded: Vec<PaddedBlock>,
-    pub(in crate::types::codec) written: Written,
+    padded: Vec<PaddedBlock<'a>>,
     /// Some block is not the value's alone.
-    pub(in crate::types::codec) has_shared_block: bool,
+    has_shared_block: bool,
 }
 
 /// A block that another rank gets only as a copy, with zeros for its padding.
-struct PaddedBlock {
+struct PaddedBlock<'a> {
     index: usize,
-    element: &'static Layout,
+    values: Values<'a>,
     copy: OnceCell<Scratch>,
 }
 
 impl<'a> Parcel<'a> {
-    /// Each block comes with its position and its element.
     pub(in crate::types::codec) fn new(
         small_parts: Scratch,
-        blocks: impl Iterator<Item = (usize, &'a [Byte], &'static Layout)>,
-        written: Written,
+        blocks: impl Iterator<Item = Insert<'a>>,
+        has_shared_block: bool,
     ) -> Self {
-        let mut this = Self {
-            outline: small_parts,
-            blocks: Vec::new(),
-            padded: Vec::new(),
-            written,
-            has_shared_block: false,
-        };
-        for (position, bytes, element) in blocks {
+        let mut this =
+            Self { outline: small_parts, blocks: Vec::new(), padded: Vec::new(), has_shared_block };
+        for Insert { position, values } in blocks {
+            let element = values.element();
             let mut part_len = usize::MAX;
-            if element.needs_clearing() {
+            if values.needs_clearing() {
                 part_len = CLEARED_PART_BYTES.next_multiple_of(element.size());
                 let index = this.blocks.len();
-                this.padded.push(PaddedBlock { index, element, copy: OnceCell::new() });
+                this.padded.push(PaddedBlock { index, values, copy: OnceCell::new() });
             }
-            this.append(&[position, bytes.len(), element.size(), element.align(), part_len]);
-            this.blocks.push(bytes);
+            this.append(&[position, values.len(), element.size(), element.align(), part_len]);
+            this.blocks.push(values.bytes());
         }
         this.append(&[this.blocks.len()]);
         this
@@ -92,12 +93,15 @@ impl<'a> Parcel<'a> {
         &self.outline
     }
 
+    /// The blocks as they lie in the value, which is how a rank takes its own share.
+    pub(in crate::types::codec) fn own_blocks(&self) -> &[&'a [Byte]] {
+        &self.blocks
+    }
+
     /// The blocks as they are sent. Those with padding are copied the first time.
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &[Byte]> {
         self.blocks_with_padding().map(|(block, padded)| match padded {
-            Some(PaddedBlock { element, copy, .. }) => {
-                &copy.get_or_init(|| self.cleared(element, block))[..]
-            }
+            Some(PaddedBlock { values, copy, .. }) => &copy.get_or_init(|| cleared(*values))[..],
             None => block,
         })
     }
@@ -108,50 +112,53 @@ impl<'a> Parcel<'a> {
         &self,
         mut send: impl FnMut(&[Byte], bool) -> Result<(), E>,
     ) -> Result<(), E> {
-        let entries = entries(&self.outline, self.written);
-        for ((block, padded), entry) in self.blocks_with_padding().zip(entries) {
-            block.chunks(entry.part_len).try_for_each(|part| match padded {
-                Some(padded) => send(&self.cleared(padded.element, part), false),
-                None => send(part, self.has_shared_block),
-            })?;
+        for ((block, padded), entry) in self.blocks_with_padding().zip(self.entries()) {
+            let Some(padded) = padded else {
+                block
+                    .chunks(entry.part_len)
+                    .try_for_each(|part| send(part, self.has_shared_block))?;
+                continue;
+            };
+            padded.values.parts(entry.part_len).try_for_each(|part| send(&cleared(part), false))?;
         }
         Ok(())
     }
 
-    fn blocks_with_padding(&self) -> impl Iterator<Item = (&[Byte], Option<&PaddedBlock>)> {
+    fn blocks_with_padding(&self) -> impl Iterator<Item = (&[Byte], Option<&PaddedBlock<'_>>)> {
         let mut padded = self.padded.iter().peekable();
         let blocks = self.blocks.iter().enumerate();
         blocks.map(move |(index, &block)| (block, padded.next_if(|next| next.index == index)))
-    }
-
-    fn cleared(&self, element: &Layout, values: &[Byte]) -> Scratch {
-        let mut copy = Scratch::new(values.len());
-        copy.clear();
-        element.append_zero_padded(values, self.written, &mut copy);
-        copy
     }
 
     pub(in crate::types::codec) fn small_parts(&self) -> &[Byte] {
         &self.outline[..self.outline.len() - WORD - self.blocks.len() * ENTRY]
     }
 
+    fn entries(&self) -> impl Iterator<Item = Entry> {
+        // SAFETY: `new` has appended words after the small parts.
+        entries(unsafe { assume_initialised(&self.outline[self.small_parts().len()..]) })
+    }
+
     /// Where its blocks belong.
     pub(in crate::types::codec) fn places(&self) -> LargeBlocks {
         let mut blocks = LargeBlocks::default();
-        for Entry { position, len, .. } in entries(&self.outline, self.written) {
+        for Entry { position, len, .. } in self.entries() {
             blocks.add(LargeBlock::lent(position, len));
         }
         blocks
     }
 }
 
-pub(in crate::types::codec) fn entries(
-    outline: &[Byte],
-    written: Written,
-) -> impl ExactSizeIterator<Item = Entry> {
-    let word = move |bytes: &[Byte]| {
-        usize::from_ne_bytes(written.plain(&bytes[..WORD]).try_into().expect("it is a word"))
-    };
+fn cleared(values: Values<'_>) -> Scratch {
+    let mut copy = Scratch::new(values.len());
+    copy.clear();
+    values.append_zero_padded(&mut copy);
+    copy
+}
+
+/// The entries at the end of an outline.
+pub(in crate::types::codec) fn entries(outline: &[u8]) -> impl ExactSizeIterator<Item = Entry> {
+    let word = |bytes: &[u8]| usize::from_ne_bytes(*bytes.first_chunk().expect("it has a word"));
     let (rest, count) = outline.split_at(outline.len() - WORD);
     let entries = rest[rest.len() - word(count) * ENTRY..].chunks_exact(ENTRY);
     entries.map(move |entry| {

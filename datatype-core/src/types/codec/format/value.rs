@@ -194,16 +194,20 @@ with_tuples!(tuple_images);
 /// The `WithoutReferences` of every type whose owned form has no image.
 pub struct NoImage;
 
-/// Implements the traits: `impl[generics] Type { sending } receive[bounds] { receiving }`, the last
-/// part if it is owned. A reference adds `=> WithoutReferences` to its type, and a [`Composite`]
-/// `=> WithoutReferences, composite`.
+/// Implements the traits: `unsafe impl[generics] Type { sending } receive[bounds] { receiving }`, the
+/// last part if it is owned. A reference adds `=> WithoutReferences` to its type, and a
+/// [`Composite`] `=> WithoutReferences, composite`.
+///
+/// # Safety
+/// Encoding writes the parts that `describe` names, and decoding reads just those, in that order. A
+/// rank decodes its own share with the padding of its images uninitialised, and must not take that
+/// for another part.
 macro_rules! impl_message {
     ($(
-        impl[$($generics:tt)*] $type:ty $(=> $plain:ty $(, $composite:ident)?)? { $($sending:tt)* }
+        unsafe impl[$($generics:tt)*] $type:ty $(=> $plain:ty $(, $composite:ident)?)? { $($sending:tt)* }
         $(receive $bounds:tt $receiving:tt)?
     )+) => {$(
-        // SAFETY: it claims no image but that of a `Composite`.
-        #[allow(unsafe_code)]
+        // SAFETY: it claims no image but that of a `Composite`. The rest is argued where it is used.
         #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> $crate::types::codec::Sendable for $type {
             $crate::types::codec::impl_message!(@image $($plain $(, $composite)?)?);
@@ -222,7 +226,6 @@ macro_rules! impl_message {
     (@receive $generics:tt $type:ty,) => {};
     (@receive [$($generics:tt)*] $type:ty, [$($bounds:tt)*] { $($receiving:tt)* }) => {
         // SAFETY: as for `Sendable`.
-        #[allow(unsafe_code)]
         #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> $crate::types::codec::MpiMessage for $type where $($bounds)* {
             $($receiving)*
@@ -231,7 +234,8 @@ macro_rules! impl_message {
 }
 pub(crate) use impl_message;
 
-impl_message!(impl[] NoImage {});
+// SAFETY: no value of it is ever encoded or decoded.
+impl_message!(unsafe impl[] NoImage {});
 
 #[cfg(test)]
 mod tests {
@@ -239,16 +243,16 @@ mod tests {
 
     use super::*;
     use crate::base::memory::Allocation;
-    use crate::base::memory::Written;
+    use crate::base::memory::as_bytes;
     use crate::types::codec::format::blocks::{LargeBlock, Later, Taken};
 
     #[test]
     #[should_panic = "the block holds the values"]
     fn spare_room_behind_a_block_is_not_taken_for_values() {
         let mut block = LargeBlock::new(0, 8, Allocation::new(alloc::Layout::new::<u64>(), 16));
-        let (bytes, written) = Written::initialised(&[0; 8]);
-        block.room()[..8].copy_from_slice(bytes);
+        block.room()[..8].copy_from_slice(as_bytes(&[0; 8]));
         let (image, later) = (image_of::<u64>().unwrap(), &mut Later::default());
-        _ = image.take_all((Taken::Apart(&mut block), 2), written, &mut Vec::new(), later);
+        // SAFETY: all the bytes that the block has are initialised.
+        _ = unsafe { image.take_all(Taken::Apart(&mut block), 2, &mut Vec::new(), later) };
     }
 }

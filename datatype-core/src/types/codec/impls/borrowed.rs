@@ -13,7 +13,8 @@ use crate::types::layout::short_name_of;
 
 macro_rules! references {
     ($($type:ty),+) => {$(impl_message! {
-        impl[T: Sendable + ?Sized] $type => T::WithoutReferences {
+        // SAFETY: a reference is described and written as what it refers to.
+        unsafe impl[T: Sendable + ?Sized] $type => T::WithoutReferences {
             fn describe(schema: &mut Schema) -> Summary {
                 T::describe(schema)
             }

@@ -65,8 +65,9 @@ pub(super) fn encode_sequence<'a, T: Sendable + 'a>(
     encode_each(encoder, elements, T::encode)
 }
 
+// SAFETY: a slice is a length and its elements, and a `str` a length and its bytes.
 impl_message! {
-    impl[T: Sendable] [T] {
+    unsafe impl[T: Sendable] [T] {
         fn describe(schema: &mut Schema) -> Summary {
             T::describe(schema).sequence(block_element::<T::WithoutReferences>().map(Image::layout))
         }
@@ -81,7 +82,7 @@ impl_message! {
         }
     } receive[T: MpiMessage] {}
 
-    impl[] str {
+    unsafe impl[] str {
         fn describe(_: &mut Schema) -> Summary {
             Summary::unbounded(Form::Text, &[]).in_block(u8::IMAGE)
         }
@@ -270,9 +271,10 @@ macro_rules! fill_set {
 /// Implements the traits for collections that are decoded by filling an empty one.
 macro_rules! collections {
     ($(
-        impl $generics:tt $type:ty where $bounds:tt: $describe:expr, $encode:expr, $fill:expr, $survey:expr;
+        unsafe impl $generics:tt $type:ty where $bounds:tt: $describe:expr, $encode:expr, $fill:expr, $survey:expr;
     )+) => {$(impl_message! {
-        impl $generics $type {
+        // SAFETY: argued where this macro is used.
+        unsafe impl $generics $type {
             fn describe(schema: &mut Schema) -> Summary {
                 $describe(schema)
             }
@@ -301,26 +303,27 @@ macro_rules! collections {
     })+};
 }
 
+// SAFETY: each is described, written and read as a length and then its elements or entries.
 collections! {
-    impl[T: Sendable] Vec<T> where [T: MpiMessage]:
+    unsafe impl[T: Sendable] Vec<T> where [T: MpiMessage]:
         <[T]>::describe, <[T]>::encode, fill_vec, survey_vec;
-    impl[T: Sendable] Box<[T]> where [T: MpiMessage]:
+    unsafe impl[T: Sendable] Box<[T]> where [T: MpiMessage]:
         <[T]>::describe, <[T]>::encode, fill_as::<Self, Vec<T>>, survey_boxed;
-    impl[T: Sendable] VecDeque<T> where [T: MpiMessage]:
+    unsafe impl[T: Sendable] VecDeque<T> where [T: MpiMessage]:
         <[T]>::describe, encode_deque, fill_as::<Self, Vec<T>>, survey_deque;
-    impl[T: Sendable] BinaryHeap<T> where [T: MpiMessage + Ord]:
+    unsafe impl[T: Sendable] BinaryHeap<T> where [T: MpiMessage + Ord]:
         <[T]>::describe, encode_heap, fill_as::<Self, Vec<T>>, survey_heap;
-    impl[T: Sendable] LinkedList<T> where [T: MpiMessage]:
+    unsafe impl[T: Sendable] LinkedList<T> where [T: MpiMessage]:
         describe_list::<T>, encode_sequence, fill_list, unknown;
-    impl[] String where []: str::describe, str::encode, fill_string, survey_string;
-    impl[] Box<str> where []: str::describe, str::encode, fill_as::<Self, String>, survey_text;
-    impl[K: Sendable, V: Sendable, S] HashMap<K, V, S>
+    unsafe impl[] String where []: str::describe, str::encode, fill_string, survey_string;
+    unsafe impl[] Box<str> where []: str::describe, str::encode, fill_as::<Self, String>, survey_text;
+    unsafe impl[K: Sendable, V: Sendable, S] HashMap<K, V, S>
         where [K: MpiMessage + Eq + Hash, V: MpiMessage, S: BuildHasher + Default]:
         describe_map::<K, V>, encode_map, fill_map!(), unknown;
-    impl[K: Sendable, V: Sendable] BTreeMap<K, V> where [K: MpiMessage + Ord, V: MpiMessage]:
+    unsafe impl[K: Sendable, V: Sendable] BTreeMap<K, V> where [K: MpiMessage + Ord, V: MpiMessage]:
         describe_map::<K, V>, encode_map, fill_map!(), unknown;
-    impl[T: Sendable, S] HashSet<T, S> where [T: MpiMessage + Eq + Hash, S: BuildHasher + Default]:
+    unsafe impl[T: Sendable, S] HashSet<T, S> where [T: MpiMessage + Eq + Hash, S: BuildHasher + Default]:
         describe_set::<T>, encode_sequence, fill_set!(), unknown;
-    impl[T: Sendable] BTreeSet<T> where [T: MpiMessage + Ord]:
+    unsafe impl[T: Sendable] BTreeSet<T> where [T: MpiMessage + Ord]:
         describe_set::<T>, encode_sequence, fill_set!(), unknown;
 }

@@ -34,14 +34,16 @@ fn assemble<'a, const N: usize>(
 /// travels part by part.
 macro_rules! image_or_parts {
     (
-        impl[$($part:ident),+ $(; const $len:ident)?] $type:ty, without references $plain:ty;
+        unsafe impl[$($part:ident),+ $(; const $len:ident)?] $type:ty, without references $plain:ty;
         describe($schema:ident) $describe:block
         encode($this:ident, $encoder:ident) $encode:block
         decode($decoder:ident) $decode:block
         decode_into $decode_into:block
         survey($survey:ident) $visit:block
     ) => {impl_message! {
-        impl[$($part: Sendable),+ $(, const $len: usize)?] $type => $plain, composite {
+        // SAFETY: a type with an image is written and read as that. The rest is argued where this
+        // macro is used.
+        unsafe impl[$($part: Sendable),+ $(, const $len: usize)?] $type => $plain, composite {
             fn describe($schema: &mut Schema) -> Summary {
                 Self::WithoutReferences::IMAGE.map_or_else(|| $describe, Summary::image)
             }
@@ -77,8 +79,9 @@ macro_rules! image_or_parts {
     }};
 }
 
+// SAFETY: the elements are written and read in order, or assembled into the owned form's image.
 image_or_parts! {
-    impl[T; const N] [T; N], without references [T::WithoutReferences; N];
+    unsafe impl[T; const N] [T; N], without references [T::WithoutReferences; N];
     describe(schema) { T::describe(schema).array(N) }
     encode(this, encoder) {
         for (index, element) in this.iter().enumerate() {
@@ -102,8 +105,10 @@ image_or_parts! {
 
 macro_rules! tuples {
     ($(($($index:tt $part:ident),+))+) => {$(
+        // SAFETY: the parts are written and read in order, or assembled into the owned form's
+        // image.
         image_or_parts! {
-            impl[$($part),+] ($($part,)+), without references ($($part::WithoutReferences,)+);
+            unsafe impl[$($part),+] ($($part,)+), without references ($($part::WithoutReferences,)+);
             describe(schema) { Summary::structure(&[$((stringify!($index), $part::describe(schema))),+]) }
             encode(this, encoder) {
                 if let Some(layout) = Self::WithoutReferences::IMAGE {
@@ -123,8 +128,10 @@ macro_rules! tuples {
 
 with_tuples!(tuples);
 
+// SAFETY: a box is its contents. The others write a variant and its contents, and read the
+// contents of the variant that they find.
 impl_message! {
-    impl[T: Sendable] Box<T> {
+    unsafe impl[T: Sendable] Box<T> {
         fn describe(schema: &mut Schema) -> Summary {
             T::describe(schema)
         }
@@ -150,7 +157,7 @@ impl_message! {
         }
     }
 
-    impl[T: Sendable] Option<T> {
+    unsafe impl[T: Sendable] Option<T> {
         fn describe(schema: &mut Schema) -> Summary {
             T::describe(schema).optional()
         }
@@ -182,7 +189,7 @@ impl_message! {
         }
     }
 
-    impl[T: Sendable, E: Sendable] Result<T, E> {
+    unsafe impl[T: Sendable, E: Sendable] Result<T, E> {
         fn describe(schema: &mut Schema) -> Summary {
             let variant = |payload| Summary::structure(&[("0", payload)]);
             Summary::enumeration(&[

@@ -98,17 +98,19 @@ pub(super) fn unsendable(reason: &str) -> Box<Fault> {
 /// Implements the traits for types that travel as named parts:
 ///
 /// ```text
-/// impl[generics] Type as "name in the fingerprint", |this| {
+/// unsafe impl[generics] Type as "name in the fingerprint", |this| {
 ///     part: ItsType = lent(&this.part),      // or `copied(&temporary)`; it must send as `ItsType`
 /// } => the value, or a `Result` of it, made of the parts
 /// ```
 macro_rules! impl_by_parts {
     ($(
-        impl $generics:tt $type:ty as $name:literal, |$this:ident| {
+        unsafe impl $generics:tt $type:ty as $name:literal, |$this:ident| {
             $($part:ident: $part_type:ty = $write:ident($value:expr)),* $(,)?
         } => $build:expr;
     )+) => {$($crate::types::codec::impl_message! {
-        impl $generics $type {
+        // SAFETY: the parts are described, written and read in one order. That each is written as
+        // its type is argued where this macro is used.
+        unsafe impl $generics $type {
             fn describe(_schema: &mut $crate::types::codec::Schema) -> $crate::types::codec::Summary {
                 let parts = [$((stringify!($part), <$part_type as $crate::types::codec::Sendable>::describe(_schema))),*];
                 $crate::types::codec::Summary::structure(&parts).named($name)

@@ -18,9 +18,10 @@ use crate::types::codec::format::value::{MpiMessage, Sendable, impl_message, rep
 /// `Type: its contents, the type that is decoded => how that becomes the owner`. A `Box` in
 /// between counts a level of nesting, and keeps a large image off the stack.
 macro_rules! owners {
-    ($(impl $generics:tt $type:ty where $bounds:tt: $contents:ty, $owned:ty => $wrap:expr;)+) => {$(
+    ($(unsafe impl $generics:tt $type:ty where $bounds:tt: $contents:ty, $owned:ty => $wrap:expr;)+) => {$(
         impl_message! {
-            impl $generics $type {
+            // SAFETY: argued where this macro is used.
+            unsafe impl $generics $type {
                 fn describe(schema: &mut Schema) -> Summary {
                     <$contents>::describe(schema)
                 }
@@ -39,9 +40,10 @@ macro_rules! owners {
 
 macro_rules! counted {
     ($($pointer:ident),+) => {$(owners! {
-        impl[T: Sendable] $pointer<T> where [T: MpiMessage]: T, T => Self::from;
-        impl[T: Sendable] $pointer<[T]> where [T: MpiMessage]: [T], Vec<T> => |owned| (*owned).into();
-        impl[] $pointer<str> where []: str, String => |owned| (*owned).into();
+        // SAFETY: the contents travel as the owned type beside them.
+        unsafe impl[T: Sendable] $pointer<T> where [T: MpiMessage]: T, T => Self::from;
+        unsafe impl[T: Sendable] $pointer<[T]> where [T: MpiMessage]: [T], Vec<T> => |owned| (*owned).into();
+        unsafe impl[] $pointer<str> where []: str, String => |owned| (*owned).into();
     })+};
 }
 
@@ -49,9 +51,10 @@ counted!(Rc, Arc);
 
 macro_rules! os_strings {
     ($($contents:ty: $owned:ty),+) => {$(owners! {
-        impl[] Box<$contents> where []: $contents, $owned => |owned| (*owned).into();
-        impl[] Rc<$contents> where []: $contents, $owned => |owned| (*owned).into();
-        impl[] Arc<$contents> where []: $contents, $owned => |owned| (*owned).into();
+        // SAFETY: each of the strings below travels as its owned form.
+        unsafe impl[] Box<$contents> where []: $contents, $owned => |owned| (*owned).into();
+        unsafe impl[] Rc<$contents> where []: $contents, $owned => |owned| (*owned).into();
+        unsafe impl[] Arc<$contents> where []: $contents, $owned => |owned| (*owned).into();
     })+};
 }
 
@@ -59,8 +62,9 @@ os_strings!(Path: PathBuf, OsStr: OsString, CStr: CString);
 
 /// Listed one by one, since a user's `ToOwned` could pair types that travel differently.
 macro_rules! cows {
-    ($(impl $generics:tt $contents:ty where $bounds:tt: $owned:ty;)+) => {$(impl_message! {
-        impl $generics Cow<'_, $contents> {
+    ($(unsafe impl $generics:tt $contents:ty where $bounds:tt: $owned:ty;)+) => {$(impl_message! {
+        // SAFETY: argued where this macro is used.
+        unsafe impl $generics Cow<'_, $contents> {
             fn describe(schema: &mut Schema) -> Summary {
                 <$contents>::describe(schema)
             }
@@ -90,19 +94,21 @@ macro_rules! cows {
     })+};
 }
 
+// SAFETY: the contents travel as the owned type beside them.
 cows! {
-    impl[T: Sendable + Clone] T where [T: MpiMessage]: T;
-    impl[T: Sendable + Clone] [T] where [T: MpiMessage]: Vec<T>;
-    impl[] str where []: String;
-    impl[] Path where []: PathBuf;
-    impl[] OsStr where []: OsString;
-    impl[] CStr where []: CString;
+    unsafe impl[T: Sendable + Clone] T where [T: MpiMessage]: T;
+    unsafe impl[T: Sendable + Clone] [T] where [T: MpiMessage]: Vec<T>;
+    unsafe impl[] str where []: String;
+    unsafe impl[] Path where []: PathBuf;
+    unsafe impl[] OsStr where []: OsString;
+    unsafe impl[] CStr where []: CString;
 }
 
 /// A cell's contents may change while the message is in flight, so they are copied.
 macro_rules! cells {
-    ($(impl $generics:tt $type:ty: |$this:ident| $contents:expr;)+) => {$(impl_message! {
-        impl $generics $type {
+    ($(unsafe impl $generics:tt $type:ty: |$this:ident| $contents:expr;)+) => {$(impl_message! {
+        // SAFETY: argued where this macro is used.
+        unsafe impl $generics $type {
             fn describe(schema: &mut Schema) -> Summary {
                 T::describe(schema).copied()
             }
@@ -123,9 +129,10 @@ macro_rules! cells {
     })+};
 }
 
+// SAFETY: each writes its `T`, which is what is described and read.
 cells! {
-    impl[T: Sendable + Copy] Cell<T>: |cell| cell.get();
-    impl[T: Sendable] RefCell<T>: |cell| *cell
+    unsafe impl[T: Sendable + Copy] Cell<T>: |cell| cell.get();
+    unsafe impl[T: Sendable] RefCell<T>: |cell| *cell
         .try_borrow()
         .map_err(|_| unsendable("the `RefCell` is mutably borrowed; end that borrow first"))?;
 }

@@ -19,33 +19,34 @@ use crate::types::codec::format::value::{MpiMessage, impl_message};
 
 const NANOS_PER_SECOND: u32 = 1_000_000_000;
 
+// SAFETY: each part is written as a value that travels as the type given for it.
 impl_by_parts! {
-    impl[] Duration as "Duration", |span| {
+    unsafe impl[] Duration as "Duration", |span| {
         secs: u64 = copied(&span.as_secs()),
         nanos: u32 = copied(&span.subsec_nanos()),
     } => duration(secs, nanos);
 
-    impl[] SystemTime as "SystemTime", |time| {
+    unsafe impl[] SystemTime as "SystemTime", |time| {
         secs: i64 = copied(&since_epoch(*time)?.0),
         nanos: u32 = copied(&since_epoch(*time)?.1),
     } => system_time(secs, nanos);
 
-    impl[T: MpiMessage] Range<T> as "Range", |range| {
+    unsafe impl[T: MpiMessage] Range<T> as "Range", |range| {
         start: T = lent(&range.start),
         end: T = lent(&range.end),
     } => start..end;
 
-    impl[T: MpiMessage] RangeInclusive<T> as "RangeInclusive", |range| {
+    unsafe impl[T: MpiMessage] RangeInclusive<T> as "RangeInclusive", |range| {
         start: T = lent(range.start()),
         end: T = lent(included_end(range)?),
     } => start..=end;
 
-    impl[T: MpiMessage] RangeFrom<T> as "RangeFrom", |range| { start: T = lent(&range.start) } => start..;
-    impl[T: MpiMessage] RangeTo<T> as "RangeTo", |range| { end: T = lent(&range.end) } => ..end;
-    impl[T: MpiMessage] RangeToInclusive<T> as "RangeToInclusive", |range| { end: T = lent(&range.end) } => ..=end;
-    impl[] RangeFull as "RangeFull", |_range| {} => ..;
+    unsafe impl[T: MpiMessage] RangeFrom<T> as "RangeFrom", |range| { start: T = lent(&range.start) } => start..;
+    unsafe impl[T: MpiMessage] RangeTo<T> as "RangeTo", |range| { end: T = lent(&range.end) } => ..end;
+    unsafe impl[T: MpiMessage] RangeToInclusive<T> as "RangeToInclusive", |range| { end: T = lent(&range.end) } => ..=end;
+    unsafe impl[] RangeFull as "RangeFull", |_range| {} => ..;
 
-    impl[T: MpiMessage] Bound<T> as "Bound", |bound| {
+    unsafe impl[T: MpiMessage] Bound<T> as "Bound", |bound| {
         value: Option<Result<T, T>> = copied(&match bound {
             Bound::Included(value) => Some(Ok(value)),
             Bound::Excluded(value) => Some(Err(value)),
@@ -53,59 +54,60 @@ impl_by_parts! {
         }),
     } => value.map_or(Self::Unbounded, |value| value.map_or_else(Self::Excluded, Self::Included));
 
-    impl[B: MpiMessage, C: MpiMessage] ControlFlow<B, C> as "ControlFlow", |flow| {
+    unsafe impl[B: MpiMessage, C: MpiMessage] ControlFlow<B, C> as "ControlFlow", |flow| {
         value: Result<C, B> = copied(&match flow {
             ControlFlow::Continue(value) => Ok(value),
             ControlFlow::Break(value) => Err(value),
         }),
     } => value.map_or_else(Self::Break, Self::Continue);
 
-    impl[T: MpiMessage] Reverse<T> as "Reverse", |reverse| { value: T = lent(&reverse.0) } => Reverse(value);
+    unsafe impl[T: MpiMessage] Reverse<T> as "Reverse", |reverse| { value: T = lent(&reverse.0) } => Reverse(value);
 
-    impl[] Ordering as "Ordering", |order| { sign: i8 = copied(&(*order as i8)) }
+    unsafe impl[] Ordering as "Ordering", |order| { sign: i8 = copied(&(*order as i8)) }
         => (-1..=1).contains(&sign).then(|| sign.cmp(&0)).ok_or("its sign is not -1, 0 or 1");
 
-    impl[] Infallible as "Infallible", |_never| {} => Err::<Self, _>("the type has no values");
+    unsafe impl[] Infallible as "Infallible", |_never| {} => Err::<Self, _>("the type has no values");
 
-    impl[] Ipv4Addr as "Ipv4Addr", |ip| { octets: [u8; 4] = copied(&ip.octets()) } => Self::from(octets);
-    impl[] Ipv6Addr as "Ipv6Addr", |ip| { octets: [u8; 16] = copied(&ip.octets()) } => Self::from(octets);
+    unsafe impl[] Ipv4Addr as "Ipv4Addr", |ip| { octets: [u8; 4] = copied(&ip.octets()) } => Self::from(octets);
+    unsafe impl[] Ipv6Addr as "Ipv6Addr", |ip| { octets: [u8; 16] = copied(&ip.octets()) } => Self::from(octets);
 
-    impl[] IpAddr as "IpAddr", |ip| {
+    unsafe impl[] IpAddr as "IpAddr", |ip| {
         value: Result<Ipv4Addr, Ipv6Addr> = copied(&match ip {
             IpAddr::V4(ip) => Ok(ip),
             IpAddr::V6(ip) => Err(ip),
         }),
     } => value.map_or_else(Self::V6, Self::V4);
 
-    impl[] SocketAddrV4 as "SocketAddrV4", |address| {
+    unsafe impl[] SocketAddrV4 as "SocketAddrV4", |address| {
         ip: Ipv4Addr = lent(address.ip()),
         port: u16 = copied(&address.port()),
     } => Self::new(ip, port);
 
-    impl[] SocketAddrV6 as "SocketAddrV6", |address| {
+    unsafe impl[] SocketAddrV6 as "SocketAddrV6", |address| {
         ip: Ipv6Addr = lent(address.ip()),
         port: u16 = copied(&address.port()),
         flowinfo: u32 = copied(&address.flowinfo()),
         scope_id: u32 = copied(&address.scope_id()),
     } => Self::new(ip, port, flowinfo, scope_id);
 
-    impl[] SocketAddr as "SocketAddr", |address| {
+    unsafe impl[] SocketAddr as "SocketAddr", |address| {
         value: Result<SocketAddrV4, SocketAddrV6> = copied(&match address {
             SocketAddr::V4(address) => Ok(address),
             SocketAddr::V6(address) => Err(address),
         }),
     } => value.map_or_else(Self::V6, Self::V4);
 
-    impl[] OsString as "OsString", |text| { bytes: Vec<u8> = lent(text.as_encoded_bytes()) } => os_string(bytes);
-    impl[] CString as "CString", |text| { bytes: Vec<u8> = lent(text.as_bytes()) } => Self::new(bytes);
+    unsafe impl[] OsString as "OsString", |text| { bytes: Vec<u8> = lent(text.as_encoded_bytes()) } => os_string(bytes);
+    unsafe impl[] CString as "CString", |text| { bytes: Vec<u8> = lent(text.as_bytes()) } => Self::new(bytes);
 
-    impl[] PathBuf as "PathBuf", |path| { bytes: Vec<u8> = lent(path.as_os_str().as_encoded_bytes()) }
+    unsafe impl[] PathBuf as "PathBuf", |path| { bytes: Vec<u8> = lent(path.as_os_str().as_encoded_bytes()) }
         => os_string(bytes).map(Self::from);
 }
 
 macro_rules! unsized_forms {
     ($($type:ty as $owned:ty: |$this:ident| $bytes:expr;)+) => {$(impl_message! {
-        impl[] $type {
+        // SAFETY: each writes the bytes that are the only part of its owned form.
+        unsafe impl[] $type {
             fn describe(schema: &mut Schema) -> Summary {
                 <$owned>::describe(schema)
             }

@@ -2,29 +2,25 @@
 
 use std::alloc;
 
-use super::room::{self as landing, Landing};
-use crate::base::memory::{Allocation, Byte, Scratch, Written};
+use super::room::{self as landing, Received};
+use crate::base::memory::{Allocation, Byte, Filled, as_bytes};
 use crate::types::codec::format::blocks::{LargeBlock, LargeBlocks};
 use crate::types::codec::format::parcel::{ENTRY, Entry, WORD, entries};
 use crate::types::codec::format::value::MpiMessage;
 
 /// An outline that has been received, and memory for each of its blocks.
 pub(crate) struct Outlined {
-    /// Its small parts are the whole outline, so that it can be passed on.
-    landing: Landing,
+    outline: Filled,
+    blocks: LargeBlocks,
 }
 
 impl Outlined {
     /// The memory may be taken from `target`.
-    pub(crate) fn new<T: MpiMessage>(
-        outline: Scratch,
-        written: Written,
-        target: Option<&mut T>,
-    ) -> Self {
-        let block_bytes: usize = entries(&outline, written).map(|entry| entry.len).sum();
+    pub(crate) fn new<T: MpiMessage>(outline: Filled, target: Option<&mut T>) -> Self {
+        let block_bytes: usize = entries(&outline).map(|entry| entry.len).sum();
         let mut reusable = landing::reusable(target.filter(|_| block_bytes > 0), block_bytes);
         let (mut reusable, mut blocks) = (reusable.iter_mut(), LargeBlocks::default());
-        for Entry { position, len, element_size, element_align, .. } in entries(&outline, written) {
+        for Entry { position, len, element_size, element_align, .. } in entries(&outline) {
             let element = alloc::Layout::from_size_align(element_size, element_align)
                 .expect("it is a type's");
             let reused = reusable.next().and_then(|block| block.memory.take());
@@ -36,36 +32,37 @@ impl Outlined {
                 reused.unwrap_or_else(|| Allocation::new(element, len)),
             ));
         }
-        Self { landing: Landing { blocks, small_parts: outline } }
+        Self { outline, blocks }
     }
 
     pub(crate) fn outline(&self) -> &[Byte] {
-        &self.landing.small_parts
+        as_bytes(&self.outline)
     }
 
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &[Byte]> {
-        self.landing.blocks.iter().map(LargeBlock::bytes)
+        self.blocks.iter().map(LargeBlock::bytes)
     }
 
     pub(crate) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut [Byte]> {
-        self.landing.blocks.iter_mut().map(|block| {
+        self.blocks.iter_mut().map(|block| {
             let len = block.len;
             &mut block.room()[..len]
         })
     }
 
-    /// The blocks in the parts that a broadcast sends. `written` goes with the outline.
-    pub(crate) fn parts_mut(&mut self, written: Written) -> impl Iterator<Item = &mut [Byte]> {
-        let Landing { blocks, small_parts, .. } = &mut self.landing;
-        let blocks = blocks.iter_mut().zip(entries(small_parts, written));
+    /// The blocks in the parts that a broadcast sends.
+    pub(crate) fn parts_mut(&mut self) -> impl Iterator<Item = &mut [Byte]> {
+        let blocks = self.blocks.iter_mut().zip(entries(&self.outline));
         blocks.flat_map(|(block, entry)| block.room()[..entry.len].chunks_mut(entry.part_len))
     }
 
-    /// The message, once its blocks are filled.
-    pub(crate) fn into_landing(self) -> Landing {
-        let mut landing = self.landing;
-        let len = landing.small_parts.len() - WORD - landing.blocks.len() * ENTRY;
-        landing.small_parts.truncate(len);
-        landing
+    /// # Safety
+    /// Every byte of its blocks has been written.
+    pub(crate) unsafe fn assume_filled(self) -> Received {
+        let len = self.outline.len() - WORD - self.blocks.len() * ENTRY;
+        let mut small_parts = self.outline.into_scratch();
+        small_parts.truncate(len);
+        // SAFETY: the caller's promise, and the outline was filled.
+        unsafe { Received::new(small_parts, self.blocks) }
     }
 }

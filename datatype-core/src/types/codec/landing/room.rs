@@ -2,7 +2,7 @@
 
 use std::{alloc, iter, mem};
 
-use crate::base::memory::{Allocation, Byte, Scratch, Written};
+use crate::base::memory::{Allocation, Byte, Scratch, assume_initialised};
 use crate::types::codec::format::blocks::{LargeBlock, LargeBlocks, Later};
 use crate::types::codec::format::decoder::Decoder;
 use crate::types::codec::format::envelope;
@@ -19,8 +19,8 @@ const GUESSED_BYTES: usize = 64 << 10;
 /// Room for one message: memory for each block that may become a `Vec`, and a buffer for the rest.
 /// The blocks may be a guess, since the decoder joins what is not where the value has it.
 pub(crate) struct Landing {
-    pub(in crate::types::codec) blocks: LargeBlocks,
-    pub(in crate::types::codec) small_parts: Scratch,
+    blocks: LargeBlocks,
+    small_parts: Scratch,
 }
 
 impl Landing {
@@ -66,33 +66,61 @@ impl Landing {
         .flatten()
     }
 
+    /// # Safety
+    /// Every byte of [`whole`](Self::whole) has been written, or if there is none, of the
+    /// [`pieces`](Self::pieces).
+    #[inline]
+    pub(crate) unsafe fn assume_filled(self) -> Received {
+        Received { blocks: self.blocks, small_parts: self.small_parts }
+    }
+}
+
+/// A message in its landing. Every byte of it is initialised.
+pub(crate) struct Received {
+    blocks: LargeBlocks,
+    small_parts: Scratch,
+}
+
+impl Received {
+    /// # Safety
+    /// Every byte of both has been written.
+    pub(super) unsafe fn new(small_parts: Scratch, blocks: LargeBlocks) -> Self {
+        Self { blocks, small_parts }
+    }
+
     /// `joined` is for the decoder's use.
     #[inline]
     pub(in crate::types::codec) fn open<'b>(
         &'b mut self,
         fingerprint: u64,
-        written: Written,
         joined: &'b mut Option<Scratch>,
     ) -> Step<Decoder<'b>> {
-        if self.blocks.is_empty() {
-            return envelope::open(&self.small_parts, fingerprint, written);
+        // SAFETY: every byte is initialised.
+        unsafe {
+            if self.blocks.is_empty() {
+                return envelope::open(assume_initialised(&self.small_parts), fingerprint);
+            }
+            open(&self.small_parts, &mut self.blocks, &[], joined, fingerprint)
         }
-        open(&self.small_parts, &mut self.blocks, &[], joined, fingerprint, written)
     }
 }
 
 /// A decoder for a message whose `blocks` lie apart from its `small_parts`. They own their bytes,
 /// unless those are `lent`.
-pub(in crate::types::codec) fn open<'b>(
+///
+/// # Safety
+/// As [`Decoder::in_pieces`].
+pub(in crate::types::codec) unsafe fn open<'b>(
     small_parts: &'b [Byte],
     blocks: &'b mut LargeBlocks,
     lent: &'b [&'b [Byte]],
     joined: &'b mut Option<Scratch>,
     fingerprint: u64,
-    written: Written,
 ) -> Step<Decoder<'b>> {
-    let lead =
-        envelope::check(small_parts, small_parts.len() + blocks.total_len(), fingerprint, written)?;
+    let tail = &small_parts[small_parts.len().saturating_sub(envelope::LEN)..];
+    // SAFETY: even an encoding ends in its envelope, which has no padding.
+    let tail = unsafe { assume_initialised(tail) };
+    let lead = envelope::check(tail, small_parts.len() + blocks.total_len(), fingerprint)?;
     let mut body = &small_parts[..small_parts.len() - envelope::LEN];
     // A short variant of an enum leaves room among the small parts for the end of the block.
     if let [only @ LargeBlock { position: 0, .. }] = &mut **blocks {
@@ -105,7 +133,8 @@ pub(in crate::types::codec) fn open<'b>(
         }
     }
     let (first, later) = Later::split(body, blocks, lent, joined);
-    Decoder::in_pieces(lead, first, later, written)
+    // SAFETY: the caller's promise.
+    unsafe { Decoder::in_pieces(lead, first, later) }
 }
 
 /// The large allocations of `target`, in the order of a message's blocks.

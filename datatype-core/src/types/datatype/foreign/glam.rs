@@ -30,7 +30,7 @@ macro_rules! arrays {
         };
         // SAFETY: the type is these numbers and nothing else, as just proved, and glam's safe
         // constructors take any.
-        impl_datatype!(impl[] $type = Layout::same_as::<Self>(<$shape>::LAYOUT)$(.with_matrix_rows($rows))?;);
+        impl_datatype!(unsafe impl[] $type = Layout::same_as::<Self>(<$shape>::LAYOUT)$(.with_matrix_rows($rows))?;);
     )+};
 }
 
@@ -85,14 +85,14 @@ const _: () = {
 // unwritten lane is no valid value, and glam ignores what that lane holds. The others are their
 // public fields.
 impl_datatype! {
-    impl[] Vec3A = Layout::same_as::<Self>(<[f32; 4]>::LAYOUT);
-    impl[] Mat3A = Layout::same_as::<Self>(<[[f32; 4]; 3]>::LAYOUT).with_matrix_rows(3);
-    impl[] Affine2 = public_fields!(matrix2: Mat2, translation: Vec2);
-    impl[] Affine3 = public_fields!(matrix3: Mat3, translation: Vec3);
-    impl[] Affine3A = public_fields!(matrix3: Mat3A, translation: Vec3A);
-    impl[] DAffine2 = public_fields!(matrix2: DMat2, translation: DVec2);
-    impl[] DAffine3 = public_fields!(matrix3: DMat3, translation: DVec3);
-    impl[] BVec2 = public_fields!(x: bool, y: bool);
-    impl[] BVec3 = public_fields!(x: bool, y: bool, z: bool);
-    impl[] BVec4 = public_fields!(x: bool, y: bool, z: bool, w: bool);
+    unsafe impl[] Vec3A = Layout::same_as::<Self>(<[f32; 4]>::LAYOUT);
+    unsafe impl[] Mat3A = Layout::same_as::<Self>(<[[f32; 4]; 3]>::LAYOUT).with_matrix_rows(3);
+    unsafe impl[] Affine2 = public_fields!(matrix2: Mat2, translation: Vec2);
+    unsafe impl[] Affine3 = public_fields!(matrix3: Mat3, translation: Vec3);
+    unsafe impl[] Affine3A = public_fields!(matrix3: Mat3A, translation: Vec3A);
+    unsafe impl[] DAffine2 = public_fields!(matrix2: DMat2, translation: DVec2);
+    unsafe impl[] DAffine3 = public_fields!(matrix3: DMat3, translation: DVec3);
+    unsafe impl[] BVec2 = public_fields!(x: bool, y: bool);
+    unsafe impl[] BVec3 = public_fields!(x: bool, y: bool, z: bool);
+    unsafe impl[] BVec4 = public_fields!(x: bool, y: bool, z: bool, w: bool);
 }

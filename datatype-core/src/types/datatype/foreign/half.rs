@@ -9,6 +9,6 @@ const _: () = assert!(size_of::<f16>() == 2 && size_of::<bf16>() == 2);
 
 // SAFETY: each has 16 bits, and `from_bits` takes any.
 impl_datatype! {
-    impl[] f16 = Layout::structure::<Self>(const { &[Field::new("f16_bits", 0, u16::LAYOUT)] });
-    impl[] bf16 = Layout::structure::<Self>(const { &[Field::new("bf16_bits", 0, u16::LAYOUT)] });
+    unsafe impl[] f16 = Layout::structure::<Self>(const { &[Field::new("f16_bits", 0, u16::LAYOUT)] });
+    unsafe impl[] bf16 = Layout::structure::<Self>(const { &[Field::new("bf16_bits", 0, u16::LAYOUT)] });
 }

@@ -12,7 +12,7 @@ use crate::types::layout::Layout;
 // `[[T; R]; C]`. That a `Unit` or `Rotation` is normalised is no condition of safety: both have
 // safe unchecked constructors.
 impl_datatype! {
-    impl[T: MpiDatatype, const R: usize, const C: usize] SMatrix<T, R, C> = {
+    unsafe impl[T: MpiDatatype, const R: usize, const C: usize] SMatrix<T, R, C> = {
         assert!(offset_of!(Self, data.0) == 0);
         if C == 1 {
             Layout::same_as::<Self>(<[T; R]>::LAYOUT)
@@ -20,17 +20,17 @@ impl_datatype! {
             Layout::same_as::<Self>(<[[T; R]; C]>::LAYOUT).with_matrix_rows(R)
         }
     };
-    impl[T: MpiDatatype + Scalar, const D: usize] Point<T, D> =
+    unsafe impl[T: MpiDatatype + Scalar, const D: usize] Point<T, D> =
         Layout::same_as::<Self>(SVector::<T, D>::LAYOUT);
-    impl[T: MpiDatatype] Quaternion<T> = Layout::same_as::<Self>(SVector::<T, 4>::LAYOUT);
-    impl[T: MpiDatatype] Unit<T> = Layout::same_as::<Self>(T::LAYOUT);
-    impl[T: MpiDatatype, const D: usize] Translation<T, D> =
+    unsafe impl[T: MpiDatatype] Quaternion<T> = Layout::same_as::<Self>(SVector::<T, 4>::LAYOUT);
+    unsafe impl[T: MpiDatatype] Unit<T> = Layout::same_as::<Self>(T::LAYOUT);
+    unsafe impl[T: MpiDatatype, const D: usize] Translation<T, D> =
         Layout::same_as::<Self>(SVector::<T, D>::LAYOUT);
-    impl[T: MpiDatatype, const D: usize] Scale<T, D> =
+    unsafe impl[T: MpiDatatype, const D: usize] Scale<T, D> =
         Layout::same_as::<Self>(SVector::<T, D>::LAYOUT);
-    impl[T: MpiDatatype, const D: usize] Rotation<T, D> =
+    unsafe impl[T: MpiDatatype, const D: usize] Rotation<T, D> =
         Layout::same_as::<Self>(SMatrix::<T, D, D>::LAYOUT);
-    impl[T: MpiDatatype] DualQuaternion<T> = public_fields!(real: Quaternion<T>, dual: Quaternion<T>);
-    impl[T: MpiDatatype, R: MpiDatatype, const D: usize] Isometry<T, R, D> =
+    unsafe impl[T: MpiDatatype] DualQuaternion<T> = public_fields!(real: Quaternion<T>, dual: Quaternion<T>);
+    unsafe impl[T: MpiDatatype, R: MpiDatatype, const D: usize] Isometry<T, R, D> =
         public_fields!(rotation: R, translation: Translation<T, D>);
 }

@@ -13,7 +13,7 @@ macro_rules! complex {
         );
         // SAFETY: the real part is followed by the imaginary one, as asserted, and the layout's
         // constructor asserts that there is nothing else.
-        impl_datatype!(impl[] Complex<$part> = $layout;);
+        impl_datatype!(unsafe impl[] Complex<$part> = $layout;);
     )+};
 }
 

@@ -8,5 +8,5 @@ const _: fn(&Uuid) -> &[u8; size_of::<Uuid>()] = Uuid::as_bytes;
 
 // SAFETY: it lends all its bytes as an array, as just proved, and `from_bytes` takes any.
 impl_datatype! {
-    impl[] Uuid = Layout::structure::<Self>(const { &[Field::new("uuid", 0, <[u8; 16]>::LAYOUT)] });
+    unsafe impl[] Uuid = Layout::structure::<Self>(const { &[Field::new("uuid", 0, <[u8; 16]>::LAYOUT)] });
 }

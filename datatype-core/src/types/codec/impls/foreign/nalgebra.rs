@@ -11,8 +11,10 @@ type Dynamic<T, R, C> = Matrix<T, R, C, VecStorage<T, R, C>>;
 
 macro_rules! matrices {
     ($([$($generics:tt)*] $rows:ty, $columns:ty;)+) => {$(
+        // SAFETY: the rows, the columns and the elements are described, written and read in that
+        // order.
         impl_message! {
-            impl[T: Sendable, $($generics)*] Dynamic<T, $rows, $columns> {
+            unsafe impl[T: Sendable, $($generics)*] Dynamic<T, $rows, $columns> {
                 fn describe(schema: &mut Schema) -> Summary {
                     let (len, elements) = (u64::describe(schema), <[T]>::describe(schema));
                     Summary::structure(&[("rows", len.clone()), ("columns", len), ("elements", elements)])

@@ -14,7 +14,8 @@ const MOST_AXES: usize = 64;
 
 macro_rules! arrays {
     ($($type:ty $(, receive $bounds:tt $receiving:tt)?;)+) => {$(impl_message! {
-        impl[T: Sendable, D: Dimension] $type {
+        // SAFETY: `describe`, `encode` and `decode_reusing` take the same parts in the same order.
+        unsafe impl[T: Sendable, D: Dimension] $type {
             fn describe(schema: &mut Schema) -> Summary {
                 describe::<T>(schema)
             }

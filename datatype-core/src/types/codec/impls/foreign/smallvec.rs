@@ -6,8 +6,9 @@ use super::library::{Array, SmallVec};
 use crate::types::codec::impls::collections::survey_slice;
 use crate::types::codec::{Decoder, Encoder, MpiMessage, Schema, Sendable, Step, Summary, Survey, impl_message};
 
+// SAFETY: it is described, written and read as a `Vec` of its items.
 impl_message! {
-    impl[A: Array<Item: Sendable>] SmallVec<A> {
+    unsafe impl[A: Array<Item: Sendable>] SmallVec<A> {
         fn describe(schema: &mut Schema) -> Summary {
             <[A::Item]>::describe(schema)
         }
