@@ -11,7 +11,7 @@ use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::*;
 use mpi_datatype::{Block, Exchange, Order, Route, Stencil, Transport};
 
-use crate::spy::{LIVE_WINDOWS, SPLITS, WINDOWS_MADE};
+use crate::spy::{HOST, LIVE_WINDOWS, REFUSES_DUPLICATES, SPLITS, WINDOWS_MADE};
 use crate::{Ring, Way, on_one_host};
 
 const MIB: usize = 1 << 20;
@@ -217,5 +217,24 @@ fn windows_stay_few_however_many_communicators_there_are() {
         let (_, plan) = ring_on(world);
         assert!(shares_memory(&plan));
         assert_eq!(LIVE_WINDOWS.get(), 1, "unused windows are freed");
+    });
+}
+
+#[test]
+fn a_host_that_runs_out_of_communicators_leaves_no_other_waiting() {
+    on_one_host(4).timeout_secs(30).run(|world| {
+        HOST.set(Some(world.rank() / 2));
+        let ring = Ring::new(world, 1);
+        ring.check_update(&mut ring.plan(world, BY_MESSAGES), 1);
+
+        REFUSES_DUPLICATES.set(world.rank() >= 2);
+        let error = Exchange::<u64>::halo(world, &ring.block, &[true], Stencil::Box).unwrap_err();
+        assert!(error.to_string().contains("so many communicators"), "{error}");
+
+        // No host has kept what it found, so all try again together.
+        REFUSES_DUPLICATES.set(false);
+        let mut plan = ring.plan(world, Way::Shared);
+        ring.check_update(&mut plan, 2);
+        assert!(shares_memory(&plan));
     });
 }

@@ -1,4 +1,5 @@
-//! Counts allocations, windows, splits and reductions, and can make MPI refuse a window.
+//! Counts allocations, windows, splits and reductions, and can make MPI refuse a window or a
+//! duplicate, or divide the ranks into hosts.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -13,6 +14,9 @@ thread_local! {
     pub static LIVE_WINDOWS: Cell<isize> = const { Cell::new(0) };
     pub static REFUSES_WINDOWS: Cell<bool> = const { Cell::new(false) };
     pub static WINDOWS_MADE: Cell<usize> = const { Cell::new(0) };
+    pub static REFUSES_DUPLICATES: Cell<bool> = const { Cell::new(false) };
+    /// The host that this rank claims to be on.
+    pub static HOST: Cell<Option<c_int>> = const { Cell::new(None) };
     pub static SPLITS: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -86,5 +90,19 @@ unsafe extern "C" fn MPI_Comm_split_type(
 ) -> c_int {
     SPLITS.set(SPLITS.get() + 1);
     // SAFETY: as above.
-    unsafe { ffi::PMPI_Comm_split_type(comm, kind, key, info, new) }
+    unsafe {
+        match HOST.get() {
+            Some(host) => ffi::PMPI_Comm_split(comm, host, key, new),
+            None => ffi::PMPI_Comm_split_type(comm, kind, key, info, new),
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPI_Comm_dup(comm: MPI_Comm, new: *mut MPI_Comm) -> c_int {
+    if REFUSES_DUPLICATES.get() {
+        return ffi::MPI_ERR_INTERN as c_int;
+    }
+    // SAFETY: as above.
+    unsafe { ffi::PMPI_Comm_dup(comm, new) }
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mpi::topology::Communicator;
 
+use super::agreement::Terms;
 use super::shared::{self, Host};
 use super::turn::Collective;
 use crate::base::error::Result;
@@ -42,7 +43,10 @@ impl Collective<'_> {
         if let Some(host) = contexts().get(&self.id()).and_then(|context| context.host.clone()) {
             return Ok(host);
         }
-        let host = Arc::new(Host::find(self, comm)?);
+        // Each host finds its ranks by itself, and may fail alone.
+        let terms =
+            Terms { call: "finding the ranks of each host", fingerprint: 0, root: 0, len: 0 };
+        let host = Arc::new(self.agree::<Host, _>(terms, Host::find(self, comm))?);
         if let Some(context) = contexts().get_mut(&self.id()) {
             context.host = Some(Arc::clone(&host));
         }
