@@ -4,6 +4,7 @@ use launcher::Job;
 use mpi::Threading;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
+use mpi_datatype::prelude::*;
 use mpi_datatype::{Error, Exchange, Neighbour, Result, Route, Shape, Transport};
 
 use crate::{Ring, WAYS, Way, on_one_host};
@@ -119,6 +120,43 @@ fn a_drop_under_serialized_threading_is_reported() {
                 assert!(matches!(error, Error::PeerFailed { rank: 1, .. }), "{error}");
             }
             ring.check_update(&mut other, 2);
+        }
+    });
+}
+
+/// Rank 1 takes no further step of any plan, and waits for rank 0 in another call.
+#[test]
+fn a_drop_under_serialized_threading_is_reported_by_any_call_that_waits() {
+    Job::ranks(2).threading(Threading::Serialized).timeout_secs(30).run(|world| {
+        let ring = Ring::new(world, 1);
+        let other = world.process_at_rank(1 - world.rank());
+        let long = vec![1_u8; 1 << 20];
+        for call in ["reduction", "receive", "send", "request"] {
+            let mut plan = ring.plan::<u64>(world, Way::Messages(Route::Auto));
+            if world.rank() == 0 {
+                let error = plan.update(&mut ring.unfilled(1)).unwrap_err();
+                assert!(matches!(error, Error::PeerFailed { rank: 1, .. }), "{error}");
+                match call {
+                    "reduction" => assert_eq!(world.all_reduce_with(&1, |a, b| a + b), Ok(2)),
+                    "send" => _ = other.receive_view(&mut long.clone()).unwrap(),
+                    _ => other.send_view(&[7]).unwrap(),
+                }
+            } else if call == "request" {
+                let mut received = [0];
+                let waited = mpi_datatype::scope(|scope| {
+                    let request = other.immediate_receive_view(scope, &mut received)?;
+                    drop(plan);
+                    request.wait()
+                });
+                waited.unwrap();
+            } else {
+                drop(plan);
+                match call {
+                    "reduction" => assert_eq!(world.all_reduce_with(&1, |a, b| a + b), Ok(2)),
+                    "send" => other.send_view(&long).unwrap(),
+                    _ => _ = other.receive_view(&mut [0]).unwrap(),
+                }
+            }
         }
     });
 }

@@ -11,6 +11,7 @@ use mpi::raw::AsRaw;
 use mpi::topology::Communicator;
 use mpi::{Rank, Tag};
 
+use super::notices::send_pending_notices;
 use super::point_to_point::{Peer, nobody};
 use super::region::{Readable, Region, Writable};
 use super::request::{Request, blank_status, bytes_in};
@@ -102,6 +103,7 @@ impl<'c> Comm<'c> {
     /// `T` is the type to name if MPI cannot be used.
     pub(crate) fn of<T: ?Sized>(comm: &'c (impl Communicator + ?Sized)) -> Result<Self> {
         let permit = Permit::new::<T>()?;
+        send_pending_notices(permit);
         let _lock = MpiLock::take();
         if comm.test_inter() {
             return Err(ArgumentKind::Communicator.error(

@@ -2,6 +2,7 @@
 
 #[allow(unsafe_code)]
 mod communicator;
+mod notices;
 #[allow(unsafe_code)]
 mod operation;
 #[allow(unsafe_code)]
@@ -18,6 +19,7 @@ mod request;
 mod window;
 
 pub(crate) use communicator::{Comm, Flow, PrivateComm};
+pub(crate) use notices::{postpone_notices, send_pending_notices};
 pub(crate) use operation::{Combine, Operation, Reach, combine_or_abort};
 pub(crate) use point_to_point::{Claim, Peer, is_our_receive, nobody, tag_bound};
 pub(crate) use probe::Matched;

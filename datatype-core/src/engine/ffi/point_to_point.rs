@@ -11,6 +11,7 @@ use mpi::point_to_point::{Destination, Source};
 use mpi::raw::AsRaw;
 use mpi::{Rank, Tag};
 
+use super::notices::send_pending_notices;
 use super::region::{Readable, Writable};
 use super::request::{Request, blank_status};
 use crate::base::error::{ArgumentKind, Result};
@@ -72,6 +73,7 @@ impl<'c> Peer<'c> {
         tag: Tag,
     ) -> Result<Self> {
         let permit = Permit::new::<T>()?;
+        send_pending_notices(permit);
         let (comm, rank) = (destination.as_communicator().as_raw(), destination.destination_rank());
         Ok(Self { permit, comm, rank, tag: checked_tag(permit, tag)?, _comm: PhantomData })
     }
@@ -83,6 +85,7 @@ impl<'c> Peer<'c> {
         tag: Option<Tag>,
     ) -> Result<Self> {
         let permit = Permit::new::<T>()?;
+        send_pending_notices(permit);
         // SAFETY: a constant.
         let any = unsafe { ffi::RSMPI_ANY_TAG };
         let tag = tag.filter(|&tag| tag != any).map_or(Ok(any), |tag| checked_tag(permit, tag))?;

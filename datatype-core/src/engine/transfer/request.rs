@@ -13,7 +13,7 @@ use mpi::point_to_point::Status;
 use super::incoming::Incoming;
 use super::outgoing::Outgoing;
 use crate::base::error::{Error, Result};
-use crate::engine::ffi::{Arrival, Peer, Request};
+use crate::engine::ffi::{Arrival, Peer, Request, send_pending_notices};
 use crate::runtime::ffi::{Permit, abort};
 use crate::runtime::run::{finish_after_body, has_started_mpi};
 
@@ -126,6 +126,7 @@ impl<'a> Transfer<'a> {
     fn complete(&mut self, blocking: Blocking) -> Result<()> {
         let block = blocking == Blocking::Yes;
         let permit = Permit::new::<Request>()?;
+        send_pending_notices(permit);
         let Side::Receiving(incoming) = &mut self.side else {
             self.progress =
                 self.request.complete(permit, block)?.map_or(Progress::UnderWay, Progress::Done);

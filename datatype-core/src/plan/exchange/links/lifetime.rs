@@ -2,7 +2,6 @@
 //! released by a later build, or at finalize, once they have dropped theirs too.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::{mem, thread};
 
@@ -12,19 +11,16 @@ use super::both_ways::Links;
 use super::one_way::UNUSED_TAG;
 use crate::base::error::{ArgumentKind, Result};
 use crate::engine::collective::free_shared_memory;
-use crate::engine::ffi::tag_bound;
+use crate::engine::ffi::{postpone_notices, send_pending_notices, tag_bound};
 use crate::plan::exchange::transport::LINK_TAGS;
 use crate::runtime::ffi::Closing;
-use crate::runtime::ffi::{Permit, abort};
+use crate::runtime::ffi::{MpiLock, Permit, abort};
 
 /// The tags of a plan: those of a link in each direction.
 const PLAN_TAGS: Tag = 2 * LINK_TAGS;
 
 /// Lower tags of the private communicator are left to collectives.
 const FIRST_TAG: Tag = UNUSED_TAG + 1;
-
-/// A plan was dropped where MPI could not be called, so no message has told the neighbours yet.
-static HAS_SILENT_DROPS: AtomicBool = AtomicBool::new(false);
 
 type SharedLinks = Arc<Mutex<Links>>;
 
@@ -107,9 +103,7 @@ impl OpenLinks {
     /// A neighbour may be unable to join this step until it has heard of an earlier drop.
     #[inline]
     pub(crate) fn lock_for_step(&self, permit: Permit) -> MutexGuard<'_, Links> {
-        if HAS_SILENT_DROPS.load(Relaxed) {
-            release_closed(permit);
-        }
+        send_pending_notices(permit);
         self.lock()
     }
 }
@@ -123,7 +117,7 @@ impl Drop for OpenLinks {
             lock(&links).close(permit);
         } else {
             lock(&links).close_rings();
-            HAS_SILENT_DROPS.store(true, Relaxed);
+            postpone_notices(|permit| _ = release_closed(permit));
         }
         plans.closing.insert(self.tag, links);
     }
@@ -131,8 +125,8 @@ impl Drop for OpenLinks {
 
 /// Releases the dropped plans that MPI has done with, and tells whether that was all of them.
 pub(crate) fn release_closed(permit: Permit) -> bool {
+    let _lock = MpiLock::take();
     let mut plans = plans();
-    HAS_SILENT_DROPS.store(false, Relaxed);
     let (closed, closing): (BTreeMap<_, _>, _) =
         mem::take(&mut plans.closing).into_iter().partition(|(_, links)| lock(links).close(permit));
     plans.closing = closing;
