@@ -21,6 +21,10 @@ pub fn write() -> Result<(), Box<dyn Error>> {
     for (kind, comparisons) in KINDS {
         let has_any = |run: &&Run| comparisons.iter().any(|one| !one.ratios(run).is_empty());
         let runs = Vec::from_iter(runs.iter().filter(has_any));
+        if runs.is_empty() {
+            // What was not measured again keeps its table.
+            continue;
+        }
         replace_section(&mut page, kind, &table(comparisons, &runs))?;
         fs::write(docs.join(format!("charts/{kind}.svg")), chart::draw(comparisons, &runs))?;
     }
