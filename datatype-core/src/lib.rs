@@ -29,7 +29,7 @@
 //! | exchange a header and items with C | [`Flexible`] |
 //! | send part of an array, or some fields of each element | [`Selection`], [`select_fields!`], [`split_views`] |
 //! | send views and padded slices by datatype or packed | [`ViewDestination`], [`ViewSource`] |
-//! | exchange halos or ghosts, or redistribute an array, at every step | [`Exchange`], [`Block`] |
+//! | exchange halos or ghosts, or redistribute an array, at every step | [`Pattern`], [`Exchange`], [`Block`] |
 //! | reduce with a closure, or merge values of any length | [`ReduceCommunicator`], [`ReduceRoot`] |
 //! | check that all programs define a type alike | [`VerifyCommunicator`] |
 //! | write a checkpoint that NumPy opens | the module `npy` |
@@ -138,10 +138,13 @@ pub use calls::view::{
     ViewMut, ViewRequest, ViewSource, split_view_lists, split_views,
 };
 #[cfg(feature = "comm")]
-pub use cells::geometry::{Block, Order, Shape, Stencil};
+pub use cells::geometry::{Block, Boundary, Order, Shape, Stencil};
 #[cfg(feature = "comm")]
 pub use engine::transfer::{RequestScope, Route, scope};
 #[cfg(feature = "comm")]
 pub use plan::exchange::{
-    Exchange, ExchangeBuilder, LocalArray, LocalArrayMut, Neighbour, PendingExchange, Transport,
+    Exchange, ExchangeBuilder, LocalArray, LocalArrayMut, Neighbour, PendingAccumulation,
+    PendingExchange, Transport,
 };
+#[cfg(feature = "comm")]
+pub use plan::pattern::{Pattern, PatternBuilder};

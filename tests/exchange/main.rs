@@ -1,10 +1,13 @@
 //! Exchange plans: halos, ghosts and redistribution.
 
+mod blocks;
 mod cases;
 mod drops;
+mod ids;
 mod kinds;
 mod lifetime;
 mod model;
+mod patterns;
 mod refusals;
 mod shared_memory;
 mod spy;

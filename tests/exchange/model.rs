@@ -1,5 +1,7 @@
 //! Random decompositions and lists against plain index arithmetic, on 1 to 8 ranks.
 
+mod patterns;
+
 use fastrand::Rng;
 use launcher::Job;
 use mpi::topology::SimpleCommunicator;
@@ -23,6 +25,11 @@ fn value(rank: usize, index: usize, salt: u64) -> u64 {
 impl Model {
     /// Tries every kind of step.
     fn check(&self, plan: &mut Exchange<u64>, rank: usize, context: &str) {
+        self.check_steps(plan, rank, true, context);
+    }
+
+    /// Tries the steps between two slices, and if `in_place` those on one.
+    fn check_steps(&self, plan: &mut Exchange<u64>, rank: usize, in_place: bool, context: &str) {
         let (sources, source_len) = (&self.sources[rank], self.source_lens[rank]);
         let array = |len, salt| Vec::from_iter((0..len).map(|index| value(rank, index, salt)));
         let expected = |mut target: Vec<u64>, salt| {
@@ -37,13 +44,18 @@ impl Model {
         plan.copy(&array(source_len, 1), &mut to).unwrap();
         assert!(to == expected(array(sources.len(), 0), 1), "copy, {context}");
 
-        let mut data = array(both, 2);
-        plan.update(&mut data).unwrap();
-        assert!(data == expected(array(both, 2), 2), "update, {context}");
+        if in_place {
+            let mut data = array(both, 2);
+            plan.update(&mut data).unwrap();
+            assert!(data == expected(array(both, 2), 2), "update, {context}");
+        }
 
         let mut from = array(source_len, 3);
-        let pending = plan.start(&from).unwrap();
+        let mut pending = plan.start(&from).unwrap();
         from.fill(0);
+        while rank % 3 == 1 && !pending.test().unwrap() {
+            std::thread::yield_now();
+        }
         pending.finish(&mut to).unwrap();
         assert!(to == expected(array(sources.len(), 0), 3), "start and finish, {context}");
 
@@ -56,7 +68,7 @@ impl Model {
         assert!(to == expected(array(sources.len(), 0), 4), "mixed steps, {context}");
 
         let (mut data, mut sums) = (array(both, 5), array(both, 5));
-        plan.accumulate(&mut data, |owner, ghost| *owner += *ghost).unwrap();
+        let add = |owner: &mut u64, ghost: &u64| *owner += *ghost;
         for (holder, sources) in self.sources.iter().enumerate() {
             for (ghost, source) in sources.iter().enumerate() {
                 if let Some((_, index)) = source.filter(|&(owner, _)| owner == rank) {
@@ -64,7 +76,16 @@ impl Model {
                 }
             }
         }
-        assert!(data == sums, "accumulate, {context}");
+        if in_place {
+            plan.accumulate(&mut data, add).unwrap();
+            assert!(data == sums, "accumulate, {context}");
+        }
+        let (ghosts, mut owners) = (array(sources.len(), 5), array(source_len, 5));
+        match rank % 3 {
+            0 => plan.accumulate_into(&ghosts, &mut owners, add).unwrap(),
+            _ => plan.start_accumulate(&ghosts).unwrap().finish(&mut owners, add).unwrap(),
+        }
+        assert!(owners == sums[..source_len], "accumulate between slices, {context}");
     }
 
     /// `wanted` turns a position in a target block into the one that it is copied from.
@@ -89,7 +110,7 @@ impl Model {
     }
 
     /// `build` is told whether to allow gaps. It must refuse them otherwise, and name one.
-    fn build(&self, build: impl Fn(bool) -> Result<Exchange<u64>>) -> Exchange<u64> {
+    fn build<V: std::fmt::Debug>(&self, build: impl Fn(bool) -> Result<V>) -> V {
         if !self.gaps.is_empty() {
             let error = build(false).unwrap_err().to_string();
             assert!(self.gaps.iter().any(|at| error.contains(&format!("at {at:?}"))), "{error}");
@@ -101,12 +122,13 @@ impl Model {
 /// The global position of an element of a block's slice.
 fn position(block: &Block, mut index: usize) -> Vec<isize> {
     let axes = block.global().len();
+    let local_shape = block.local_shape();
     let mut at = vec![0; axes];
     for nth in 0..axes {
         let axis = if block.order() == Order::RowMajor { axes - 1 - nth } else { nth };
-        let (ghosts, start) = (block.ghosts()[axis], block.start()[axis]);
-        let along = block.shape()[axis] + 2 * ghosts;
-        at[axis] = (index % along + start) as isize - ghosts as isize;
+        let along = local_shape[axis];
+        at[axis] =
+            (index % along + block.start()[axis]) as isize - block.local_start()[axis] as isize;
         index /= along;
     }
     at

@@ -8,7 +8,7 @@ use crate::{Ring, WAYS, WIDTHS};
 
 /// Every rank names the cause, whether it is at fault or has heard of it.
 #[track_caller]
-fn refused<V>(result: Result<V>, kind: ArgumentKind, text: &str) {
+pub fn refused<V>(result: Result<V>, kind: ArgumentKind, text: &str) {
     let Err(error) = result else { panic!("it was accepted") };
     assert!(error.to_string().contains(text), "{error}");
     assert!(error.argument_kind() == Some(kind) || matches!(error, Error::PeerFailed { .. }));

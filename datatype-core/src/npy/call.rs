@@ -10,7 +10,7 @@ use super::dtype::Dtype;
 use super::form::dtype_of;
 use super::trailer;
 use crate::base::error::{ArgumentKind, Error, Result};
-use crate::cells::geometry::{Block, Decomposition, Order};
+use crate::cells::geometry::{Block, Decomposition, Order, total_len};
 use crate::engine::collective::{Collective, Extremes, Terms};
 use crate::engine::ffi::Flow;
 use crate::types::codec::MpiMessage;
@@ -43,23 +43,18 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// Checks the arguments on all ranks. `slice` is the block, if the call has one, and the length
+    /// Checks the arguments on all ranks. `slice` is the blocks, if the call has them, and the length
     /// of the data.
     pub(super) fn begin<T: MpiDatatype>(
         comm: &'a (impl Communicator + ?Sized),
         name: &'static str,
         path: &'a Path,
-        slice: Option<(&Block, usize)>,
+        slice: Option<(&[Block], usize)>,
     ) -> Result<(Self, Dtype)> {
         let collective = Collective::begin::<T>(comm)?;
         let local = dtype_of(T::LAYOUT).and_then(|dtype| match slice {
-            Some((block, len)) if len != block.len() => Err(ArgumentKind::Length.error(format!(
-                "the slice has {len} elements, but a block of shape {:?} with ghosts {:?} needs {}",
-                block.shape(),
-                block.ghosts(),
-                block.len()
-            ))),
-            _ => Ok(dtype),
+            Some((blocks, len)) => check_slice(blocks, len).map(|()| dtype),
+            None => Ok(dtype),
         });
         // The ranks may lay the type out differently, if they store it alike.
         let describe =
@@ -71,10 +66,27 @@ impl<'a> Call<'a> {
 
         let call = Self { collective, name, path };
         call.require_same("path", format!("{:?}", PathBuf::from_iter(path.components())))?;
-        if let Some((block, _)) = slice {
-            call.require_same("global shape", format!("{:?}", block.global()))?;
-        }
         Ok((call, dtype))
+    }
+
+    /// The global shape of all ranks' blocks, of which this rank may have none.
+    pub(super) fn global_shape(&self, blocks: &[Block]) -> Result<Vec<usize>> {
+        let own = blocks.first().map(|block| block.global().to_vec());
+        let Some((first_rank, global)) = self.collective.first_complaint(own.clone())? else {
+            return Err(ArgumentKind::Length.error(format!(
+                "`{}` was called off: no rank has a block, so the array has no shape; pass at \
+                 least one, which may be empty",
+                self.name
+            )));
+        };
+        match self.collective.first_complaint(own.filter(|own| *own != global))? {
+            None => Ok(global),
+            Some((rank, other)) => Err(ArgumentKind::RanksDiffer.error(format!(
+                "`{}` was called off: rank {first_rank} has the global shape {global:?}, and rank \
+                 {rank} has {other:?}; all ranks share one file, so pass the same on all",
+                self.name
+            ))),
+        }
     }
 
     /// Fails on every rank, unless all have the same text for `what`.
@@ -127,19 +139,29 @@ impl<'a> Call<'a> {
         Ok(all)
     }
 
-    /// Where the block of each rank lies in a file of `order`, which can hold their array.
-    pub(super) fn holders(&self, block: &Block, order: Order) -> Result<Vec<Cells>> {
-        let boxes = self.all_gather(&(block.start().to_vec(), block.shape().to_vec()))?;
+    /// Where the blocks of each rank lie in a file of `order`, which can hold their array.
+    pub(super) fn holders(
+        &self,
+        global: &[usize],
+        blocks: &[Block],
+        order: Order,
+    ) -> Result<Vec<Vec<Cells>>> {
+        let own = blocks.iter().map(|block| (block.start().to_vec(), block.shape().to_vec()));
         let cells =
-            boxes.iter().map(|(start, shape)| Cells::new(block.global(), start, shape, order));
-        Ok(cells.collect())
+            |(start, shape): (Vec<usize>, Vec<usize>)| Cells::new(global, &start, &shape, order);
+        let boxes = self.all_gather(&Vec::from_iter(own))?.into_iter();
+        Ok(boxes.map(|of_rank| of_rank.into_iter().map(cells).collect()).collect())
     }
 
-    /// Describes a cell that lies in two ranks' blocks, if there is one.
-    pub(super) fn find_overlap(&self, block: &Block) -> Result<Option<String>> {
-        let blocks =
-            Decomposition::new(block.global().len(), self.all_gather(&block.words())?.concat());
-        let own = blocks.refuse_second_owner(self.collective.rank() as usize).err();
+    /// Describes a cell that lies in two blocks, if there is one.
+    pub(super) fn find_overlap(
+        &self,
+        global: &[usize],
+        blocks: &[Block],
+    ) -> Result<Option<String>> {
+        let words = self.all_gather(&Block::words(blocks))?;
+        let all = Decomposition::new(global, &words, self.collective.rank(), blocks);
+        let own = all.refuse_second_owner().err();
         Ok(self
             .collective
             .first_complaint(own.map(|error| error.to_string()))?
@@ -150,4 +172,18 @@ impl<'a> Call<'a> {
         let action = if self.name.contains("write") { "write" } else { "read" };
         Error::File { action, path: self.path.to_owned(), kind, reason }
     }
+}
+
+/// Fails unless the blocks are of one array, and lie end to end in a slice of `len` elements.
+fn check_slice(blocks: &[Block], len: usize) -> Result<()> {
+    Block::common_global(blocks)?;
+    let needed = total_len(blocks)?;
+    let subject = match blocks {
+        _ if len == needed => return Ok(()),
+        [block] => {
+            format!("a block of shape {:?} with ghosts {:?} needs", block.shape(), block.ghosts())
+        }
+        _ => format!("{} blocks, end to end and with their ghosts, need", blocks.len()),
+    };
+    Err(ArgumentKind::Length.error(format!("the slice has {len} elements, but {subject} {needed}")))
 }

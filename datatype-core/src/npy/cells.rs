@@ -121,6 +121,11 @@ impl Cells {
     }
 }
 
+/// How many cells of all these `boxes` have their indices in `indices`.
+pub(super) fn count_within(boxes: &[Cells], indices: &Range<u64>) -> usize {
+    boxes.iter().map(|cells| cells.within(indices).len()).sum()
+}
+
 impl Run {
     /// Its bytes in a buffer of values of `size` bytes, which begins with the index `first`.
     pub(super) fn bytes_from(&self, first: u64, size: usize) -> Range<usize> {

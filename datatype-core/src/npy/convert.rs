@@ -82,7 +82,8 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
         let is_verbatim = matches!(conversions[..], [Conversion::Copy { len, .. }] if len == size)
             && size == stored_size
             && (block.order() == order || global.len() < 2);
-        let in_slice = || Cells::new(&block.local_shape(), block.ghosts(), block.shape(), order);
+        let in_slice =
+            || Cells::new(&block.local_shape(), block.local_start(), block.shape(), order);
         Ok(Self {
             block,
             order,

@@ -6,7 +6,7 @@ use std::mem;
 use std::ops::Range;
 
 use super::call::Call;
-use super::cells::Cells;
+use super::cells::{Cells, count_within};
 use super::convert::{Destination, first_bytes};
 use super::shuffle::{Shares, Shuffle};
 use super::source::Source;
@@ -17,26 +17,29 @@ use crate::types::datatype::MpiDatatype;
 /// A file system reads whole pages, so a run may cost one more at each end.
 const RUN_OVERHEAD: u128 = 8 << 10;
 
-/// Fills `destination` with this rank's cells. Collective.
+/// Fills the `destinations` of this rank's blocks. Collective.
 ///
-/// `holders` has the cells of every rank. They may overlap, and leave cells out.
+/// `holders` has the cells of every rank's blocks. They may overlap, and leave cells out.
 pub(super) fn load<T: MpiDatatype>(
     call: &Call<'_>,
     source: &mut Source<'_>,
-    holders: &[Cells],
-    destination: &mut Destination<'_, T>,
+    holders: &[Vec<Cells>],
+    destinations: &mut [Destination<'_, T>],
 ) -> Result<()> {
     let stripes = Stripes::agree(call, source.file, source.extent)?;
     let own = call.collective.rank() as usize;
     if are_cheap_to_read_alone(source, holders) {
-        return call.settle(read_alone(source, &holders[own], stripes.values_each(), destination));
+        let mut blocks = holders[own].iter().zip(destinations);
+        return call.settle(blocks.try_for_each(|(cells, destination)| {
+            read_alone(source, cells, stripes.values_each(), destination)
+        }));
     }
     let mut scattering = Scattering {
         own,
         source,
         stripes: &stripes,
         holders,
-        destination,
+        destinations,
         round: 0,
         taken: 0..0,
         stripe: Vec::new(),
@@ -52,12 +55,12 @@ pub(super) fn load<T: MpiDatatype>(
 }
 
 /// Whether the file system would be asked for at most 1.1 times the array's bytes.
-fn are_cheap_to_read_alone(source: &Source<'_>, holders: &[Cells]) -> bool {
+fn are_cheap_to_read_alone(source: &Source<'_>, holders: &[Vec<Cells>]) -> bool {
     let cost = |cells: &Cells| {
         let reads = cells.run_count() as u128 * source.reads_for_a_run() as u128;
         cells.len() as u128 * source.extent.value_size as u128 + reads * RUN_OVERHEAD
     };
-    holders.iter().map(cost).sum::<u128>() <= u128::from(source.extent.len()) * 11 / 10
+    holders.iter().flatten().map(cost).sum::<u128>() <= u128::from(source.extent.len()) * 11 / 10
 }
 
 /// Reads at most `most` values at a time.
@@ -96,8 +99,8 @@ struct Scattering<'a, 'f, 'd, T> {
     own: usize,
     source: &'a mut Source<'f>,
     stripes: &'a Stripes,
-    holders: &'a [Cells],
-    destination: &'a mut Destination<'d, T>,
+    holders: &'a [Vec<Cells>],
+    destinations: &'a mut [Destination<'d, T>],
     round: u64,
     /// The indices of the values that this rank has read in this round, and their bytes.
     taken: Range<u64>,
@@ -112,7 +115,7 @@ impl<T: MpiDatatype> Scattering<'_, '_, '_, T> {
         mem::replace(&mut self.outcome, Ok(()))?;
         self.round = round;
         let stripe = self.stripe_of(self.own);
-        let wanted = self.holders.iter().filter_map(|cells| {
+        let wanted = self.holders.iter().flatten().filter_map(|cells| {
             let numbers = Some(cells.within(&stripe)).filter(|numbers| !numbers.is_empty())?;
             Some(cells.index_of(numbers.start)..cells.index_of(numbers.end - 1) + 1)
         });
@@ -129,26 +132,31 @@ impl<T: MpiDatatype> Scattering<'_, '_, '_, T> {
 
 impl<T: MpiDatatype> Shares for Scattering<'_, '_, '_, T> {
     fn len_to(&self, rank: usize) -> usize {
-        self.holders[rank].within(&self.taken).len() * self.source.extent.value_size
+        count_within(&self.holders[rank], &self.taken) * self.source.extent.value_size
     }
 
     fn len_from(&self, rank: usize) -> usize {
-        self.holders[self.own].within(&self.stripe_of(rank)).len() * self.source.extent.value_size
+        count_within(&self.holders[self.own], &self.stripe_of(rank)) * self.source.extent.value_size
     }
 
     fn pack(&mut self, rank: usize, mut bytes: &mut [u8]) {
         let size = self.source.extent.value_size;
-        let cells = &self.holders[rank];
-        for run in cells.runs(cells.within(&self.taken)) {
+        let boxes = self.holders[rank].iter();
+        for run in boxes.flat_map(|cells| cells.runs(cells.within(&self.taken))) {
             let room = bytes.split_off_mut(..run.len * size).expect("the message has every run");
             room.copy_from_slice(&self.stripe[run.bytes_from(self.taken.start, size)]);
         }
     }
 
-    fn unpack(&mut self, rank: usize, bytes: &[u8]) {
-        if self.outcome.is_ok() {
-            let numbers = self.holders[self.own].within(&self.stripe_of(rank));
-            self.outcome = self.destination.load(numbers, bytes);
+    fn unpack(&mut self, rank: usize, mut bytes: &[u8]) {
+        let theirs = self.stripe_of(rank);
+        for (cells, destination) in self.holders[self.own].iter().zip(&mut *self.destinations) {
+            let numbers = cells.within(&theirs);
+            let len = numbers.len() * self.source.extent.value_size;
+            let values = bytes.split_off(..len).expect("the message has every block");
+            if self.outcome.is_ok() && !numbers.is_empty() {
+                self.outcome = destination.load(numbers, values);
+            }
         }
     }
 }

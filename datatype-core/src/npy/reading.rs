@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{self, Path};
+use std::slice;
 
 use mpi::topology::Communicator;
 
@@ -21,9 +22,10 @@ use crate::base::error::Result;
 use crate::cells::geometry::Block;
 use crate::types::datatype::MpiDatatype;
 
-/// Reads this rank's block of the array in a file. Collective.
+/// Reads this rank's blocks of the array in a file. Collective.
 ///
-/// `data` has [`block.len()`](Block::len) elements, and its ghosts are left as they are. The blocks
+/// `blocks` is one [`Block`], or a slice of any number, which lie end to end in `data`. Their ghosts
+/// are left as they are. The blocks
 /// need not be those that wrote the file; they may overlap, or leave cells out. Fields are matched
 /// by name, and those that `T` lacks are skipped. Variants are matched by name too, where the file
 /// has their names. For square matrices that NumPy saved, see [`ReadOptions`].
@@ -36,10 +38,10 @@ use crate::types::datatype::MpiDatatype;
 pub fn read<T: MpiDatatype>(
     comm: &(impl Communicator + ?Sized),
     path: impl AsRef<Path>,
-    block: &Block,
+    blocks: &(impl AsRef<[Block]> + ?Sized),
     data: &mut [T],
 ) -> Result<()> {
-    ReadOptions::new().read(comm, path, block, data)
+    ReadOptions::new().read(comm, path, blocks, data)
 }
 
 /// Reads this rank's share of the list in a file. Collective.
@@ -94,14 +96,20 @@ impl ReadOptions {
         &self,
         comm: &(impl Communicator + ?Sized),
         path: impl AsRef<Path>,
-        block: &Block,
-        data: &mut [T],
+        blocks: &(impl AsRef<[Block]> + ?Sized),
+        mut data: &mut [T],
     ) -> Result<()> {
+        let blocks = blocks.as_ref();
         let (call, dtype) =
-            Call::begin::<T>(comm, "npy::read", path.as_ref(), Some((block, data.len())))?;
+            Call::begin::<T>(comm, "npy::read", path.as_ref(), Some((blocks, data.len())))?;
+        let global = call.global_shape(blocks)?;
         let checkpoint = Checkpoint::find(&call)?;
-        let converter = checkpoint.converter(&dtype, block, self)?;
-        checkpoint.load(block, &mut Destination::new(&converter, data))
+        let converters = checkpoint.converters(&dtype, blocks, self)?;
+        let destinations = converters.iter().zip(blocks).map(|(converter, block)| {
+            let part = data.split_off_mut(..block.len()).expect("the slice holds every block");
+            Destination::new(converter, part)
+        });
+        checkpoint.load(&global, blocks, &mut Vec::from_iter(destinations))
     }
 
     /// As [`read_list`], with these options.
@@ -114,12 +122,14 @@ impl ReadOptions {
         let checkpoint = Checkpoint::find(&call)?;
         let len = checkpoint.header.shape().first().copied().unwrap_or(1);
         let block = Block::split(&[len], &[call.collective.size()], call.collective.rank())?;
-        let converter = checkpoint.converter(&dtype, &block, self)?;
-        let list = call.settle(Filling::new(&converter).ok_or_else(|| {
+        let converters = checkpoint.converters(&dtype, block.as_ref(), self)?;
+        let list = call.settle(Filling::new(&converters[0]).ok_or_else(|| {
             let reason = format!("there is no memory for {} values; use more ranks", block.len());
             io::Error::new(ErrorKind::OutOfMemory, reason)
         }))?;
-        list.fill(|destination| checkpoint.load(&block, destination))
+        list.fill(|destination| {
+            checkpoint.load(&[len], block.as_ref(), slice::from_mut(destination))
+        })
     }
 }
 
@@ -180,27 +190,29 @@ impl<'a> Checkpoint<'a> {
         Ok(Self { call, file, identity, header, data_start })
     }
 
-    fn converter<'b, T: MpiDatatype>(
+    fn converters<'b, T: MpiDatatype>(
         &self,
         own: &Dtype,
-        block: &'b Block,
+        blocks: &'b [Block],
         options: &ReadOptions,
-    ) -> Result<Converter<'b, T>> {
+    ) -> Result<Vec<Converter<'b, T>>> {
         let unmarked = options.unmarked_matrices;
         self.call.require_same("`unmarked_matrices`", format!("{unmarked:?}"))?;
-        self.call.settle(Converter::new(own, &self.header, block, unmarked).map_err(invalid_data))
+        let converter =
+            |block| Converter::new(own, &self.header, block, unmarked).map_err(invalid_data);
+        self.call.settle(blocks.iter().map(converter).collect())
     }
 
-    /// `destination` is that of a converter for `block`.
+    /// The `destinations` are those of converters for `blocks`.
     fn load<T: MpiDatatype>(
         &self,
-        block: &Block,
-        destination: &mut Destination<'_, T>,
+        global: &[usize],
+        blocks: &[Block],
+        destinations: &mut [Destination<'_, T>],
     ) -> Result<()> {
-        let holders = self.call.holders(block, self.header.order())?;
-        let axes = block.global().len();
-        let mut source = Source::new(&self.file, &self.header, axes, self.data_start);
-        load(self.call, &mut source, &holders, destination)?;
+        let holders = self.call.holders(global, blocks, self.header.order())?;
+        let mut source = Source::new(&self.file, &self.header, global.len(), self.data_start);
+        load(self.call, &mut source, &holders, destinations)?;
         // A rename over the file does no harm, but `numpy.save` and `cp` write into it.
         let is_unchanged = || Ok::<_, io::Error>(Identity::of(&self.file)? == self.identity);
         self.call.on_first_rank(|| if is_unchanged()? { Ok(()) } else { Err(changed()) })?;

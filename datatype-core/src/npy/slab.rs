@@ -58,7 +58,7 @@ impl Slab {
                 Some(inner) if inner.memory * inner.count == memory => inner.count *= count,
                 _ => slab.axes.insert(0, SlabAxis { count, memory, numbers }),
             }
-            slab.memory += block.ghosts()[axis] * memory;
+            slab.memory += block.local_start()[axis] * memory;
             numbers *= count;
         }
         if slab.axes.is_empty() {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use super::call::Call;
-use super::cells::Cells;
+use super::cells::{Cells, count_within};
 use super::convert::{Converter, first_bytes};
 use super::shuffle::{Shares, Shuffle};
 use super::stripes::{Extent, Stripes};
@@ -17,16 +17,21 @@ use crate::types::datatype::MpiDatatype;
 /// Asking whether any rank has failed holds all up for the slowest, so it is done this seldom.
 const ROUNDS_BETWEEN_CHECKS: u64 = 64;
 
+/// One of this rank's blocks.
+pub(super) struct Part<'a, T> {
+    pub(super) converter: Converter<'a, T>,
+    pub(super) data: &'a [T],
+}
+
 /// Writes and syncs the array whose cells the ranks hold, each once. Collective.
 ///
-/// `holders` has the cells of every rank, and `data` is this rank's slice.
+/// `holders` has the cells of every rank's blocks, and `parts` the values of this rank's.
 pub(super) fn store<T: MpiDatatype>(
     call: &Call<'_>,
     file: &File,
     extent: Extent,
-    holders: &[Cells],
-    converter: &Converter<'_, T>,
-    data: &[T],
+    holders: &[Vec<Cells>],
+    parts: &[Part<'_, T>],
 ) -> Result<()> {
     let stripes = Stripes::agree(call, file, extent)?;
     let mut gathering = Gathering {
@@ -34,8 +39,7 @@ pub(super) fn store<T: MpiDatatype>(
         extent,
         stripes: &stripes,
         holders,
-        converter,
-        data,
+        parts,
         round: 0,
         taken: 0..0,
         stripe: Vec::new(),
@@ -60,9 +64,8 @@ struct Gathering<'a, T> {
     own: usize,
     extent: Extent,
     stripes: &'a Stripes,
-    holders: &'a [Cells],
-    converter: &'a Converter<'a, T>,
-    data: &'a [T],
+    holders: &'a [Vec<Cells>],
+    parts: &'a [Part<'a, T>],
     round: u64,
     /// The indices of the values in this rank's stripe, and room for their bytes.
     taken: Range<u64>,
@@ -83,16 +86,18 @@ impl<T: MpiDatatype> Gathering<'_, T> {
         (self.taken.end - self.taken.start) as usize
     }
 
-    /// Whether this rank's stripe has only its own values, which then need no gathering.
-    fn is_all_own(&self) -> bool {
-        self.holders[self.own].within(&self.taken).len() == self.taken_len()
+    /// The block of this rank's that has all of its stripe, which then needs no gathering.
+    fn sole_holder(&self) -> Option<usize> {
+        let has_all = |cells: &Cells| cells.within(&self.taken).len() == self.taken_len();
+        self.holders[self.own].iter().position(has_all)
     }
 
     fn write(&mut self, file: &File) -> io::Result<()> {
         let Some(place) = self.stripes.of(self.own, self.round) else { return Ok(()) };
-        let values = if self.is_all_own() {
-            let numbers = self.holders[self.own].within(&self.taken);
-            self.converter.stored_bytes(numbers, self.data, &mut self.stripe)
+        let values = if let Some(nth) = self.sole_holder() {
+            let Part { converter, data } = &self.parts[nth];
+            let numbers = self.holders[self.own][nth].within(&self.taken);
+            converter.stored_bytes(numbers, data, &mut self.stripe)
         } else {
             &self.stripe
         };
@@ -105,26 +110,34 @@ impl<T: MpiDatatype> Gathering<'_, T> {
 
 impl<T: MpiDatatype> Shares for Gathering<'_, T> {
     fn len_to(&self, rank: usize) -> usize {
-        if rank == self.own && self.is_all_own() {
+        if rank == self.own && self.sole_holder().is_some() {
             return 0;
         }
-        self.holders[self.own].within(&self.taken_by(rank)).len() * self.extent.value_size
+        count_within(&self.holders[self.own], &self.taken_by(rank)) * self.extent.value_size
     }
 
     fn len_from(&self, rank: usize) -> usize {
-        self.holders[rank].within(&self.taken).len() * self.extent.value_size
+        count_within(&self.holders[rank], &self.taken) * self.extent.value_size
     }
 
-    fn pack(&mut self, rank: usize, bytes: &mut [u8]) {
-        self.converter.store(self.holders[self.own].within(&self.taken_by(rank)), self.data, bytes);
+    fn pack(&mut self, rank: usize, mut bytes: &mut [u8]) {
+        let theirs = self.taken_by(rank);
+        for (cells, Part { converter, data }) in self.holders[self.own].iter().zip(self.parts) {
+            let numbers = cells.within(&theirs);
+            let len = numbers.len() * self.extent.value_size;
+            let room = bytes.split_off_mut(..len).expect("the message has every block");
+            if !numbers.is_empty() {
+                converter.store(numbers, data, room);
+            }
+        }
     }
 
     fn unpack(&mut self, rank: usize, mut bytes: &[u8]) {
         let size = self.extent.value_size;
         let len = self.taken_len() * size;
         let stripe = first_bytes(&mut self.stripe, len);
-        let cells = &self.holders[rank];
-        for run in cells.runs(cells.within(&self.taken)) {
+        let boxes = self.holders[rank].iter();
+        for run in boxes.flat_map(|cells| cells.runs(cells.within(&self.taken))) {
             let values = bytes.split_off(..run.len * size).expect("the message has every run");
             stripe[run.bytes_from(self.taken.start, size)].copy_from_slice(values);
         }

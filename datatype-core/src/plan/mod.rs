@@ -1,3 +1,5 @@
 //! Movements that are worked out once, and repeated at every step.
 
 pub(crate) mod exchange;
+mod lifetime;
+pub(crate) mod pattern;

@@ -153,7 +153,7 @@ pub trait MessageCommunicator: Communicator {
     /// no other receive.
     fn exchange_messages<M: MpiMessage>(&self, messages: &[(Rank, M)]) -> Result<Vec<(Rank, M)>> {
         Collective::run::<M, _>(self, |collective| {
-            collective.exchange_sparsely("exchange_messages", messages)
+            collective.exchange_sparsely("exchange_messages", Ok(messages))
         })
     }
 
@@ -165,7 +165,7 @@ pub trait MessageCommunicator: Communicator {
         target: &mut Vec<(Rank, M)>,
     ) -> Result<()> {
         Collective::run::<M, _>(self, |collective| {
-            collective.exchange_sparsely_into("exchange_messages", messages, target)
+            collective.exchange_sparsely_into("exchange_messages", Ok(messages), target)
         })
     }
 }

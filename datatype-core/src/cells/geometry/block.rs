@@ -1,7 +1,10 @@
 //! One rank's box of a global array, and where its cells lie in that rank's slice.
 
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 
+use mpi::Rank;
+
+use super::boundary::Boundary;
 use super::grid;
 use super::shape::{Order, Shape};
 use crate::base::error::{ArgumentKind, Result};
@@ -9,7 +12,8 @@ use crate::base::error::{ArgumentKind, Result};
 /// Leaves room to add ghosts and a period to any coordinate without overflow.
 const LONGEST_AXIS: usize = isize::MAX as usize / 8;
 
-/// One rank's box of a global array, with any number of axes. Pure geometry: no MPI calls.
+/// A box of a global array, with any number of axes. Pure geometry: no MPI calls. It can be sent as
+/// a message.
 ///
 /// The rank keeps the box in a slice of [`len`](Self::len) elements, with its ghosts around it.
 ///
@@ -29,8 +33,24 @@ pub struct Block {
     start: Vec<usize>,
     shape: Vec<usize>,
     ghosts: Vec<usize>,
+    /// `None` if the local array is just the box and its ghosts.
+    storage: Option<Storage>,
     order: Order,
     len: usize,
+}
+
+/// A local array that the user has laid out. The box and its ghosts lie within it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Storage {
+    shape: Vec<usize>,
+    /// Of the first cell that is not a ghost.
+    start: Vec<usize>,
+}
+
+impl AsRef<[Block]> for Block {
+    fn as_ref(&self) -> &[Block] {
+        std::slice::from_ref(self)
+    }
 }
 
 impl Block {
@@ -49,10 +69,44 @@ impl Block {
                 )));
             }
         }
-        let ghosts = vec![0; global.len()];
-        let len = local_len(shape, &ghosts)?;
-        let (global, start, shape) = (global.to_vec(), start.to_vec(), shape.to_vec());
-        Ok(Self { global, start, shape, ghosts, order: Order::RowMajor, len })
+        let block = Self {
+            global: global.to_vec(),
+            start: start.to_vec(),
+            shape: shape.to_vec(),
+            ghosts: vec![0; global.len()],
+            storage: None,
+            order: Order::RowMajor,
+            len: 0,
+        };
+        block.measured()
+    }
+
+    /// Finds the length of the slice, and checks that the box fits its storage.
+    fn measured(mut self) -> Result<Self> {
+        let Self { shape, ghosts, .. } = &self;
+        for (axis, local) in self.local_lengths().enumerate() {
+            let first = self.local_start()[axis];
+            if first < ghosts[axis] || first.saturating_add(shape[axis] + ghosts[axis]) > local {
+                return Err(ArgumentKind::OutOfBounds.error(format!(
+                    "the block does not fit its storage on axis {axis}: {} cells from index \
+                     {first}, with {} ghosts on each side, do not lie within {local}",
+                    shape[axis], ghosts[axis]
+                )));
+            }
+        }
+        let len = match self.local_lengths().any(|length| length == 0) {
+            true => Some(0),
+            false => self.local_lengths().try_fold(1, usize::checked_mul),
+        };
+        self.len = len.filter(|&len| isize::try_from(len).is_ok()).ok_or_else(|| {
+            ArgumentKind::TooLarge.error(format!(
+                "a block of shape {shape:?} with ghosts {ghosts:?}, in a local array of shape {:?}, \
+                 overflows the greatest length of a slice, {}",
+                self.local_shape(),
+                isize::MAX
+            ))
+        })?;
+        Ok(self)
     }
 
     /// The share of `rank` when `grid[axis]` ranks divide each axis. Ranks are numbered row-major,
@@ -81,8 +135,43 @@ impl Block {
         Self::new(global, &start, &shape)
     }
 
+    /// The rank to which [`split`](Self::split) gives the cell at `position`.
+    ///
+    /// ```
+    /// assert_eq!(mpi_datatype::Block::owner_of(&[10, 10], &[2, 3], &[0, 4])?, 1);
+    /// # Ok::<(), mpi_datatype::Error>(())
+    /// ```
+    pub fn owner_of(global: &[usize], grid: &[usize], position: &[isize]) -> Result<Rank> {
+        one_for_each_axis(global, grid, "number of ranks")?;
+        one_for_each_axis(global, position, "coordinate")?;
+        let ranks = grid.iter().fold(1, |ranks, &along| along.saturating_mul(ranks));
+        if !(1..=Rank::MAX as usize).contains(&ranks) {
+            return Err(ArgumentKind::Rank.error(format!(
+                "no communicator has a grid of {grid:?} ranks; the grid's product should be its size"
+            )));
+        }
+        let mut rank = 0;
+        for (axis, (&length, &along)) in global.iter().zip(grid).enumerate() {
+            let Some(at) = usize::try_from(position[axis]).ok().filter(|&at| at < length) else {
+                return Err(ArgumentKind::OutOfBounds.error(format!(
+                    "the position {position:?} is outside an array of shape {global:?}; wrap it \
+                     first if axis {axis} is periodic"
+                )));
+            };
+            let (even, extra) = (length / along, length % along);
+            let in_longer_shares = extra * even + extra;
+            let place = match at.checked_sub(in_longer_shares) {
+                None => at / (even + 1),
+                Some(beyond) => extra + beyond / even,
+            };
+            rank = rank * along + place;
+        }
+        Ok(rank as Rank)
+    }
+
     /// A grid of `ranks` ranks for [`split`](Self::split), which gives the blocks the least
-    /// surface. Unlike `MPI_Dims_create`, it heeds the array's proportions.
+    /// surface. Unlike `MPI_Dims_create`, it heeds the array's proportions. To keep some axes whole,
+    /// see [`complete_grid`](Self::complete_grid).
     ///
     /// ```
     /// assert_eq!(mpi_datatype::Block::suggest_grid(&[900, 300], 12)?, [6, 2]);
@@ -92,13 +181,35 @@ impl Block {
         global: &[usize],
         ranks: impl TryInto<usize> + Display + Copy,
     ) -> Result<Vec<usize>> {
-        let most = if global.is_empty() { 1 } else { i32::MAX as usize };
-        match ranks.try_into() {
-            Ok(ranks) if (1..=most).contains(&ranks) => Ok(grid::least_surface(global, ranks)),
-            _ => Err(ArgumentKind::Rank.error(format!(
+        Self::complete_grid(global, &vec![0; global.len()], ranks)
+    }
+
+    /// As [`suggest_grid`](Self::suggest_grid), but it chooses only where `grid` has a 0, as
+    /// `MPI_Dims_create` does. So a 1 keeps an axis whole.
+    ///
+    /// ```
+    /// // 53 components for each cell.
+    /// assert_eq!(mpi_datatype::Block::complete_grid(&[64, 64, 53], &[0, 0, 1], 8)?, [4, 2, 1]);
+    /// # Ok::<(), mpi_datatype::Error>(())
+    /// ```
+    pub fn complete_grid(
+        global: &[usize],
+        grid: &[usize],
+        ranks: impl TryInto<usize> + Display + Copy,
+    ) -> Result<Vec<usize>> {
+        one_for_each_axis(global, grid, "number of ranks")?;
+        let most = if global.is_empty() { 1 } else { Rank::MAX as usize };
+        let Some(ranks) = ranks.try_into().ok().filter(|ranks| (1..=most).contains(ranks)) else {
+            return Err(ArgumentKind::Rank.error(format!(
                 "an array of shape {global:?} can be split among 1 to {most} ranks, not {ranks}"
-            ))),
-        }
+            )));
+        };
+        grid::complete(global, grid, ranks).ok_or_else(|| {
+            ArgumentKind::Indivisible.error(format!(
+                "no grid of {ranks} ranks has the form {grid:?}; put a 0 for an axis that may take \
+                 any number of ranks, and let the product of the others divide {ranks}"
+            ))
+        })
     }
 
     /// The same box with `widths[axis]` layers of ghosts on both sides of each axis.
@@ -107,7 +218,68 @@ impl Block {
         for (axis, &width) in widths.iter().enumerate() {
             check_length(width, axis, "ghost width")?;
         }
-        Ok(Self { len: local_len(&self.shape, widths)?, ghosts: widths.to_vec(), ..self.clone() })
+        Self { ghosts: widths.to_vec(), ..self.clone() }.measured()
+    }
+
+    /// The same box and ghosts, within a local array of `local_shape` in which the first cell that is
+    /// not a ghost lies at `local_start`. Nothing touches the rest of that array.
+    ///
+    /// ```
+    /// # use mpi_datatype::Block;
+    /// // Three layers of ghosts are stored, and one is filled.
+    /// let block = Block::new(&[16, 8], &[8, 0], &[8, 8])?.with_ghosts(&[1, 1])?;
+    /// let block = block.with_storage(&[14, 14], &[3, 3])?;
+    /// assert_eq!((block.len(), block.index_of(&[8, 0])), (14 * 14, Some(3 * 14 + 3)));
+    /// # Ok::<(), mpi_datatype::Error>(())
+    /// ```
+    pub fn with_storage(&self, local_shape: &[usize], local_start: &[usize]) -> Result<Self> {
+        one_for_each_axis(&self.global, local_shape, "stored length")?;
+        one_for_each_axis(&self.global, local_start, "start in the storage")?;
+        for (axis, &length) in local_shape.iter().enumerate() {
+            check_length(length, axis, "stored length")?;
+        }
+        let storage = Storage { shape: local_shape.to_vec(), start: local_start.to_vec() };
+        Self { storage: Some(storage), ..self.clone() }.measured()
+    }
+
+    /// The faces across `axis` that go with these cells, as a block of the array of all such faces.
+    ///
+    /// Each cell has the face before it. The last face goes with the last cell too, unless the axis
+    /// is periodic, where it is the first. The ghosts, the order and any spare storage stay.
+    ///
+    /// ```
+    /// # use mpi_datatype::{Block, Boundary};
+    /// let faces = Block::split(&[16], &[4], 3)?.faces(0, Boundary::Wall)?;
+    /// assert_eq!([faces.global(), faces.start(), faces.shape()], [[17], [12], [5]]);
+    /// # Ok::<(), mpi_datatype::Error>(())
+    /// ```
+    pub fn faces(&self, axis: usize, boundary: Boundary) -> Result<Self> {
+        let Some(&cells) = self.global.get(axis) else {
+            return Err(ArgumentKind::OutOfBounds.error(format!(
+                "an array of shape {:?} has no axis {axis}; they count from 0",
+                self.global
+            )));
+        };
+        let mut faces = self.clone();
+        if boundary == Boundary::Periodic || cells == 0 {
+            return Ok(faces);
+        }
+        faces.global[axis] += 1;
+        check_length(faces.global[axis], axis, "length")?;
+        if self.shape[axis] > 0 && self.start[axis] + self.shape[axis] == cells {
+            faces.shape[axis] += 1;
+            if let Some(storage) = &mut faces.storage {
+                storage.shape[axis] += 1;
+            }
+        }
+        faces.measured()
+    }
+
+    /// The nodes that go with these cells: their [`faces`](Self::faces) across every axis at once.
+    pub fn nodes(&self, boundaries: &[Boundary]) -> Result<Self> {
+        one_for_each_axis(&self.global, boundaries, "boundary")?;
+        let mut axes = boundaries.iter().enumerate();
+        axes.try_fold(self.clone(), |nodes, (axis, &boundary)| nodes.faces(axis, boundary))
     }
 
     /// The same box, lying in its slice in `order`. The ranks of a plan may differ in this.
@@ -141,12 +313,33 @@ impl Block {
         self.order
     }
 
-    /// The number of cells along each axis, with ghosts: the shape of the local array.
+    /// The shape of the local array: the cells, their ghosts and any spare storage.
     pub fn local_shape(&self) -> Vec<usize> {
-        self.shape.iter().zip(&self.ghosts).map(|(cells, width)| cells + 2 * width).collect()
+        self.local_lengths().collect()
     }
 
-    /// The length of the slice: the number of cells, ghosts included.
+    /// As [`local_shape`](Self::local_shape), without allocating.
+    pub(crate) fn local_lengths(&self) -> impl Iterator<Item = usize> {
+        (0..self.global.len()).map(|axis| self.local_length(axis))
+    }
+
+    fn local_length(&self, axis: usize) -> usize {
+        match &self.storage {
+            Some(storage) => storage.shape[axis],
+            None => self.shape[axis] + 2 * self.ghosts[axis],
+        }
+    }
+
+    /// Where the first cell that is not a ghost lies in the local array.
+    pub fn local_start(&self) -> &[usize] {
+        self.storage.as_ref().map_or(&self.ghosts, |storage| &storage.start)
+    }
+
+    pub(super) fn has_own_storage(&self) -> bool {
+        self.storage.is_some()
+    }
+
+    /// The length of the slice: the number of cells, ghosts and spare storage included.
     pub fn len(&self) -> usize {
         self.len
     }
@@ -156,6 +349,15 @@ impl Block {
         self.len == 0
     }
 
+    /// Whether the cell at a global position is in the box, and so no ghost.
+    pub fn owns(&self, position: &[isize]) -> bool {
+        let is_within = |(axis, &at): (usize, &isize)| {
+            let start = self.start[axis];
+            usize::try_from(at).is_ok_and(|at| (start..start + self.shape[axis]).contains(&at))
+        };
+        position.len() == self.global.len() && position.iter().enumerate().all(is_within)
+    }
+
     /// Where the cell at a global position lies in the slice, if it is there. Ghosts beyond the
     /// edge of the array are at -1 and so on, whether or not the axis is periodic.
     pub fn index_of(&self, position: &[isize]) -> Option<usize> {
@@ -163,9 +365,9 @@ impl Block {
             return None;
         }
         self.slowest_first().try_fold(0, |index, axis| {
-            let (width, first) = (self.ghosts[axis], self.start[axis]);
-            let along = self.shape[axis] + 2 * width;
-            let at = position[axis].checked_sub(first as isize - width as isize)?;
+            let along = self.local_length(axis);
+            let lowest = self.start[axis] as isize - self.local_start()[axis] as isize;
+            let at = position[axis].checked_sub(lowest)?;
             usize::try_from(at).ok().filter(|&at| at < along).map(|at| index * along + at)
         })
     }
@@ -190,7 +392,8 @@ impl Block {
     /// # Ok::<(), mpi_datatype::Error>(())
     /// ```
     pub fn interior(&self) -> Shape {
-        self.cells(&self.ghosts, &self.shape, &Vec::from_iter(self.slowest_first()))
+        let corner = vec![0; self.global.len()];
+        self.cells(0, &corner, &self.shape, &Vec::from_iter(self.slowest_first()))
     }
 
     fn slowest_first(&self) -> impl DoubleEndedIterator<Item = usize> {
@@ -207,21 +410,31 @@ impl Block {
     }
 
     /// A box of the local array, with the axes visited as `visit` lists them, the slowest first.
-    /// `corner` counts from the first ghost, and the box must lie inside the local array.
-    pub(super) fn cells(&self, corner: &[usize], shape: &[usize], visit: &[usize]) -> Shape {
-        let local = self.local_shape();
-        assert!((0..local.len()).all(|axis| corner[axis] + shape[axis] <= local[axis]));
+    /// `corner` counts from the first cell that is not a ghost. The local array holds the box, and
+    /// begins at `offset` of a slice.
+    pub(super) fn cells(
+        &self,
+        offset: usize,
+        corner: &[isize],
+        shape: &[usize],
+        visit: &[usize],
+    ) -> Shape {
         if shape.contains(&0) {
             return Shape::empty();
         }
         let strides = self.strides();
-        let offset = corner.iter().zip(&strides).map(|(at, stride)| at * stride).sum();
+        let mut first = offset;
+        for (axis, stride) in strides.iter().enumerate() {
+            let at = self.local_start()[axis].checked_add_signed(corner[axis]);
+            let at = at.filter(|at| at + shape[axis] <= self.local_length(axis));
+            first += at.expect("the local array holds the box") * stride;
+        }
         let axes = Vec::from_iter(visit.iter().map(|&axis| (shape[axis], strides[axis] as isize)));
-        Shape::strided(offset, &axes).expect("a box inside a slice is a shape")
+        Shape::strided(first, &axes).expect("a box inside a slice is a shape")
     }
 }
 
-fn one_for_each_axis(global: &[usize], given: &[usize], what: &str) -> Result<()> {
+fn one_for_each_axis(global: &[usize], given: &[impl Debug], what: &str) -> Result<()> {
     if given.len() == global.len() {
         return Ok(());
     }
@@ -238,19 +451,4 @@ fn check_length(length: usize, axis: usize, what: &str) -> Result<()> {
     Err(ArgumentKind::TooLarge.error(format!(
         "the {what} of axis {axis}, {length}, is past the limit of {LONGEST_AXIS} cells"
     )))
-}
-
-fn local_len(shape: &[usize], ghosts: &[usize]) -> Result<usize> {
-    let mut lengths = shape.iter().zip(ghosts).map(|(cells, width)| cells + 2 * width);
-    if lengths.clone().any(|length| length == 0) {
-        return Ok(0);
-    }
-    let len = lengths.try_fold(1, usize::checked_mul);
-    len.filter(|&len| isize::try_from(len).is_ok()).ok_or_else(|| {
-        ArgumentKind::TooLarge.error(format!(
-            "a block of shape {shape:?} with ghosts {ghosts:?} overflows the greatest length of a \
-             slice, {}",
-            isize::MAX
-        ))
-    })
 }

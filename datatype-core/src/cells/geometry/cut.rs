@@ -71,6 +71,9 @@ impl<'a> Cutter<'a> {
         };
         let blocks: Vec<_> = match self.shape.leaf() {
             Leaf::One(run) => vec![clipped(0, *run)],
+            Leaf::Even { starts, len: 1 } => {
+                return Shape::indexed(&starts[start..end]).expect("part of a shape is a shape");
+            }
             &Leaf::Even { ref starts, len } => (start / len..end.div_ceil(len))
                 .map(|nth| clipped(nth * len, Run { start: starts[nth], len }))
                 .collect(),

@@ -2,9 +2,21 @@
 
 use std::collections::BTreeMap;
 
+/// `given` with its zeros replaced, so that its product is `ranks`, if that can be done.
+pub(super) fn complete(global: &[usize], given: &[usize], ranks: usize) -> Option<Vec<usize>> {
+    let fixed = given.iter().try_fold(1, |fixed, &along| along.max(1).checked_mul(fixed))?;
+    let free_axes = global.iter().zip(given).filter(|(_, along)| **along == 0);
+    let free_lengths = Vec::from_iter(free_axes.map(|(length, _)| *length));
+    if !ranks.is_multiple_of(fixed) || free_lengths.is_empty() && ranks != fixed {
+        return None;
+    }
+    let mut chosen = least_surface(&free_lengths, ranks / fixed).into_iter();
+    given.iter().map(|&along| if along == 0 { chosen.next() } else { Some(along) }).collect()
+}
+
 /// The grid of `ranks` ranks that leaves the fewest of them idle, and then gives the blocks
 /// the least surface. Ties divide the first axes, whose faces are contiguous.
-pub(super) fn least_surface(global: &[usize], ranks: usize) -> Vec<usize> {
+fn least_surface(global: &[usize], ranks: usize) -> Vec<usize> {
     let small = (1..=ranks.isqrt()).filter(|&divisor| ranks.is_multiple_of(divisor));
     let divisors: Vec<_> = small.flat_map(|divisor| [divisor, ranks / divisor]).collect();
     // For each number of ranks, the best way to lay them over the axes seen so far.

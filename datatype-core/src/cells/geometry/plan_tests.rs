@@ -3,7 +3,10 @@
 use fastrand::Rng;
 
 use super::tests::random_shape;
-use super::{Block, Cutter, Decomposition, GhostList, Order, Shape, Stencil, Wanted};
+use super::{
+    Block, Boundary, Cutter, Decomposition, GhostList, Graph, Order, Shape, Stencil, Wanted,
+    owners_of_ranges,
+};
 use crate::base::error::ArgumentKind;
 
 fn indices(shape: &Shape) -> Vec<usize> {
@@ -88,18 +91,18 @@ fn suggested_grids_follow_the_array() {
 fn a_rank_among_100_000_has_only_its_neighbours() {
     let (global, grid) = ([500, 500, 400], [50, 50, 40]);
     let block = |rank| Block::split(&global, &grid, rank).unwrap().with_ghosts(&[2; 3]).unwrap();
-    let words: Vec<usize> = (0..100_000).flat_map(|rank| block(rank).words()).collect();
-    assert_eq!(words.len(), 10 * 100_000);
-    let all = Decomposition::new(3, words);
-    for (rank, periodic, stencil, neighbours, cells) in [
-        (0, true, Stencil::Box, 26, 14 * 14 * 14 - 1000),
-        (0, false, Stencil::Box, 7, 12 * 12 * 12 - 1000),
-        (51_234, false, Stencil::Star, 6, 6 * 200),
+    let words = Vec::from_iter((0..100_000).map(|rank| Block::words(&[block(rank)])));
+    for (rank, boundary, stencil, neighbours, cells) in [
+        (0, Boundary::Periodic, Stencil::Box, 26, 14 * 14 * 14 - 1000),
+        (0, Boundary::Open, Stencil::Box, 7, 12 * 12 * 12 - 1000),
+        (0, Boundary::Wall, Stencil::Box, 7, 14 * 14 * 14 - 12 * 12 * 12),
+        (51_234, Boundary::Open, Stencil::Star, 6, 6 * 200),
     ] {
-        let pattern = all.halo(rank, &block(rank), &[periodic; 3], stencil).unwrap();
-        let wanted = Wanted::Ghosts { periodic: &[periodic; 3], stencil };
-        all.refuse_gaps(rank, &block(rank), wanted).unwrap();
-        for shares in [pattern.sends, pattern.receives] {
+        let own = [block(rank)];
+        let all = Decomposition::new(&global, &words, rank, &own);
+        let wanted = Wanted::Ghosts { boundaries: &[boundary; 3], stencil };
+        let graph = all.graph_to(&all, wanted, false).unwrap();
+        for shares in [graph.sends(), graph.receives()] {
             assert_eq!(shares.len(), neighbours);
             assert_eq!(shares.iter().map(|(_, shape)| shape.len()).sum::<usize>(), cells);
         }
@@ -113,13 +116,36 @@ fn a_million_ghosts_find_their_owners_among_a_million_ranks() {
     let near: Vec<usize> = (0..30).map(|_| rng.usize(0..owned.len())).collect();
     let wanted: Vec<usize> =
         (0..1_000_000).map(|_| near[rng.usize(0..30)] * 1000 + rng.usize(0..1000)).collect();
-    let list = GhostList::new(&owned, rank, &wanted).unwrap();
+    let owners = owners_of_ranges(&owned, &wanted).unwrap();
+    let list = GhostList::new(owned.len(), owned[rank], &owners).unwrap();
     assert_eq!(list.requests.len(), 30);
     let mut found = vec![usize::MAX; wanted.len()];
     for ((owner, theirs), (_, mine)) in list.requests.iter().zip(&list.receives) {
         for (theirs, mine) in theirs.iter().zip(indices(mine)) {
-            found[mine - 1000] = owner * 1000 + theirs;
+            found[mine - 1000] = *owner as usize * 1000 + theirs;
         }
     }
     assert!(found == wanted);
+}
+
+#[test]
+fn long_strided_shapes_are_checked_for_overlap_exactly() {
+    let rows = 3000;
+    let columns = |first, stride| Shape::strided(first, &[(rows, 2000), (3, stride)]).unwrap();
+    let point = |index| Shape::blocks(&[(index, 1)]).unwrap();
+    let may_meet = |sent: Shape, also_received: Shape| {
+        let long = Shape::strided(0, &[(rows * 10, 200)]).unwrap();
+        let receives = vec![(0, long), (1, columns(9, -2)), (2, also_received)];
+        Graph::new(vec![(0, sent)], receives).may_meet()
+    };
+    assert_eq!(may_meet(columns(4, 2), columns(1, 1)), Ok(false));
+    for row in [0, 1, 749, 750, 1499, 1500, 2999] {
+        for column in [5, 7, 9, 200] {
+            let index = 2000 * row + column;
+            assert_eq!(may_meet(point(index), point(1)), Ok(true));
+            assert_eq!(may_meet(point(index + 1), point(1)), Ok(false));
+            let error = may_meet(point(1), point(index)).unwrap_err().to_string();
+            assert!(error.contains(&format!("element {index} would")), "{error}");
+        }
+    }
 }

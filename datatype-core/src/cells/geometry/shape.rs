@@ -162,7 +162,8 @@ impl Shape {
 
     /// See [`Selection::indexed`](crate::Selection::indexed).
     pub fn indexed(indices: &[usize]) -> Result<Self> {
-        Self::list(indices.iter().map(|&start| Run { start, len: 1 }))
+        let runs = indices.iter().map(|&start| Run { start, len: 1 });
+        Self::scattered(indices).map_or_else(|| Self::list(runs), Ok)
     }
 
     /// See [`Selection::blocks`](crate::Selection::blocks).
@@ -189,6 +190,26 @@ impl Shape {
         }
         let point = Self::run(offset, 1)?;
         axes.iter().rev().try_fold(point, |inner, &(count, stride)| inner.repeated(count, stride))
+    }
+
+    /// What [`list`](Self::list) would give, if that is plainly the indices as they are. It spares a
+    /// long list of ghosts the detour through runs.
+    fn scattered(indices: &[usize]) -> Option<Self> {
+        let len = indices.len();
+        let step = |pair: &[usize]| pair[1].wrapping_sub(pair[0]);
+        let runs = 1 + indices.windows(2).filter(|pair| step(pair) != 1).count();
+        let is_irregular = match runs == len {
+            true => indices.windows(2).any(|pair| step(pair) != step(indices)),
+            false => !len.is_multiple_of(runs) && len / runs < SHORTEST_MEAN_RUN,
+        };
+        if !is_irregular {
+            return None;
+        }
+        let widen = |(low, high): (usize, usize), &index: &usize| (low.min(index), high.max(index));
+        let (low, high) = indices.iter().fold((usize::MAX, 0), widen);
+        let end = checked_end(high as i128 + 1).ok()?;
+        let leaf = Leaf::Even { starts: indices.into(), len: 1 };
+        Some(Self { axes: Vec::new(), leaf, len, low, end })
     }
 
     fn list(given: impl Iterator<Item = Run>) -> Result<Self> {

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use mpi::topology::Communicator;
 
 use super::agreement::Terms;
+use super::mailbox::Mailbox;
 use super::shared::{self, Host};
 use super::turn::Collective;
 use crate::base::error::Result;
@@ -16,7 +17,8 @@ use crate::engine::ffi::PrivateComm;
 use crate::runtime::ffi::{CommId, Permit};
 
 struct Context {
-    private: Arc<PrivateComm>,
+    /// It has the private duplicate.
+    mailbox: Arc<Mailbox>,
     host: Option<Arc<Host>>,
 }
 
@@ -28,12 +30,17 @@ fn contexts() -> MutexGuard<'static, BTreeMap<CommId, Context>> {
 impl Collective<'_> {
     /// A duplicate that no call of the user's can meet. Collective the first time.
     pub(crate) fn private(&self) -> Result<Arc<PrivateComm>> {
+        Ok(Arc::clone(self.mailbox()?.comm()))
+    }
+
+    /// For letters on that duplicate. Collective the first time.
+    pub(crate) fn mailbox(&self) -> Result<Arc<Mailbox>> {
         if let Some(context) = contexts().get(&self.id()) {
-            return Ok(Arc::clone(&context.private));
+            return Ok(Arc::clone(&context.mailbox));
         }
-        let private = Arc::new(self.duplicate(forget)?);
-        contexts().insert(self.id(), Context { private: Arc::clone(&private), host: None });
-        Ok(private)
+        let mailbox = Arc::new(Mailbox::new(Arc::new(self.duplicate(forget)?)));
+        contexts().insert(self.id(), Context { mailbox: Arc::clone(&mailbox), host: None });
+        Ok(mailbox)
     }
 
     /// The ranks on this host, and the memory that they share. Collective the first time. `comm` is

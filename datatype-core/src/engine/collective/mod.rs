@@ -9,6 +9,8 @@ mod context;
 #[allow(unsafe_code)]
 mod dense;
 mod encode;
+#[allow(unsafe_code)]
+mod mailbox;
 mod merge;
 #[allow(unsafe_code)]
 mod reduction;
@@ -24,6 +26,7 @@ mod turn;
 
 pub(crate) use agreement::{Extremes, Terms};
 pub(crate) use context::free_shared_memory;
+pub(crate) use mailbox::Mailbox;
 pub(crate) use reduction::Reducer;
 pub(crate) use shared::{Host, Lease, Place};
 pub(crate) use turn::Collective;

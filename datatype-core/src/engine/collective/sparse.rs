@@ -12,11 +12,12 @@ use crate::engine::transfer::{Senders, trade};
 use crate::types::codec::{Encoded, Fresh, MpiMessage, Outlined};
 
 impl Collective<'_> {
-    /// Sends each message to its rank, and returns those sent here, sorted by sender.
+    /// Sends each message to its rank, and returns those sent here, sorted by sender. `messages`
+    /// is an error if this rank's arguments are bad.
     pub(crate) fn exchange_sparsely<M: MpiMessage>(
         &self,
         call: &'static str,
-        messages: &[(Rank, M)],
+        messages: Result<&[(Rank, M)]>,
     ) -> Result<Vec<(Rank, M)>> {
         let mut received = Vec::new();
         self.exchange_sparsely_into(call, messages, &mut received).map(|()| received)
@@ -26,12 +27,15 @@ impl Collective<'_> {
     pub(crate) fn exchange_sparsely_into<M: MpiMessage>(
         &self,
         call: &'static str,
-        messages: &[(Rank, M)],
+        messages: Result<&[(Rank, M)]>,
         received: &mut Vec<(Rank, M)>,
     ) -> Result<()> {
-        let checked =
-            messages.iter().try_for_each(|&(rank, _)| self.check_rank("destination", rank));
-        let values = checked.map(|()| messages.iter().map(|(_, value)| value));
+        let checked = messages.and_then(|messages| {
+            messages.iter().try_for_each(|&(rank, _)| self.check_rank("destination", rank))?;
+            Ok(messages)
+        });
+        let messages = checked.as_ref().copied().unwrap_or_default();
+        let values = checked.map(|messages| messages.iter().map(|(_, value)| value));
         let wrap = |encoded| (Encoded::into_parcel(encoded, PARCEL_BYTES), 0);
         let Agreed { codec, outgoing, .. } = self.agree_to_send((call, 0), values, wrap)?;
         let sent = messages

@@ -112,6 +112,11 @@ impl Request {
         Ok(Some((Status::from_raw(status), arrival)))
     }
 
+    /// Whether a wait would return at once. It must still be completed.
+    pub(crate) fn is_ready(&self, _: Permit) -> Result<bool> {
+        self.look(&mut blank_status())
+    }
+
     /// Whether it is complete. It stays a request even then.
     fn look(&self, status: &mut MPI_Status) -> Result<bool> {
         let mut done = 0;

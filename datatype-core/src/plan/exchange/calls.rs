@@ -1,20 +1,13 @@
-//! The calls that take a step. Each checks its arrays, and takes the step even if it refuses them,
+//! The calls that take a step forward. Each checks its arrays, and takes the step even if it refuses them,
 //! so that the neighbours can go on.
 
-use std::any::Any;
-use std::cell::RefCell;
 use std::fmt;
-use std::panic::{self, AssertUnwindSafe};
 
-use super::cells::{Arrived, Chunk, LocalArray, LocalArrayMut, TypedCells};
-use super::plan::Exchange;
+use super::cells::{LocalArray, LocalArrayMut, TypedCells};
+use super::direction::Direction::Forward;
+use super::plan::{Exchange, permit_for_step};
 use super::step::Delivery;
 use crate::base::error::Result;
-use crate::base::memory::Byte;
-use crate::cells::pack::Element;
-use crate::engine::ffi::Comm;
-use crate::runtime::ffi::Permit;
-use crate::types::datatype::MpiDatatype;
 
 /// An update that has been [started](Exchange::start). It borrows the plan, and none of the data.
 ///
@@ -69,15 +62,15 @@ impl<T> Exchange<T> {
     where
         A: LocalArrayMut<T> + ?Sized,
     {
-        let permit = Permit::new::<T>()?;
-        let mut links = self.links.lock_for_step(permit);
+        let permit = permit_for_step::<T>()?;
+        let mut links = self.links.lock();
         let may_meet = self.sides.ghosts.may_meet();
         match self.sides.ghosts.both(arrays) {
             Ok((from, to)) => {
-                links.step(permit, Some(&from), Delivery::Replace(to.cells()), may_meet)
+                links.step(permit, Forward, Some(&from), Delivery::Replace(to.cells()), may_meet)
             }
             Err(misfit) => {
-                _ = links.step(permit, None, Delivery::Nowhere, may_meet);
+                _ = links.step(permit, Forward, None, Delivery::Nowhere, may_meet);
                 Err(misfit)
             }
         }
@@ -90,11 +83,17 @@ impl<T> Exchange<T> {
         A: LocalArray<T> + ?Sized,
         B: LocalArrayMut<T> + ?Sized,
     {
-        let permit = Permit::new::<T>()?;
-        let mut links = self.links.lock_for_step(permit);
+        let permit = permit_for_step::<T>()?;
+        let mut links = self.links.lock();
         let from = self.sides.owned.source(from);
         let to = self.sides.ghosts.target(to);
-        let stepped = links.step(permit, from.as_ref().ok(), Delivery::to(to.as_ref().ok()), false);
+        let stepped = links.step(
+            permit,
+            Forward,
+            from.as_ref().ok(),
+            Delivery::to(to.as_ref().ok().map(TypedCells::cells)),
+            false,
+        );
         from.and(to).and(stepped)
     }
 
@@ -104,88 +103,24 @@ impl<T> Exchange<T> {
     where
         A: LocalArray<T> + ?Sized,
     {
-        let permit = Permit::new::<T>()?;
-        let mut links = self.links.lock_for_step(permit);
+        let permit = permit_for_step::<T>()?;
+        let mut links = self.links.lock();
         let from = self.sides.owned.source(arrays);
-        let started = links.start(permit, from.as_ref().ok());
+        let started = links.start(permit, Forward, from.as_ref().ok());
         drop(links);
         from.and(started)?;
         Ok(PendingExchange { plan: self })
     }
 }
 
-impl<T: MpiDatatype> Exchange<T> {
-    /// The reverse of [`update`](Self::update): calls `combine(owner, ghost)` on each cell's own
-    /// rank, once for every ghost of it. The ghosts are left as they are.
-    ///
-    /// The calls come in the order of the ghosts' ranks, and then of the plan, whatever the
-    /// transport and the timing. So a sum has the same bits on every run. In a plan of
-    /// [chosen fields](Self::of_fields), the ghost's other fields are copies of the owner's.
-    ///
-    /// # Errors
-    /// Also if `T` has an `#[mpi(equivalence)]` field, since no ghost can be made of one.
-    ///
-    /// # Panics
-    /// If `combine` does, once the neighbours have been served.
-    #[inline]
-    pub fn accumulate(&mut self, data: &mut [T], combine: impl FnMut(&mut T, &T)) -> Result<()> {
-        self.accumulate_arrays(&mut [data], combine)
-    }
-
-    /// As [`accumulate`](Self::accumulate), for the arrays of [`update_arrays`](Self::update_arrays).
-    pub fn accumulate_arrays<A>(
-        &mut self,
-        arrays: &mut [&mut A],
-        combine: impl FnMut(&mut T, &T),
-    ) -> Result<()>
-    where
-        A: LocalArrayMut<T> + ?Sized,
-    {
-        let permit = Permit::new::<T>()?;
-        let mut links = self.links.lock_for_step(permit);
-        let may_meet = self.sides.owned.may_meet();
-        let checked = Element::whole::<T>().refuse_opaque("accumulated");
-        let mut cells = checked.and_then(|()| self.sides.owned.both(arrays));
-        let (ghosts, owners) = cells.as_mut().ok().map(|(from, to)| (&*from, to)).unzip();
-        let combiner =
-            RefCell::new(Combiner { owners, spare: self.spare.bytes_mut(), combine, panic: None });
-        let on_chunk = |comm: Comm<'_>, chunk: Chunk<'_>, from: Arrived<'_>| {
-            combiner.borrow_mut().take(comm, chunk, from)
-        };
-        let stepped = links.step(permit, ghosts, Delivery::Combine(&on_chunk), may_meet);
-        drop(links);
-        if let Some(panic) = combiner.into_inner().panic {
-            panic::resume_unwind(panic);
-        }
-        cells.and(stepped)
-    }
-}
-
-/// Runs the user's closure on the chunks of an accumulation.
-struct Combiner<'a, 'c, T, F> {
-    /// `None` if the arrays were refused.
-    owners: Option<&'a mut TypedCells<'c, T>>,
-    spare: &'a mut [Byte],
-    combine: F,
-    /// Held back until the step has ended. Later chunks are discarded.
-    panic: Option<Box<dyn Any + Send>>,
-}
-
-impl<T: MpiDatatype, F: FnMut(&mut T, &T)> Combiner<'_, '_, T, F> {
-    #[inline]
-    fn take(&mut self, comm: Comm<'_>, chunk: Chunk<'_>, from: Arrived<'_>) -> Result<()> {
-        let Self { owners: Some(owners), spare, combine, panic: None } = self else {
-            return Ok(());
-        };
-        let run = AssertUnwindSafe(|| owners.combine(comm, chunk, from, spare, combine));
-        panic::catch_unwind(run).unwrap_or_else(|panic| {
-            self.panic = Some(panic);
-            Ok(())
-        })
-    }
-}
-
 impl<T> PendingExchange<'_, T> {
+    /// Whether [`finish`](Self::finish) would return without waiting. It also keeps messages moving,
+    /// so a call now and then helps a long one to arrive during a computation.
+    pub fn test(&mut self) -> Result<bool> {
+        let permit = permit_for_step::<T>()?;
+        self.plan.links.lock().is_ready(permit)
+    }
+
     /// Waits for the neighbours' cells, and writes them in `data`. That need not be the slice that
     /// the exchange was started with.
     #[inline]
@@ -199,10 +134,10 @@ impl<T> PendingExchange<'_, T> {
     where
         A: LocalArrayMut<T> + ?Sized,
     {
-        let permit = Permit::new::<T>()?;
-        let mut links = self.plan.links.lock_for_step(permit);
+        let permit = permit_for_step::<T>()?;
+        let mut links = self.plan.links.lock();
         let to = self.plan.sides.ghosts.target(arrays);
-        let finished = links.finish(permit, Delivery::to(to.as_ref().ok()));
+        let finished = links.finish(permit, Delivery::to(to.as_ref().ok().map(TypedCells::cells)));
         to.and(finished)
     }
 }

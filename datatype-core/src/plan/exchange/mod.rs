@@ -1,29 +1,37 @@
-//! Exchange plans: built once by all ranks, and then run at every step between neighbours only.
+//! Exchange plans: made on a pattern, and then run at every step between neighbours only.
 //! docs/architecture.md defines the terms.
 //!
 //! Each part uses only those below it.
 //!
 //! | Part | Job |
 //! |---|---|
-//! | `builder`, `calls` | the user's calls that build a plan, and those that take a step |
-//! | `setup` | the collective that builds a plan |
+//! | `fronts`, `expand` | calls that make a pattern and a plan together |
+//! | `calls`, `accumulate` | the user's calls that take a step |
+//! | `builder` | options, and making a plan on a pattern |
 //! | `plan` | the type `Exchange` |
-//! | `links` | drives a step over all neighbours; closes a dropped plan |
+//! | `both_ways` | all links of a plan, from their first meeting to their close |
+//! | `setup` | how a link meets its other end |
+//! | `links` | drives a step in one direction over all neighbours |
 //! | `transport` | carries one link: a ring, or messages |
 //! | `step` | the state of the step that is running |
 //! | `cells` | borrows the arrays, and packs and unpacks chunks |
 //! | `direction` | names for the two sides, directions and ends |
 
+mod accumulate;
+mod both_ways;
 mod builder;
 mod calls;
 mod cells;
 mod direction;
+mod expand;
+mod fronts;
 mod links;
 mod plan;
 mod setup;
 mod step;
 mod transport;
 
+pub use accumulate::PendingAccumulation;
 pub use builder::ExchangeBuilder;
 pub use calls::PendingExchange;
 pub use cells::{LocalArray, LocalArrayMut};

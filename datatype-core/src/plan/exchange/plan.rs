@@ -2,10 +2,15 @@
 
 use std::fmt;
 
+use super::both_ways::Links;
 use super::cells::{ElementOf, PlanSide};
 use super::direction::Sides;
-use super::links::{Neighbour, OpenLinks};
+use super::links::Neighbour;
+use crate::base::error::Result;
 use crate::base::memory::Allocation;
+use crate::engine::ffi::send_pending_notices;
+use crate::plan::lifetime::Open;
+use crate::runtime::ffi::Permit;
 
 /// An exchange between neighbouring ranks that is planned once and repeated at every step.
 ///
@@ -24,9 +29,10 @@ use crate::base::memory::Allocation;
 /// });
 /// ```
 ///
-/// Building a plan is collective, and fails on all ranks if it fails on any. After that, all ranks
-/// take the same sequence of updates and accumulations, but each waits only for its neighbours.
-/// A step allocates nothing, and no other message can match its own.
+/// A plan is made [on a pattern](Self::on), or together with one, as here. That is collective, and
+/// fails on all ranks if it fails on any. After that, all ranks take the same sequence of updates and
+/// accumulations, but each waits only for its neighbours. No step but the first allocates, and no other
+/// message can match a step's own.
 ///
 /// Ranks on one host exchange through shared memory, and others by messages. Dropping a plan is
 /// local. It may outlive its communicator, and after MPI is finalized its steps fail.
@@ -36,15 +42,23 @@ use crate::base::memory::Allocation;
 /// cells then get [`PeerFailed`](crate::Error::PeerFailed) and keep their old ghosts. Nobody is left
 /// waiting, and the plan can be used again.
 pub struct Exchange<T> {
-    pub(super) links: OpenLinks,
+    pub(super) links: Open<Links>,
     pub(super) sides: Sides<PlanSide<T>>,
     pub(super) element: ElementOf<T>,
     /// Room for one aligned `T`, into which `accumulate` unpacks a ghost.
     pub(super) spare: Allocation,
 }
 
+/// For a call on a plan of `T`. A neighbour may be unable to join it until it has heard of an earlier
+/// drop.
+#[inline(always)]
+pub(super) fn permit_for_step<T>() -> Result<Permit> {
+    Permit::new::<T>().inspect(|&permit| send_pending_notices(permit))
+}
+
 impl<T> Exchange<T> {
-    /// The ranks that this one exchanges cells with, in order, and how.
+    /// The ranks that this one exchanges cells with, in order, and how. For a plan made by
+    /// [`on`](Self::on), the first step settles how.
     pub fn neighbours(&self) -> impl ExactSizeIterator<Item = Neighbour> + use<T> {
         self.links.lock().neighbours().into_iter()
     }

@@ -129,7 +129,7 @@ impl<'a> Step<'a> {
     }
 
     #[cold]
-    fn fail(&mut self, error: Error) {
+    pub(super) fn fail(&mut self, error: Error) {
         if self.outcome.is_ok() {
             self.outcome = Err(error);
         }
@@ -137,12 +137,16 @@ impl<'a> Step<'a> {
 
     #[cold]
     pub(super) fn peer_failed(&mut self, rank: Rank, notice: Notice) {
-        let reason = match notice {
-            Notice::Failed => {
-                "its step failed, as for a slice of the wrong length, and sent nothing"
-            }
-            Notice::Dropped => "it has dropped its plan; take the same steps on all ranks",
+        self.fail(notice.error(rank));
+    }
+}
+
+impl Notice {
+    pub(super) fn error(self, rank: Rank) -> Error {
+        let reason = match self {
+            Self::Failed => "its step failed, as for a slice of the wrong length, and sent nothing",
+            Self::Dropped => "it has dropped its plan; take the same steps on all ranks",
         };
-        self.fail(Error::PeerFailed { rank, reason: reason.to_owned() });
+        Error::PeerFailed { rank, reason: reason.to_owned() }
     }
 }

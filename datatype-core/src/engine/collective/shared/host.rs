@@ -8,6 +8,7 @@ use mpi::topology::{Communicator, SimpleCommunicator};
 use super::segment::{Lease, Place, Segment};
 use super::windows::{all_gather, find_or_make};
 use crate::base::error::Result;
+use crate::base::memory::Byte;
 use crate::engine::collective::turn::Collective;
 use crate::runtime::ffi::MpiLock;
 
@@ -50,10 +51,16 @@ impl Host {
         self.segment.as_ref().map_or(0, |segment| segment.reclaim())
     }
 
-    /// `bytes` of zeros in this rank's segment, if there is room. A neighbour can [open](Self::open)
-    /// them once, with the same `key`, which stands for how they are laid out.
-    pub(crate) fn carve(&self, bytes: usize, key: u64) -> Option<Lease> {
-        self.segment.as_ref()?.carve(bytes, key)
+    /// `bytes` in this rank's segment, if there is room. They hold what earlier leases have left there,
+    /// until `prepare` writes them. A neighbour can [open](Self::open) them once, with the same `key`,
+    /// which stands for how they are laid out.
+    pub(crate) fn carve(
+        &self,
+        bytes: usize,
+        key: u64,
+        prepare: impl FnOnce(&mut [Byte]),
+    ) -> Option<Lease> {
+        self.segment.as_ref()?.carve(bytes, key, prepare)
     }
 
     /// The other end of a neighbour's lease.

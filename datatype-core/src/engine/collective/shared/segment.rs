@@ -3,12 +3,14 @@
 //! Like any memory that is shared, it trusts the other processes to run this same code.
 
 use std::ops::Range;
+use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::budget::Budget;
 use crate::base::error::Result;
+use crate::base::memory::Byte;
 use crate::engine::ffi::{Comm, SEGMENT_ALIGNMENT, Window};
 use crate::runtime::ffi::Permit;
 use crate::types::layout::Fingerprint;
@@ -92,7 +94,12 @@ impl Segment {
     }
 
     /// See [`Host::carve`](super::Host::carve). It takes the first gap that is long enough.
-    pub(super) fn carve(self: &Arc<Self>, bytes: usize, key: u64) -> Option<Lease> {
+    pub(super) fn carve(
+        self: &Arc<Self>,
+        bytes: usize,
+        key: u64,
+        prepare: impl FnOnce(&mut [Byte]),
+    ) -> Option<Lease> {
         let Ledger { leased, budget } = &mut *self.ledger();
         let len = footprint(Some(bytes).filter(|&bytes| bytes < budget.share())?);
         let (mut index, mut offset) = (0, 0);
@@ -113,7 +120,8 @@ impl Segment {
         leased.insert(index, range);
         // SAFETY: no rank uses a gap, which is aligned and has its pages.
         let header = unsafe {
-            start.write_bytes(0, len);
+            start.write_bytes(0, size_of::<Header>());
+            prepare(slice::from_raw_parts_mut(start.add(size_of::<Header>()).cast(), bytes));
             &*start.cast::<Header>()
         };
         header.owner.store(OPEN, Release);

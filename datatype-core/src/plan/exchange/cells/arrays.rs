@@ -1,13 +1,12 @@
-//! The arrays that a step is given, and what a plan expects of them.
+//! The arrays that a step is given.
 
 use crate::base::error::{ArgumentKind, Error, Result};
-use crate::cells::geometry::{Block, Shares};
-use crate::plan::exchange::direction::Sides;
+use crate::cells::geometry::Block;
 
 /// An array that a plan can read: a slice, a `Vec`, a fixed array, or with the feature `ndarray`
 /// one of that crate's. The trait is sealed.
 ///
-/// An `ndarray` array must be contiguous. For a plan of blocks, it must have the block's
+/// An `ndarray` array must be contiguous. For a plan of one block, it must have the block's
 /// [`local_shape`](Block::local_shape) and [`order`](Block::order). One that serves for two
 /// different blocks must have those of either, or a single axis.
 pub trait LocalArray<T>: Elements<T> {}
@@ -58,13 +57,11 @@ mod of_ndarray {
     use crate::cells::geometry::Order;
 
     fn lies_as<T, D: Dimension>(array: &ArrayRef<T, D>, block: &Block) -> bool {
-        let lengths = block.shape().iter().zip(block.ghosts());
         let has_order = match block.order() {
             Order::RowMajor => array.is_standard_layout(),
             Order::ColumnMajor => array.t().is_standard_layout(),
         };
-        has_order
-            && lengths.map(|(cells, width)| cells + 2 * width).eq(array.shape().iter().copied())
+        has_order && block.local_lengths().eq(array.shape().iter().copied())
     }
 
     fn check<T, D: Dimension>(array: &ArrayRef<T, D>, blocks: &[Block]) -> Result<()> {
@@ -111,57 +108,12 @@ mod of_ndarray {
     }
 }
 
-/// What a plan expects of each array on one side.
-#[derive(Clone)]
-pub(crate) struct Expected {
-    pub(crate) len: usize,
-    pub(super) may_be_longer: bool,
-    /// Those that it holds: none in a plan of lists, and two if it serves for different ones.
-    pub(crate) blocks: Vec<Block>,
-}
-
-impl Expected {
-    pub(crate) fn of_blocks(from: &Block, to: &Block) -> Sides<Self> {
-        let of = |block: &Block| Self {
-            len: block.len(),
-            may_be_longer: false,
-            blocks: vec![block.clone()],
-        };
-        Sides { owned: of(from), ghosts: of(to) }
-    }
-
-    pub(crate) fn of_len(len: usize) -> Sides<Self> {
-        let both = Self { len, may_be_longer: false, blocks: Vec::new() };
-        Sides { owned: both.clone(), ghosts: both }
-    }
-
-    pub(crate) fn of_shapes(shares: &Shares) -> Self {
-        let len = shares.iter().map(|(_, shape)| shape.end()).max().unwrap_or(0);
-        Self { len, may_be_longer: true, blocks: Vec::new() }
-    }
-
-    /// For one array that serves for both.
-    pub(crate) fn and(&self, other: &Self) -> Self {
-        let mut blocks = [&self.blocks[..], &other.blocks].concat();
-        blocks.dedup();
-        Self { len: self.len.max(other.len), blocks, ..*self }
-    }
-
-    /// The address of a slice that fits.
-    #[inline]
-    pub(super) fn admit<T>(&self, slice: *mut [T]) -> Result<*mut u8> {
-        let fits = slice.len() == self.len || self.may_be_longer && slice.len() > self.len;
-        if fits { Ok(slice.cast()) } else { Err(self.misfit(slice.len())) }
-    }
-
-    #[cold]
-    fn misfit(&self, len: usize) -> Error {
-        ArgumentKind::Length.error(format!(
-            "the plan takes a slice of {}{} elements, ghosts included, but this one has {len}",
-            if self.may_be_longer { "at least " } else { "" },
-            self.len
-        ))
-    }
+#[cold]
+pub(super) fn kept_apart() -> Error {
+    ArgumentKind::Length.error(
+        "the plan's pattern keeps its ghosts `apart`, so a step takes two slices; use `copy` or \
+         `accumulate_into`",
+    )
 }
 
 #[cold]

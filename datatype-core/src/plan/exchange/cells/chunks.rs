@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use super::cuts::{ChunkPart, Cut, Cuts};
 use crate::base::error::{ArgumentKind, Result};
 use crate::base::memory::Allocation;
-use crate::cells::geometry::{Cutter, Shape};
+use crate::cells::geometry::Shape;
 use crate::cells::pack::Element;
 use crate::cells::selection::ElementType;
 use crate::runtime::ffi::{Library, Permit, type_size};
@@ -30,26 +31,13 @@ impl SideKey {
     }
 }
 
-/// Part of a chunk that lies in one array.
-pub(super) struct ChunkPart {
-    pub(crate) array: usize,
-    /// In bytes, from the array to index 0 of the shape.
-    pub(super) shift: isize,
-    pub(crate) shape: Shape,
-}
-
-/// What a link keeps of one chunk.
-struct Cut {
-    parts: Vec<ChunkPart>,
-    /// The elements of all its parts.
-    len: usize,
-}
-
 /// Elements that follow each other on the wire, and are packed or unpacked in one go.
 #[derive(Clone, Copy)]
 pub(crate) struct Chunk<'a> {
     all: &'a Chunks,
     cut: &'a Cut,
+    /// In bytes, to be added to the shift of each part.
+    pub(super) shift: isize,
 }
 
 impl<'a> Chunk<'a> {
@@ -82,7 +70,7 @@ pub(crate) struct Chunks {
     pub(crate) packer: Packer,
     side: SideKey,
     is_lent: AtomicBool,
-    cuts: Vec<Cut>,
+    cuts: Cuts,
     pub(crate) len: usize,
     pub(crate) bytes: usize,
     /// The size of every chunk but the last.
@@ -120,7 +108,7 @@ impl Chunks {
             packer: packer.clone(),
             side,
             is_lent: AtomicBool::new(false),
-            cuts: cut_up(shapes, arrays, packer.element().size(), chunk_len),
+            cuts: Cuts::new(shapes, arrays, packer.element().size(), chunk_len),
             len,
             bytes,
             chunk_bytes: chunk_len * packer.wire_size,
@@ -129,17 +117,18 @@ impl Chunks {
 
     #[inline]
     pub(crate) fn count(&self) -> usize {
-        self.cuts.len()
+        self.cuts.count()
     }
 
     #[inline]
     pub(crate) fn get(&self, nth: usize) -> Chunk<'_> {
-        Chunk { all: self, cut: &self.cuts[nth] }
+        let (cut, shift) = self.cuts.get(nth);
+        Chunk { all: self, cut, shift }
     }
 
     #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = Chunk<'_>> {
-        self.cuts.iter().map(|cut| Chunk { all: self, cut })
+        (0..self.count()).map(|nth| self.get(nth))
     }
 
     /// # Panics
@@ -161,34 +150,6 @@ impl Chunks {
         assert!(ptr::eq(self, loan.chunks));
         self.is_lent.store(false, Relaxed);
     }
-}
-
-/// Every cut but the last has `chunk_len` elements.
-fn cut_up(shapes: &[Shape], arrays: usize, element_size: usize, chunk_len: usize) -> Vec<Cut> {
-    let mut cuts = Vec::<Cut>::new();
-    for array in 0..arrays {
-        for shape in shapes {
-            let cutter = Cutter::new(shape);
-            let mut done = 0;
-            while done < shape.len() {
-                if cuts.last().is_none_or(|last| last.len == chunk_len) {
-                    cuts.push(Cut { parts: Vec::with_capacity(1), len: 0 });
-                }
-                let cut = cuts.last_mut().expect("one has been added");
-                let taken = (chunk_len - cut.len).min(shape.len() - done);
-                cutter.cut(done..done + taken, &mut |shift, shape| {
-                    cut.parts.push(ChunkPart {
-                        array,
-                        shift: shift * element_size as isize,
-                        shape,
-                    });
-                });
-                cut.len += taken;
-                done += taken;
-            }
-        }
-    }
-    cuts
 }
 
 /// What travels of each element.

@@ -13,15 +13,17 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use mpi::Rank;
 
-use super::arrays::{Expected, LocalArray, LocalArrayMut, miscount};
-use super::chunks::{Chunk, ChunkPart, Chunks, Loan, Packer, SideKey};
+use super::arrays::{LocalArray, LocalArrayMut, kept_apart, miscount};
+use super::chunks::{Chunk, Chunks, Loan, Packer, SideKey};
+use super::cuts::ChunkPart;
 use super::link_shapes::{LinkShapes, by_rank};
 use crate::base::error::{ArgumentKind, Result};
 use crate::calls::view::Selection;
-use crate::cells::geometry::{Block, Pattern, Shape, Shares};
+use crate::cells::geometry::{Block, Shape, Shares};
 use crate::cells::selection::CompiledSelection;
 use crate::cells::selection::ElementType;
 use crate::plan::exchange::direction::Sides;
+use crate::plan::pattern::{Expected, Pattern};
 use crate::runtime::ffi::Permit;
 use crate::types::datatype::MpiDatatype;
 
@@ -93,12 +95,12 @@ impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
     /// elements the chunk's packer is for, and are not on loan to MPI.
     #[inline(always)]
     pub(super) fn parts<'c>(&self, chunk: Chunk<'c>) -> impl Iterator<Item = (*mut u8, &'c Shape)> {
-        chunk.parts(self.key).iter().map(|part| (self.slice(part), &part.shape))
+        chunk.parts(self.key).iter().map(move |part| (self.slice(chunk, part), &part.shape))
     }
 
     #[inline(always)]
-    fn slice(&self, part: &ChunkPart) -> *mut u8 {
-        self.starts[part.array].load(Relaxed).wrapping_offset(part.shift)
+    fn slice(&self, chunk: Chunk<'_>, part: &ChunkPart) -> *mut u8 {
+        self.starts[part.array].load(Relaxed).wrapping_offset(chunk.shift + part.shift)
     }
 
     /// The chunk's address, if it lies in its array as on the wire, apart from the other side.
@@ -107,7 +109,7 @@ impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
         let [part] = chunk.parts(self.key) else { return None };
         let element = chunk.packer().element();
         let run = part.shape.as_run().filter(|_| element.dense() && !self.may_meet)?;
-        Some(self.slice(part).wrapping_add(run.start * element.size()))
+        Some(self.slice(chunk, part).wrapping_add(run.start * element.size()))
     }
 
     /// Lends the cells of `chunks` in the first array, if they are apart from the other side.
@@ -122,8 +124,8 @@ pub(crate) struct PlanSide<T> {
     key: SideKey,
     /// Of an array for this side alone.
     expected: Expected,
-    /// Of an array that holds both sides.
-    expected_of_both: Expected,
+    /// Of an array that holds both sides, if one may.
+    expected_of_both: Option<Expected>,
     /// The addresses of a step's arrays, which are atomic only so that a plan is `Send` and `Sync`.
     starts: Box<[AtomicPtr<u8>]>,
     other_key: SideKey,
@@ -158,9 +160,8 @@ impl<T> PlanSide<T> {
         element: &ElementOf<T>,
         arrays: usize,
         pattern: &Pattern,
-        expected: Sides<Expected>,
     ) -> Result<(Sides<Self>, Sides<SideShapes>)> {
-        let expected_of_both = expected.owned.and(&expected.ghosts);
+        let expected_of_both = pattern.both();
         let side = |key, other_key, expected| Self {
             key,
             expected,
@@ -171,15 +172,15 @@ impl<T> PlanSide<T> {
             element: PhantomData,
         };
         let keys = Sides { owned: SideKey::new(), ghosts: SideKey::new() };
-        let mut owned = side(keys.owned, keys.ghosts, expected.owned);
-        let mut ghosts = side(keys.ghosts, keys.owned, expected.ghosts);
+        let mut owned = side(keys.owned, keys.ghosts, pattern.source().clone());
+        let mut ghosts = side(keys.ghosts, keys.owned, pattern.target().clone());
         let packer = element.packer(permit)?;
         let shapes = Sides {
-            owned: SideShapes::new(&owned, &packer, &pattern.sends)?,
-            ghosts: SideShapes::new(&ghosts, &packer, &pattern.receives)?,
+            owned: SideShapes::new(&owned, &packer, pattern.graph().sends())?,
+            ghosts: SideShapes::new(&ghosts, &packer, pattern.graph().receives())?,
         };
         // This visits every run, so it comes after shapes that are too large have been refused.
-        owned.may_meet = pattern.may_meet()?;
+        owned.may_meet = pattern.graph().may_meet()?;
         ghosts.may_meet = owned.may_meet;
         Ok((Sides { owned, ghosts }, shapes))
     }
@@ -200,7 +201,10 @@ impl<T> PlanSide<T> {
         if arrays.len() != self.starts.len() {
             return Err(miscount(self.starts.len(), arrays.len()));
         }
-        let expected = if holds_both { &self.expected_of_both } else { &self.expected };
+        let expected = match holds_both {
+            true => self.expected_of_both.as_ref().ok_or_else(kept_apart)?,
+            false => &self.expected,
+        };
         for (start, array) in self.starts.iter_mut().zip(arrays) {
             *start.get_mut() = expected.admit(slice(array, &expected.blocks)?)?;
         }
@@ -221,8 +225,10 @@ impl<T> PlanSide<T> {
     pub(crate) fn target<'a, A: LocalArrayMut<T> + ?Sized>(
         &'a mut self,
         arrays: &'a mut [&mut A],
-    ) -> Result<TargetCells<'a>> {
-        self.admit(false, arrays.iter_mut(), |a, blocks| Ok(a.elements_mut(blocks)?))
+    ) -> Result<TypedCells<'a, T>> {
+        let cells =
+            self.admit(false, arrays.iter_mut(), |a, blocks| Ok(a.elements_mut(blocks)?))?;
+        Ok(TypedCells { cells, of: PhantomData })
     }
 
     /// This side as the target, and the other side of the same arrays as the source.

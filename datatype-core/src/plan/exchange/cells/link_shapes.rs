@@ -13,11 +13,11 @@ use crate::cells::selection::shaped_datatype;
 use crate::engine::transfer::{Part, packing_pays};
 use crate::runtime::ffi::{Committed, Datatype, Member, Permit, Quirk};
 
-/// For each rank, the shapes that are not empty.
-pub(crate) fn by_rank(shares: &Shares) -> BTreeMap<Rank, Vec<Shape>> {
+/// For each rank, its shapes in order.
+pub(super) fn by_rank(shares: &Shares) -> BTreeMap<Rank, Vec<Shape>> {
     let mut shapes = BTreeMap::<_, Vec<_>>::new();
-    for (rank, shape) in shares.iter().filter(|(_, shape)| !shape.is_empty()) {
-        shapes.entry(*rank as Rank).or_default().push(shape.clone());
+    for (rank, shape) in shares {
+        shapes.entry(*rank).or_default().push(shape.clone());
     }
     shapes
 }

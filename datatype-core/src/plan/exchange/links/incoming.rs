@@ -7,6 +7,7 @@ use crate::plan::exchange::cells::{Arrived, Chunk, OwnCells};
 use crate::plan::exchange::direction::RECEIVER;
 use crate::plan::exchange::step::{Delivery, Notice, Step};
 use crate::plan::exchange::transport::{Carrier, Contents};
+use crate::runtime::ffi::Permit;
 
 #[derive(Clone, Copy)]
 pub(super) enum Receiving {
@@ -45,6 +46,18 @@ impl IncomingLink {
     #[inline]
     pub(super) fn is_done(&self) -> bool {
         matches!(self.state, Receiving::Done)
+    }
+
+    /// Whether all that a deferred step is to bring has come.
+    pub(super) fn is_ready(&self, permit: Permit) -> bool {
+        let Channel { ring, messages, chunks, .. } = &self.channel;
+        match (self.state, ring, messages) {
+            (Receiving::Chunk(nth), Some(ring), _) => {
+                ring.has_chunks(chunks.count() - nth) || ring.is_closed()
+            }
+            (Receiving::Message, _, Some(messages)) => messages.is_ready(permit),
+            _ => true,
+        }
     }
 
     #[inline(always)]

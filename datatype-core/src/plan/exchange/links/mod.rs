@@ -1,17 +1,15 @@
-//! All links of a plan: what drives a step over them, and how they end.
+//! The links of a plan in one direction, and what drives a step over them.
 
-mod both_ways;
 mod channel;
 mod incoming;
-mod lifetime;
 mod neighbour;
 mod one_way;
 mod outgoing;
+mod tags;
 
-pub(super) use both_ways::Links;
 pub(super) use channel::Channel;
 pub(super) use incoming::IncomingLink;
-pub(super) use lifetime::{OpenLinks, Tags, release_closed};
 pub use neighbour::{Neighbour, Transport};
-pub(super) use one_way::OneWay;
+pub(super) use one_way::{OneWay, let_mpi_progress};
 pub(super) use outgoing::OutgoingLink;
+pub(super) use tags::Tags;

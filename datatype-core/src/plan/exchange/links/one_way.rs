@@ -2,11 +2,14 @@
 
 use std::{hint, thread};
 
-use mpi::Tag;
+use mpi::{Rank, Tag};
 
 use super::incoming::{IncomingLink, Receiving};
 use super::outgoing::{OutgoingLink, Sending};
+use crate::base::error::Result;
+use crate::engine::ffi::Comm;
 use crate::plan::exchange::step::{Delivery, Step};
+use crate::runtime::ffi::Permit;
 
 /// How often a plan looks at shared memory in vain before it yields its core.
 const SPINS: usize = 100;
@@ -14,6 +17,7 @@ const SPINS: usize = 100;
 /// No message has this tag, so a probe for it only lets MPI make progress.
 pub(super) const UNUSED_TAG: Tag = 63;
 
+#[derive(Default)]
 pub(crate) struct OneWay {
     pub(crate) outgoing: Vec<OutgoingLink>,
     /// In the order of their ranks.
@@ -21,6 +25,10 @@ pub(crate) struct OneWay {
     /// No link has a ring, and none is from this rank to itself.
     pub(crate) has_only_messages: bool,
     pub(crate) steps: u64,
+}
+
+pub(crate) fn let_mpi_progress(comm: Comm<'_>) -> Result<()> {
+    comm.peer(None, UNUSED_TAG).probe::<false, _>(|_| Ok(())).map(drop)
 }
 
 /// Pauses a loop that polls shared memory.
@@ -35,7 +43,7 @@ impl Backoff {
         self.idle_rounds = if round.has_moved { 0 } else { self.idle_rounds.saturating_add(1) };
         if self.idle_rounds > SPINS {
             // The neighbour may be waiting for one of this rank's messages, or for its core.
-            step.note(step.comm.peer(None, UNUSED_TAG).probe::<false, _>(|_| Ok(())));
+            step.note(let_mpi_progress(step.comm));
             thread::yield_now();
         } else if !round.has_moved {
             hint::spin_loop();
@@ -53,7 +61,7 @@ struct Round {
 impl OneWay {
     /// Starts a step. A deferred one has no more use for its source afterwards.
     #[inline(always)]
-    pub(super) fn begin(&mut self, step: &mut Step<'_>) {
+    pub(crate) fn begin(&mut self, step: &mut Step<'_>) {
         self.steps += 1;
         for link in &mut self.incoming {
             link.begin(step, self.steps);
@@ -146,7 +154,23 @@ impl OneWay {
         }
     }
 
-    pub(super) fn close_rings(&mut self) {
+    /// Whether the deferred step that has begun can be [completed](Self::complete) without waiting.
+    pub(crate) fn is_ready(&self, permit: Permit) -> bool {
+        let mut sends = self.outgoing.iter().filter_map(|link| link.channel.messages.as_ref());
+        self.incoming.iter().all(|link| link.is_ready(permit))
+            && sends.all(|messages| messages.is_ready(permit))
+    }
+
+    /// Takes out the links to and from `rank`.
+    pub(crate) fn split_off(&mut self, rank: Rank) -> Self {
+        Self {
+            outgoing: self.outgoing.extract_if(.., |link| link.channel.rank == rank).collect(),
+            incoming: self.incoming.extract_if(.., |link| link.channel.rank == rank).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn close_rings(&mut self) {
         self.outgoing.iter_mut().for_each(|link| link.channel.ring = None);
         self.incoming.iter_mut().for_each(|link| link.channel.ring = None);
     }

@@ -5,16 +5,14 @@ use std::sync::Arc;
 
 use mpi::Rank;
 
-use super::introduction::{self, Introduction, Introductions, RingOffer, link_tags};
+use super::introduction::{Introduction, Introductions, RingOffer, link_tags};
 use super::ring_sizing::{RingSizing, fewest_slots};
 use crate::base::error::Result;
-use crate::engine::collective::{Collective, Host};
+use crate::engine::collective::Host;
 use crate::engine::transfer::Route;
 use crate::plan::exchange::cells::{LinkShapes, OwnCells, SideShapes};
 use crate::plan::exchange::direction::{Direction, Directions, Sides};
-use crate::plan::exchange::links::{
-    Channel, IncomingLink, Links, OneWay, OpenLinks, OutgoingLink, Tags,
-};
+use crate::plan::exchange::links::{Channel, IncomingLink, OneWay, OutgoingLink, Tags};
 use crate::plan::exchange::transport::{Ring, receipt_period};
 use crate::runtime::ffi::Permit;
 
@@ -24,68 +22,76 @@ pub(crate) struct Settings {
     pub(crate) arrays: usize,
     pub(crate) route: Route,
     pub(crate) shared_memory: bool,
-    pub(crate) allows_gaps: bool,
 }
 
-/// Links that have all the memory that they could need, but have not met their other ends.
-pub(super) struct Unconnected {
-    ways: Directions<OneWay>,
+/// What it takes to join a plan's links to their other ends, once those have been introduced.
+pub(crate) struct Unconnected {
     sides: Sides<SideShapes>,
-    settings: Settings,
-    tags: Tags,
+    route: Route,
+    /// `None` if this rank takes no rings.
+    host: Option<Arc<Host>>,
+    /// For each rank that there is a link with.
+    mine: Introductions,
 }
 
 impl Unconnected {
-    /// Does everything that can fail on one rank alone.
+    /// Does everything that can fail on one rank alone. The links have all the memory that they could
+    /// need, and the rings that they would send by.
     pub(crate) fn new(
-        collective: &Collective<'_>,
+        own_rank: Rank,
         settings: Settings,
         sides: Sides<SideShapes>,
-    ) -> Result<Self> {
-        let ways = Directions {
-            forward: one_way(collective.rank(), &sides, Direction::Forward)?,
-            backward: one_way(collective.rank(), &sides, Direction::Backward)?,
-        };
-        Ok(Self { ways, sides, settings, tags: Tags::reserve(collective.permit())? })
-    }
-
-    /// Whether this rank has a use for shared memory.
-    pub(super) fn wants_rings(&self) -> bool {
-        let Directions { forward, backward } = &self.ways;
-        self.settings.shared_memory && forward.outgoing.len() + backward.outgoing.len() > 0
-    }
-
-    /// Collective. All ranks have a `host` if any [wants rings](Self::wants_rings).
-    pub(crate) fn connect(
-        mut self,
-        collective: &Collective<'_>,
+        tags: &Tags,
         host: Option<Arc<Host>>,
-    ) -> Result<OpenLinks> {
-        let private = collective.private()?;
-        let host = host.as_deref().filter(|_| self.wants_rings());
+    ) -> Result<(Self, Directions<OneWay>)> {
+        let mut ways = Directions {
+            forward: one_way(own_rank, &sides, Direction::Forward)?,
+            backward: one_way(own_rank, &sides, Direction::Backward)?,
+        };
+        let host = host.filter(|_| settings.shared_memory);
+        let mut unconnected = Self { sides, route: settings.route, host, mine: BTreeMap::new() };
         // Updates are the commoner steps, so their rings come first.
         for direction in Direction::BOTH {
-            host.inspect(|host| self.carve_rings(host, direction));
+            unconnected.carve_rings(&mut ways[direction], direction);
+            unconnected.introduce(&ways[direction], direction, tags);
         }
-        let mine = self.introductions();
-        let theirs = introduction::swap(collective, &mine)?;
+        Ok((unconnected, ways))
+    }
+
+    pub(super) fn introduction_to(&self, rank: Rank) -> Introduction {
+        self.mine.get(&rank).copied().unwrap_or_default()
+    }
+
+    /// How many elements an update sends to `rank`, and how many it receives from there.
+    pub(super) fn lengths_with(&self, rank: Rank) -> Sides<usize> {
+        let len = |side: &SideShapes| side.links.get(&rank).map_or(0, |link| link.chunks().len);
+        Sides { owned: len(&self.sides.owned), ghosts: len(&self.sides.ghosts) }
+    }
+
+    /// `theirs` has an introduction from every other rank that `ways` has a link with.
+    pub(super) fn connect(
+        self,
+        permit: Permit,
+        ways: &mut Directions<OneWay>,
+        theirs: &Introductions,
+    ) {
         for direction in Direction::BOTH {
             let meeting = Meeting {
-                permit: collective.permit(),
-                host,
-                route: self.settings.route,
+                permit,
+                host: self.host.as_deref(),
+                route: self.route,
                 direction,
-                mine: &mine,
-                theirs: &theirs,
+                mine: &self.mine,
+                theirs,
             };
-            meeting.join(&mut self.ways[direction], &self.sides);
+            meeting.join(&mut ways[direction], &self.sides);
         }
-        Ok(OpenLinks::new(self.tags, Links::new(self.ways, private)))
     }
 
     /// Gives a ring to each outgoing link on this host, for as long as there is room.
-    fn carve_rings(&mut self, host: &Host, direction: Direction) {
-        let channels = self.ways[direction].outgoing.iter_mut().map(|link| &mut link.channel);
+    fn carve_rings(&self, way: &mut OneWay, direction: Direction) {
+        let Some(host) = &self.host else { return };
+        let channels = way.outgoing.iter_mut().map(|link| &mut link.channel);
         let near = Vec::from_iter(channels.filter(|channel| host.shares_memory_with(channel.rank)));
         let sizing = RingSizing::new(
             &Vec::from_iter(near.iter().map(|channel| &*channel.chunks)),
@@ -99,30 +105,24 @@ impl Unconnected {
         }
     }
 
-    /// One for each neighbour.
-    fn introductions(&self) -> Introductions {
+    /// Notes what this end has decided for the links of `way`.
+    fn introduce(&mut self, way: &OneWay, direction: Direction, tags: &Tags) {
         let blank = Introduction {
-            first_tag: self.tags.first(),
-            takes_rings: self.wants_rings(),
+            first_tag: tags.first(),
+            takes_rings: self.host.is_some(),
             offers: Directions::default(),
         };
-        let mut all = BTreeMap::new();
-        for direction in Direction::BOTH {
-            let way = &self.ways[direction];
-            for Channel { rank, ring, .. } in way.outgoing.iter().map(|link| &link.channel) {
-                all.entry(*rank).or_insert(blank).offers[direction].ring = ring
-                    .as_ref()
-                    .map(|ring| RingOffer { place: ring.place(), slots: ring.slots() });
-            }
-            let is_sent_to = |rank| self.sides.sent(direction).links.contains_key(&rank);
-            let incoming = way.incoming.iter().map(|link| &link.channel);
-            let one_way = Vec::from_iter(incoming.filter(|channel| !is_sent_to(channel.rank)));
-            for Channel { rank, chunks, .. } in &one_way {
-                all.entry(*rank).or_insert(blank).offers[direction].receipt_period =
-                    Some(receipt_period(one_way.len(), chunks.bytes));
-            }
+        for Channel { rank, ring, .. } in way.outgoing.iter().map(|link| &link.channel) {
+            self.mine.entry(*rank).or_insert(blank).offers[direction].ring =
+                ring.as_ref().map(|ring| RingOffer { place: ring.place(), slots: ring.slots() });
         }
-        all
+        let is_sent_to = |rank| self.sides.sent(direction).links.contains_key(&rank);
+        let incoming = way.incoming.iter().map(|link| &link.channel);
+        let one_way = Vec::from_iter(incoming.filter(|channel| !is_sent_to(channel.rank)));
+        for Channel { rank, chunks, .. } in &one_way {
+            self.mine.entry(*rank).or_insert(blank).offers[direction].receipt_period =
+                Some(receipt_period(one_way.len(), chunks.bytes));
+        }
     }
 }
 

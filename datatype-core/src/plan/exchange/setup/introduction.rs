@@ -1,15 +1,14 @@
-//! What two neighbours tell each other when their plan is built.
+//! What two neighbours need to know of each other to join their links.
 
 use std::collections::BTreeMap;
 
 use mpi::{Rank, Tag};
 
-use crate::base::error::Result;
-use crate::engine::collective::{Collective, Place};
+use crate::engine::collective::Place;
 use crate::plan::exchange::direction::{Direction, Directions};
 use crate::plan::exchange::transport::{LINK_TAGS, LinkTags};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Introduction {
     /// The first of the tags by which this rank receives.
     pub(super) first_tag: Tag,
@@ -36,7 +35,7 @@ pub(super) type Introductions = BTreeMap<Rank, Introduction>;
 
 /// The derives cannot be used inside this crate, so these travel as tuples.
 type OfferMessage = (Option<(usize, usize, usize)>, Option<u64>);
-type IntroductionMessage = (Tag, bool, OfferMessage, OfferMessage);
+pub(super) type IntroductionMessage = (Tag, bool, OfferMessage, OfferMessage);
 
 impl Offer {
     fn to_message(self) -> OfferMessage {
@@ -52,12 +51,14 @@ impl Offer {
 }
 
 impl Introduction {
-    fn to_message(self) -> IntroductionMessage {
+    pub(super) fn to_message(self) -> IntroductionMessage {
         let Directions { forward, backward } = self.offers;
         (self.first_tag, self.takes_rings, forward.to_message(), backward.to_message())
     }
 
-    fn from_message((first_tag, takes_rings, forward, backward): IntroductionMessage) -> Self {
+    pub(super) fn from_message(
+        (first_tag, takes_rings, forward, backward): IntroductionMessage,
+    ) -> Self {
         let offers = Directions {
             forward: Offer::from_message(forward),
             backward: Offer::from_message(backward),
@@ -77,11 +78,4 @@ pub(super) fn link_tags(
         Direction::Backward => LINK_TAGS,
     };
     LinkTags::new(sender.first_tag + offset, receiver.first_tag + offset)
-}
-
-/// Collective. Gives each neighbour its introduction, and returns theirs.
-pub(super) fn swap(collective: &Collective<'_>, mine: &Introductions) -> Result<Introductions> {
-    let sent = Vec::from_iter(mine.iter().map(|(&rank, mine)| (rank, mine.to_message())));
-    let received = collective.exchange_sparsely("Exchange", &sent)?.into_iter();
-    Ok(received.map(|(rank, theirs)| (rank, Introduction::from_message(theirs))).collect())
 }

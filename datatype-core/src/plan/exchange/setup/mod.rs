@@ -1,9 +1,11 @@
-//! Building a plan: the ranks agree, and then each link meets its other end.
+//! How the links of a new plan meet their other ends, without a collective.
 
 mod connect;
+mod greeting;
+mod handshake;
 mod introduction;
-mod proposal;
 mod ring_sizing;
 
-pub(super) use connect::Settings;
-pub(super) use proposal::{Blueprint, Proposal};
+pub(super) use connect::{Settings, Unconnected};
+pub(super) use greeting::{Signature, Trouble};
+pub(super) use handshake::{Handshake, Intent};

@@ -106,6 +106,11 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
         &self.in_place
     }
 
+    /// Whether completing the step's message would return at once.
+    pub(crate) fn is_ready(&self, permit: Permit) -> bool {
+        self.requests.iter().all(|request| request.is_ready(permit) != Ok(false))
+    }
+
     /// Begins a step's message, and tells whether that goes in place.
     #[inline(always)]
     fn borrow_cells(&mut self, step: &mut Step<'_>) -> bool {

@@ -143,10 +143,16 @@ impl<const RECEIVES: bool> Ring<RECEIVES> {
 
     #[inline]
     fn next_slot(&self) -> Slot<'_> {
+        self.slot_at(self.slot)
+    }
+
+    #[inline]
+    fn slot_at(&self, index: usize) -> Slot<'_> {
+        assert!(index < self.size.slots);
         let slot_bytes = self.size.slot_bytes;
         // SAFETY: the slot is within the ring, and starts with a word that is only accessed atomically.
         unsafe {
-            let start = self.lease.start().add(size_of::<RingHeader>() + self.slot * slot_bytes);
+            let start = self.lease.start().add(size_of::<RingHeader>() + index * slot_bytes);
             let chunk = start.add(CACHE_LINE).cast();
             Slot {
                 stamp: AtomicU64::from_ptr(start.cast()),
@@ -207,7 +213,15 @@ impl Ring<SENDER> {
     /// A new ring in this rank's segment, if that has room.
     pub(crate) fn carve(host: &Host, chunks: &Chunks, slots: usize) -> Option<Self> {
         let size = RingSize::new(chunks, slots);
-        Some(Self::new(host.carve(size.bytes(), size.key())?, size, chunks))
+        // A chunk is written before it is read, so only the header and the stamps need zeros.
+        let clear = |bytes: &mut [Byte]| {
+            let (header, slots) = bytes.split_at_mut(size_of::<RingHeader>());
+            header.fill(Byte::new(0));
+            for slot in slots.chunks_exact_mut(size.slot_bytes) {
+                slot[..size_of::<AtomicU64>()].fill(Byte::new(0));
+            }
+        };
+        Some(Self::new(host.carve(size.bytes(), size.key(), clear)?, size, chunks))
     }
 
     pub(crate) fn place(&self) -> Place {
@@ -279,6 +293,12 @@ impl Ring<RECEIVER> {
             stamp if stamp == flagged(self.passed + 1, false) => Some(Contents::Failure),
             _ => None,
         }
+    }
+
+    /// Whether the next `count` chunks, which the ring can hold, have all been published.
+    pub(crate) fn has_chunks(&self, count: usize) -> bool {
+        let last = self.slot_at((self.slot + count - 1) % self.size.slots);
+        last.stamp.load(Acquire) >= flagged(self.passed + count as u64, false)
     }
 
     /// Takes the next slot if it has come, and gives it back after `unpack` has seen any chunk in it.
