@@ -18,9 +18,11 @@ macro_rules! examples {
 // One line for each example, in order of name: `name on [world sizes];`
 examples! {
     broadcast_middle on [3];
+    conjugate_gradients on [1, 2, 3, 7];
     heat on [1, 2, 4, 6];
     particle_in_cell on [1, 2, 3, 8];
     particles on [2];
+    patches on [1, 2, 5, 8];
     pointer_field on [2];
     restart on [4];
     sample_sort on [1, 4];
