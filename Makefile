@@ -76,7 +76,7 @@ fuzz:
 	fuzz/run -max_total_time=$(FUZZ_SECONDS)
 
 bench:
-	@scripts/install mpi boost petsc hdf5
+	@scripts/install mpi boost petsc zoltan hdf5
 	$(CARGO) bench --bench targets -- $(ARGS)
 
 # Prints MPI_DATATYPE_TUNING for this host.

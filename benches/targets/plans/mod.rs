@@ -1,7 +1,9 @@
 //! Exchange plans against hand-written exchanges and PETSc. docs/performance.md has the method.
 
+mod building;
 mod by_hand;
 mod cases;
+mod peer;
 mod petsc;
 mod work;
 
@@ -34,6 +36,7 @@ pub fn run(bench: &mut Bench) {
         against_petsc: Vec::new(),
     };
     cases::run(&mut series);
+    building::run(series.bench, series.petsc, series.shares_memory);
     for (measure, ratios, most) in [
         ("plan / better by hand", &series.against_hand, 0.65),
         ("plan / PETSc", &series.against_petsc, 0.5),

@@ -52,6 +52,22 @@ void forest_accumulate(Peer *peer, const void *from, void *to) {
     CHECK(PetscSFReduceEnd(peer->forest, peer->cell, from, to, MPI_SUM));
 }
 
+/* Builds a forest whose leaves follow its roots, takes one step, and drops it. */
+void forest_once(size_t owned, size_t count, const int *owners, const int *indices, double *array) {
+    PetscSF forest;
+    PetscSFNode *roots;
+    CHECK(PetscMalloc1(count, &roots));
+    for (size_t nth = 0; nth < count; nth++) {
+        roots[nth] = (PetscSFNode){.rank = owners[nth], .index = indices[nth]};
+    }
+    CHECK(PetscSFCreate(PETSC_COMM_WORLD, &forest));
+    CHECK(PetscSFSetType(forest, PETSCSFBASIC));
+    CHECK(PetscSFSetGraph(forest, owned, count, NULL, PETSC_OWN_POINTER, roots, PETSC_OWN_POINTER));
+    CHECK(PetscSFBcastBegin(forest, MPI_DOUBLE, array, array + owned, MPI_REPLACE));
+    CHECK(PetscSFBcastEnd(forest, MPI_DOUBLE, array, array + owned, MPI_REPLACE));
+    CHECK(PetscSFDestroy(&forest));
+}
+
 /* The axes of `global` are the slowest first, and `array` has ghosts on all sides. */
 Peer *grid_new(const size_t *global, size_t axis, size_t width, int periodic, size_t doubles,
                double *array) {

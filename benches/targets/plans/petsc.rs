@@ -1,15 +1,13 @@
-//! Builds and loads petsc.c.
+//! The routes of petsc.c.
 
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
-use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
-use libloading::Library;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 
+use super::peer::PeerLibrary;
 use super::work::{Arrays, Cell, Place, Step, Work};
 use crate::harness::Case;
 
@@ -17,9 +15,8 @@ type Raw = *mut c_void;
 type NewForest = unsafe extern "C" fn(usize, usize, *const [usize; 3], usize) -> Raw;
 type NewGrid = unsafe extern "C" fn(&[usize; 3], usize, usize, c_int, usize, Raw) -> Raw;
 
-/// Stays loaded, since PETSc leaves callbacks with MPI.
 #[derive(Clone, Copy)]
-pub struct Petsc(&'static Library);
+pub struct Petsc(pub PeerLibrary);
 
 /// A `Peer` of petsc.c.
 struct Peer(Petsc, Raw);
@@ -27,17 +24,10 @@ struct Peer(Petsc, Raw);
 impl Petsc {
     /// `None` unless this is the system's Open MPI, which its PETSc is linked to.
     pub fn load() -> Option<Self> {
-        if env::var("MPI").ok()? != "openmpi" || env::var_os("MPI_PREFIX").is_some() {
-            return None;
-        }
-        let world = SimpleCommunicator::world();
-        let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libpetsc_peer.so");
-        if world.rank() == 0 {
-            build(&library);
-        }
-        world.barrier();
-        // SAFETY: the library is petsc.c, whose initialisers are PETSc's own.
-        let petsc = Self(Box::leak(Box::new(unsafe { Library::new(library) }.unwrap())));
+        let petsc = Self(PeerLibrary::load("petsc", || {
+            let flags = Command::new("pkg-config").args(["--cflags", "--libs", "petsc"]).output();
+            String::from_utf8(flags.map_or(Vec::new(), |flags| flags.stdout)).unwrap()
+        })?);
         // SAFETY: that is its type.
         unsafe { petsc.function::<unsafe extern "C" fn()>("peer_initialize")() };
         Some(petsc)
@@ -51,8 +41,8 @@ impl Petsc {
     /// # Safety
     /// `F` is the type of the function `name` in petsc.c.
     unsafe fn function<F: Copy>(self, name: &str) -> F {
-        // SAFETY: the caller's promise, and the library is never unloaded.
-        *unsafe { self.0.get(name.as_bytes()) }.unwrap()
+        // SAFETY: the caller's promise.
+        unsafe { self.0.function(name) }
     }
 
     /// Adds each way that PETSc has to do the work, and returns the routes' names.
@@ -103,21 +93,4 @@ impl Drop for Peer {
         // SAFETY: that is its type, and nothing uses the peer again.
         unsafe { self.0.function::<unsafe extern "C" fn(Raw)>("peer_delete")(self.1) };
     }
-}
-
-fn build(library: &Path) {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let source = root.join("benches/targets/plans/petsc.c");
-    let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
-    if modified(library) > modified(&source) {
-        return;
-    }
-    let flags = Command::new("pkg-config").args(["--cflags", "--libs", "petsc"]).output();
-    let flags = String::from_utf8(flags.map_or(Vec::new(), |flags| flags.stdout)).unwrap();
-    let status = Command::new(root.join("scripts/with-mpi"))
-        .args(["mpicc", "-O3", "-shared", "-fPIC", "-o"])
-        .args([library, &source])
-        .args(flags.split_whitespace())
-        .status();
-    assert!(status.unwrap().success(), "petsc.c did not build; run scripts/install petsc");
 }
