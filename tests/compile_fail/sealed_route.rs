@@ -3,7 +3,7 @@ use mpi_datatype::__private::{Decoder, Encoder, SerdeField, Step};
 
 struct Unsealed;
 
-impl SerdeField for Unsealed {
+unsafe impl SerdeField for Unsealed {
     fn encode(&self, _: &mut Encoder<'_>) -> Step<()> {
         Ok(())
     }

@@ -42,7 +42,7 @@ impl<'c, C: Communicator> OptionalProcess<'c, C> {
     /// Takes a rank as `CartesianCommunicator::shift` gives it. `MPI_PROC_NULL` is nobody too.
     ///
     /// # Errors
-    /// For any other rank that `comm` does not have.
+    /// For any other rank that `comm` does not have, and on a thread that may not call MPI.
     pub fn new(comm: &'c C, rank: impl Into<Option<Rank>>) -> Result<Self> {
         Permit::new::<Self>()?;
         let ranks = || MpiLock::around(|| comm.target_size());

@@ -31,7 +31,7 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
     }
 
     /// Items without gaps land in place, and so does a header that has none before them.
-    fn spread(message: &mut Matched, len: usize, memory: &mut [Byte]) -> Result<()> {
+    fn spread(message: &mut Matched<'_>, len: usize, memory: &mut [Byte]) -> Result<()> {
         let (permit, header_bytes) = (message.permit(), H::LAYOUT.wire_size());
         if H::LAYOUT.dense() && T::LAYOUT.dense() && Self::ITEMS_OFFSET == header_bytes {
             return message.receive(Writable::bytes(permit, memory)?);

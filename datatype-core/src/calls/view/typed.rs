@@ -148,7 +148,7 @@ fn elements<T>(view: RawView<'_>) -> Result<impl ExactSizeIterator<Item = *mut T
 }
 
 macro_rules! view {
-    ($view:ident of $slice:ty, $pointer:path, $($pointer_mut:ident)?) => {
+    (unsafe impl $view:ident of $slice:ty, $pointer:path, $($pointer_mut:ident)?) => {
         impl<'a, T> $view<'a, T> {
             /// # Safety
             /// As [`RawView::new`]. For a writing view, the borrow is exclusive and repeats nothing.
@@ -211,8 +211,9 @@ macro_rules! view {
     };
 }
 
-view!(View of &'a [T], ptr::from_ref,);
-view!(ViewMut of &'a mut [T], ptr::from_mut, pointer_mut);
+// SAFETY: each borrows its slice in the way given, and only the exclusive one gives a pointer to write.
+view!(unsafe impl View of &'a [T], ptr::from_ref,);
+view!(unsafe impl ViewMut of &'a mut [T], ptr::from_mut, pointer_mut);
 
 impl<T> Clone for View<'_, T> {
     fn clone(&self) -> Self {

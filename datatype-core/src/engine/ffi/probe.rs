@@ -2,7 +2,7 @@
 
 use std::{mem, thread};
 
-use mpi::ffi::{self, MPI_Comm, MPI_Message, MPI_Status};
+use mpi::ffi::{self, MPI_Message, MPI_Status};
 use mpi::point_to_point::Status;
 use mpi::{Rank, Tag};
 
@@ -20,12 +20,12 @@ enum Hold {
     /// A matched probe has taken it out of their reach.
     Claimed(MPI_Message),
     /// It is first in MPI's queue for its rank and tag, and our other receives wait their turn.
-    Queued(MPI_Comm, ReceiveTurn),
+    Queued(ReceiveTurn),
     /// It has been received, or there was none.
     Nothing,
 }
 
-impl Peer<'_> {
+impl<'c> Peer<'c> {
     /// Takes the next message out of the reach of other receives, and hands it to `then`. It waits
     /// for one if `BLOCK`.
     ///
@@ -34,7 +34,7 @@ impl Peer<'_> {
     #[inline(always)]
     pub(crate) fn probe<const BLOCK: bool, V>(
         self,
-        then: impl FnOnce(Matched) -> Result<V>,
+        then: impl FnOnce(Matched<'c>) -> Result<V>,
     ) -> Result<Option<(V, Status)>> {
         let mut status = blank_status();
         let hold = if Quirk::MishandlesMatchedReceives.applies() {
@@ -46,13 +46,16 @@ impl Peer<'_> {
             return Ok(None);
         }
         let (source, tag, bytes) = (status.MPI_SOURCE, status.MPI_TAG, bytes_in(&status)?);
-        let value = then(Matched { permit: self.permit(), hold, source, tag, bytes })?;
+        let value = then(Matched { peer: self, hold, source, tag, bytes })?;
         Ok(Some((value, Status::from_raw(status))))
     }
 
     /// A [`probe`](Self::probe) that blocks.
     #[inline(always)]
-    pub(crate) fn wait<V>(self, then: impl FnOnce(Matched) -> Result<V>) -> Result<(V, Status)> {
+    pub(crate) fn wait<V>(
+        self,
+        then: impl FnOnce(Matched<'c>) -> Result<V>,
+    ) -> Result<(V, Status)> {
         Ok(self.probe::<true, V>(then)?.expect("it has waited"))
     }
 
@@ -81,7 +84,7 @@ impl Peer<'_> {
             // SAFETY: the call writes the status if it finds a message.
             unsafe { call!(MPI_Iprobe(self.rank(), self.tag(), self.comm(), &mut found, status)) }?;
             if found != 0 {
-                return Ok(Hold::Queued(self.comm(), turn));
+                return Ok(Hold::Queued(turn));
             }
             if !block {
                 return Ok(Hold::Nothing);
@@ -93,18 +96,19 @@ impl Peer<'_> {
 }
 
 /// A probed message. If it is dropped it is received and discarded, so no sender is left waiting.
-pub(crate) struct Matched {
-    permit: Permit,
+pub(crate) struct Matched<'c> {
+    /// What was probed for. It keeps the communicator borrowed.
+    peer: Peer<'c>,
     hold: Hold,
     source: Rank,
     tag: Tag,
     bytes: usize,
 }
 
-impl Matched {
+impl Matched<'_> {
     #[inline(always)]
     pub(crate) fn permit(&self) -> Permit {
-        self.permit
+        self.peer.permit()
     }
 
     #[inline(always)]
@@ -141,7 +145,7 @@ impl Matched {
             Hold::Claimed(mut message) => unsafe {
                 call!(MPI_Mrecv(start, count, datatype, &mut message, ffi::RSMPI_STATUS_IGNORE))
             },
-            Hold::Queued(comm, turn) => self.receive_queued(comm, turn, &region),
+            Hold::Queued(turn) => self.receive_queued(turn, &region),
             Hold::Nothing => panic!("a message is received once"),
         }
     }
@@ -149,21 +153,17 @@ impl Matched {
     /// As [`receive`](Self::receive), and gives back the bytes.
     #[inline(always)]
     pub(crate) fn receive_bytes<'r>(&mut self, room: &'r mut [Byte]) -> Result<&'r [u8]> {
-        self.receive(Writable::bytes(self.permit, room)?)?;
+        self.receive(Writable::bytes(self.peer.permit(), room)?)?;
         // SAFETY: the message has filled the room.
         Ok(unsafe { assume_initialised(room) })
     }
 
     #[inline(never)]
-    fn receive_queued(
-        &self,
-        comm: MPI_Comm,
-        turn: ReceiveTurn,
-        region: &Writable<'_>,
-    ) -> Result<()> {
-        let Self { permit, source, tag, .. } = *self;
-        // SAFETY: a message is held only within the probe, which borrows its communicator.
-        let sender = unsafe { Peer::new(permit, comm, source, tag) };
+    fn receive_queued(&self, turn: ReceiveTurn, region: &Writable<'_>) -> Result<()> {
+        let Self { peer, source, tag, .. } = *self;
+        let permit = peer.permit();
+        // SAFETY: the peer borrows the communicator, and MPI has given the rank and the tag.
+        let sender = unsafe { Peer::new(permit, peer.comm(), source, tag) };
         // SAFETY: the region is borrowed until the request is dropped, which waits. The transport
         // with this quirk cuts a longer message short.
         let mut request = unsafe { sender.post_receive(region) }?;
@@ -189,7 +189,7 @@ impl Matched {
     }
 }
 
-impl Drop for Matched {
+impl Drop for Matched<'_> {
     #[inline]
     fn drop(&mut self) {
         if !matches!(self.hold, Hold::Nothing) && !self.is_from_nobody() {

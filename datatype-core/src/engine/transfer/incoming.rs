@@ -181,7 +181,7 @@ pub(crate) struct Landed {
 impl Landed {
     #[inline]
     pub(crate) fn receive<M: MpiMessage>(
-        mut message: Matched,
+        mut message: Matched<'_>,
         codec: Codec<M>,
         target: &mut impl Target<M>,
     ) -> Result<Self> {
@@ -210,7 +210,7 @@ impl Landed {
 /// Decodes `message` into `target`.
 #[inline(always)]
 pub(crate) fn receive_message<M: MpiMessage, G: Target<M>>(
-    mut message: Matched,
+    mut message: Matched<'_>,
     codec: Codec<M>,
     target: G,
 ) -> Result<()> {
@@ -227,7 +227,7 @@ pub(crate) fn receive_message<M: MpiMessage, G: Target<M>>(
 
 #[inline(never)]
 fn receive_long<M: MpiMessage, G: Target<M>>(
-    message: Matched,
+    message: Matched<'_>,
     codec: Codec<M>,
     mut target: G,
 ) -> Result<()> {

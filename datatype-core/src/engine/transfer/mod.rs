@@ -1,5 +1,5 @@
-//! The one path from borrowed memory to MPI and back: what moves, by which route, and the requests
-//! that wait for it.
+//! How a call's borrowed memory gets to MPI and back: what moves, by which route, and the requests
+//! that wait for it. Plans have transports of their own.
 
 #[allow(unsafe_code)]
 mod incoming;
@@ -13,6 +13,7 @@ mod raw_view;
 #[allow(unsafe_code)]
 mod request;
 mod route;
+#[allow(unsafe_code)]
 mod scope;
 #[allow(unsafe_code)]
 mod views;

@@ -62,7 +62,7 @@ pub(crate) fn trade<'p>(
         Senders::Unknown => (usize::MAX, None),
     };
     let (outlines, mut arrivals) = (comm.peer(source, COLLECTIVE_TAG), Vec::new());
-    let mut accept = |mut outline: Matched| {
+    let mut accept = |mut outline: Matched<'_>| {
         let source = outline.source();
         let outline = Filled::by(outline.bytes(), |room| outline.receive_bytes(room))?;
         let blocks = comm.peer(Some(source), BLOCK_TAG);

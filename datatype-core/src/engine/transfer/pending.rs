@@ -224,8 +224,9 @@ pub struct RequestScope<'a> {
 }
 
 impl RequestScope<'_> {
-    /// The caller must drop it before `'a` ends, since its destructor finds forgotten requests.
-    pub(super) fn new() -> Self {
+    /// # Safety
+    /// It is dropped before `'a` ends, since its destructor finds forgotten requests.
+    pub(super) unsafe fn new() -> Self {
         Self { requests: Cell::new(0), dropped: RefCell::default() }
     }
 

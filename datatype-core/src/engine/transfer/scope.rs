@@ -36,7 +36,8 @@ use crate::base::error::{Error, Result};
 pub fn scope<'a, T, E: From<Error> + Display>(
     body: impl FnOnce(&RequestScope<'a>) -> Result<T, E>,
 ) -> Result<T, E> {
-    let scope = RequestScope::new();
+    // SAFETY: it is only lent, and is dropped here, within `'a`.
+    let scope = unsafe { RequestScope::new() };
     let outcome = body(&scope).and_then(|value| {
         let mut dropped = scope.dropped.borrow_mut();
         dropped.iter_mut().try_for_each(|transfer| transfer.wait().map(drop))?;

@@ -1,5 +1,5 @@
 //! Faults of particular MPI libraries, which we must allow for to give a right answer. What changes
-//! only speed is in `tuning`.
+//! only speed is no quirk.
 //!
 //! A [`Quirk`] is assumed of all untested releases and derivatives of the library that has it, and of
 //! any library of unknown descent. These are allowed for everywhere, since that costs nothing:

@@ -165,12 +165,15 @@ impl<T: bytemuck::Pod> PodField for T {
 }
 
 /// `#[mpi(serde)]`.
+///
+/// # Safety
+/// What `decode` takes for plain bytes, `encode` has written as such, and not as an image.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel as `#[mpi(serde)]`",
     label = "not `Serialize + DeserializeOwned`",
     note = "`#[mpi(serde)]` needs both traits on the field's type, and mpi-datatype's feature `serde`"
 )]
-pub trait SerdeField: Sized {
+pub unsafe trait SerdeField: Sized {
     /// Only this crate implements it.
     const SEAL: Seal;
 
@@ -188,7 +191,8 @@ pub trait SerdeField: Sized {
 
 #[cfg(feature = "serde")]
 #[diagnostic::do_not_recommend]
-impl<T: serde::Serialize + serde::de::DeserializeOwned> SerdeField for T {
+// SAFETY: it writes and reads only a length and the bytes of its CBOR.
+unsafe impl<T: serde::Serialize + serde::de::DeserializeOwned> SerdeField for T {
     const SEAL: Seal = Seal;
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Step<()> {

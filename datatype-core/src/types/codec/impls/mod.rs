@@ -9,6 +9,7 @@ pub(crate) mod collections;
 #[allow(unsafe_code)]
 pub(crate) mod composites;
 pub(crate) mod conversion;
+#[allow(unsafe_code)]
 pub(crate) mod field_routes;
 #[allow(unsafe_code)]
 pub(crate) mod foreign;

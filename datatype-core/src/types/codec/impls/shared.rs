@@ -50,15 +50,20 @@ macro_rules! counted {
 counted!(Rc, Arc);
 
 macro_rules! os_strings {
-    ($($contents:ty: $owned:ty),+) => {$(owners! {
-        // SAFETY: each of the strings below travels as its owned form.
+    ($(unsafe impl $contents:ty: $owned:ty;)+) => {$(owners! {
+        // SAFETY: argued where this macro is used.
         unsafe impl[] Box<$contents> where []: $contents, $owned => |owned| (*owned).into();
         unsafe impl[] Rc<$contents> where []: $contents, $owned => |owned| (*owned).into();
         unsafe impl[] Arc<$contents> where []: $contents, $owned => |owned| (*owned).into();
     })+};
 }
 
-os_strings!(Path: PathBuf, OsStr: OsString, CStr: CString);
+// SAFETY: each of these strings travels as its owned form.
+os_strings! {
+    unsafe impl Path: PathBuf;
+    unsafe impl OsStr: OsString;
+    unsafe impl CStr: CString;
+}
 
 /// Listed one by one, since a user's `ToOwned` could pair types that travel differently.
 macro_rules! cows {

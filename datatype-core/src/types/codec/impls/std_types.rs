@@ -105,8 +105,8 @@ impl_by_parts! {
 }
 
 macro_rules! unsized_forms {
-    ($($type:ty as $owned:ty: |$this:ident| $bytes:expr;)+) => {$(impl_message! {
-        // SAFETY: each writes the bytes that are the only part of its owned form.
+    ($(unsafe impl $type:ty as $owned:ty: |$this:ident| $bytes:expr;)+) => {$(impl_message! {
+        // SAFETY: argued where this macro is used.
         unsafe impl[] $type {
             fn describe(schema: &mut Schema) -> Summary {
                 <$owned>::describe(schema)
@@ -120,10 +120,11 @@ macro_rules! unsized_forms {
     })+};
 }
 
+// SAFETY: each sends the bytes that its owned form does.
 unsized_forms! {
-    OsStr as OsString: |text| text.as_encoded_bytes();
-    CStr as CString: |text| text.to_bytes();
-    Path as PathBuf: |path| path.as_os_str().as_encoded_bytes();
+    unsafe impl OsStr as OsString: |text| text.as_encoded_bytes();
+    unsafe impl CStr as CString: |text| text.to_bytes();
+    unsafe impl Path as PathBuf: |path| path.as_os_str().as_encoded_bytes();
 }
 
 fn duration(secs: u64, nanos: u32) -> Result<Duration, String> {

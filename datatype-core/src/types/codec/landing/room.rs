@@ -21,6 +21,9 @@ const GUESSED_BYTES: usize = 64 << 10;
 pub(crate) struct Landing {
     blocks: LargeBlocks,
     small_parts: Scratch,
+    /// The small parts are received behind the only block, in its spare room. The message is then
+    /// one piece, which needs no datatype, and which the kernel can copy if it was sent as one.
+    is_folded: bool,
 }
 
 impl Landing {
@@ -31,7 +34,7 @@ impl Landing {
         len: usize,
         target: Option<&mut T>,
     ) -> Self {
-        let blocks = match (summary.bounded, target) {
+        let mut blocks = match (summary.bounded, target) {
             (Some(Bounded { inline, element: Some(element) }), target) => {
                 // All but the last few bytes must belong to the type's one block.
                 match len.saturating_sub(inline).saturating_sub(envelope::LEN) {
@@ -44,13 +47,24 @@ impl Landing {
             }
             _ => LargeBlocks::default(),
         };
-        Self { small_parts: Scratch::new(len - blocks.total_len()), blocks }
+        let is_folded = match &mut *blocks {
+            [only @ LargeBlock { position: 0, .. }] => only.room().len() >= len,
+            _ => false,
+        };
+        Self { small_parts: Scratch::new(len - blocks.total_len()), blocks, is_folded }
     }
 
     /// Where the message's bytes go, if that is one piece.
     #[inline]
     pub(crate) fn whole(&mut self) -> Option<&mut [Byte]> {
-        if self.blocks.is_empty() { Some(&mut self.small_parts) } else { None }
+        match &mut *self.blocks {
+            [] => Some(&mut self.small_parts),
+            [only] if self.is_folded => {
+                let len = only.len + self.small_parts.len();
+                Some(&mut only.room()[..len])
+            }
+            _ => None,
+        }
     }
 
     /// Where they go otherwise, in order. Some pieces may be empty.
@@ -70,7 +84,13 @@ impl Landing {
     /// Every byte of [`whole`](Self::whole) has been written, or if there is none, of the
     /// [`pieces`](Self::pieces).
     #[inline]
-    pub(crate) unsafe fn assume_filled(self) -> Received {
+    pub(crate) unsafe fn assume_filled(mut self) -> Received {
+        if let [only] = &mut *self.blocks
+            && self.is_folded
+        {
+            let behind = only.len..only.len + self.small_parts.len();
+            self.small_parts.copy_from_slice(&only.room()[behind]);
+        }
         Received { blocks: self.blocks, small_parts: self.small_parts }
     }
 }
