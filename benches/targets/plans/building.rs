@@ -44,7 +44,13 @@ pub fn run(bench: &mut Bench, petsc: Option<Petsc>, shares_memory: bool) {
 }
 
 /// Each rank wants all of the other's `count` elements, in random order.
-fn lists(bench: &mut Bench, petsc: PeerLibrary, zoltan: PeerLibrary, count: usize, shares_memory: bool) {
+fn lists(
+    bench: &mut Bench,
+    petsc: PeerLibrary,
+    zoltan: PeerLibrary,
+    count: usize,
+    shares_memory: bool,
+) {
     let name = format!("building, {count} ghosts");
     if !bench.selects(&name) {
         return;
@@ -60,8 +66,10 @@ fn lists(bench: &mut Bench, petsc: PeerLibrary, zoltan: PeerLibrary, count: usiz
     let id = |rank, index| number(rank, index).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let owned_ids = Vec::from_iter((0..count).map(|index| id(world.rank(), index)));
     let ghost_ids = Vec::from_iter(wanted.iter().map(|&index| id(other, index)));
-    let [owners, sends] = [&wanted, &asked].map(|list| Vec::from_iter(list.iter().map(|&index| (other, index))));
-    let [wanted_ints, asked_ints] = [&wanted, &asked].map(|list| Vec::from_iter(list.iter().map(|&index| index as c_int)));
+    let [owners, sends] =
+        [&wanted, &asked].map(|list| Vec::from_iter(list.iter().map(|&index| (other, index))));
+    let [wanted_ints, asked_ints] =
+        [&wanted, &asked].map(|list| Vec::from_iter(list.iter().map(|&index| index as c_int)));
     let ranks = vec![other; count];
     let array = RefCell::new(Array {
         values: (0..2 * count).map(|index| number(world.rank(), index) as f64).collect(),
@@ -73,9 +81,15 @@ fn lists(bench: &mut Bench, petsc: PeerLibrary, zoltan: PeerLibrary, count: usiz
         plan.unwrap().update(&mut array.values).unwrap();
     };
     let mut case = Case::new(&name);
-    case.route("from_owners", &array, |array| step(Pattern::from_owners(world, count, &owners), array));
-    case.route("from_sends", &array, |array| step(Pattern::from_sends(world, count, &sends), array));
-    case.route("by_ids", &array, |array| step(Pattern::by_ids(world, &owned_ids, &ghost_ids), array));
+    case.route("from_owners", &array, |array| {
+        step(Pattern::from_owners(world, count, &owners), array)
+    });
+    case.route("from_sends", &array, |array| {
+        step(Pattern::from_sends(world, count, &sends), array)
+    });
+    case.route("by_ids", &array, |array| {
+        step(Pattern::by_ids(world, &owned_ids, &ghost_ids), array)
+    });
     for (route, library, function, indices) in [
         ("PetscSF", petsc, "forest_once", &wanted_ints),
         ("Zoltan_Comm by owners", zoltan, "by_owners", &wanted_ints),
@@ -103,7 +117,12 @@ fn lists(bench: &mut Bench, petsc: PeerLibrary, zoltan: PeerLibrary, count: usiz
         ("from_sends", "Zoltan_Comm by sends"),
         ("by_ids", "Zoltan_DD"),
     ] {
-        bench.ratio(&name, &format!("{ours} / {peer}"), &(&times[ours] / &times[peer]), Target::AtMost(1.0));
+        bench.ratio(
+            &name,
+            &format!("{ours} / {peer}"),
+            &(&times[ours] / &times[peer]),
+            Target::AtMost(1.0),
+        );
     }
 }
 

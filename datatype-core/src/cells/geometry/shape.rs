@@ -197,7 +197,14 @@ impl Shape {
     fn scattered(indices: &[usize]) -> Option<Self> {
         let len = indices.len();
         let step = |pair: &[usize]| pair[1].wrapping_sub(pair[0]);
-        let runs = 1 + indices.windows(2).filter(|pair| step(pair) != 1).count();
+        let mut previous = *indices.first()?;
+        let (mut runs, mut low, mut high) = (0, previous, previous);
+        for &index in indices {
+            runs += usize::from(index != previous.wrapping_add(1));
+            low = low.min(index);
+            high = high.max(index);
+            previous = index;
+        }
         let is_irregular = match runs == len {
             true => indices.windows(2).any(|pair| step(pair) != step(indices)),
             false => !len.is_multiple_of(runs) && len / runs < SHORTEST_MEAN_RUN,
@@ -205,8 +212,6 @@ impl Shape {
         if !is_irregular {
             return None;
         }
-        let widen = |(low, high): (usize, usize), &index: &usize| (low.min(index), high.max(index));
-        let (low, high) = indices.iter().fold((usize::MAX, 0), widen);
         let end = checked_end(high as i128 + 1).ok()?;
         let leaf = Leaf::Even { starts: indices.into(), len: 1 };
         Some(Self { axes: Vec::new(), leaf, len, low, end })

@@ -29,7 +29,7 @@ pub(crate) use pending::{Holding, Pending, while_sending};
 pub(crate) use raw_view::RawView;
 pub(crate) use request::PATIENCE;
 pub use route::Route;
-pub(crate) use route::{Part, packing_pays};
+pub(crate) use route::{Part, eager_bytes, fragments_pay, packing_pays};
 pub(crate) use scope::poll_for;
 pub use scope::scope;
 pub use views::{Views, ViewsMut};

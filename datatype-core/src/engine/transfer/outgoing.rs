@@ -2,14 +2,13 @@
 
 use std::{fmt, mem};
 
-use super::route::{Handover, Route, eager_bytes};
+use super::route::{Handover, Route, fragments_pay};
 use super::views::Views;
 use crate::base::error::Result;
 use crate::base::memory::{Byte, Scratch};
-use crate::base::tuning::Threshold;
 use crate::cells::selection::{WORD, WireType};
 use crate::engine::ffi::{Peer, Readable};
-use crate::runtime::ffi::{Library, Permit, Quirk, all_share_memory};
+use crate::runtime::ffi::{Library, Permit, Quirk};
 use crate::types::codec::Encoded;
 
 /// No transport cuts a message of this many bytes into fragments.
@@ -121,11 +120,7 @@ impl<'a> Outgoing<'a> {
     fn fragment_if_faster(&mut self) {
         let Some((views, wire)) = self.staged() else { return };
         let bytes = views.wire_bytes();
-        if bytes <= eager_bytes()
-            || bytes > Threshold::FragmentedBytes.get()
-            || !all_share_memory()
-            || Quirk::LeaksSentDatatypes.applies()
-        {
+        if !fragments_pay(bytes) {
             return;
         }
         if Library::current().is_mpich() {

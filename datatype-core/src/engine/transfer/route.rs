@@ -7,7 +7,7 @@ use crate::base::tuning::Threshold;
 use crate::cells::geometry::{Leaf, Shape};
 use crate::cells::pack::Element;
 use crate::cells::selection::WORD;
-use crate::runtime::ffi::{Library, Quirk};
+use crate::runtime::ffi::{Library, Quirk, all_share_memory};
 
 /// How [`send_view`](crate::ViewDestination::send_view) and its relatives move a view.
 ///
@@ -75,7 +75,7 @@ const MANY_BLOCKS: usize = 2048;
 /// Up to this many bytes a message goes in one fragment, so MPI's datatype engine cannot pack while
 /// the receiver unpacks.
 #[inline]
-pub(super) fn eager_bytes() -> usize {
+pub(crate) fn eager_bytes() -> usize {
     if Library::current().is_mpich() { 8200 } else { 4000 }
 }
 
@@ -149,4 +149,14 @@ pub(crate) fn packing_pays<'a>(parts: impl Iterator<Item = Part<'a>>, bytes: usi
         break_even = break_even.saturating_add(blocks.saturating_mul(part.threshold(bytes).get()));
     }
     bytes < break_even
+}
+
+/// Whether a packed message of `bytes` passes through shared memory faster in fragments than by the
+/// kernel's copy.
+#[inline]
+pub(crate) fn fragments_pay(bytes: usize) -> bool {
+    bytes > eager_bytes()
+        && bytes <= Threshold::FragmentedBytes.get()
+        && all_share_memory()
+        && !Quirk::LeaksSentDatatypes.applies()
 }

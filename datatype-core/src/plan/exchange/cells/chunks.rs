@@ -5,13 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use mpi::datatype::DatatypeRef;
+
 use super::cuts::{ChunkPart, Cut, Cuts};
 use crate::base::error::{ArgumentKind, Result};
 use crate::base::memory::Allocation;
 use crate::cells::geometry::Shape;
 use crate::cells::pack::Element;
 use crate::cells::selection::ElementType;
-use crate::runtime::ffi::{Library, Permit, type_size};
+use crate::runtime::ffi::{Library, Permit, predefined, type_size};
+use crate::types::layout::Scalar;
 
 /// A plan packs and unpacks this much at a time, which stays in the nearest cache.
 const CHUNK_BYTES: usize = 16 << 10;
@@ -158,7 +161,7 @@ pub(crate) struct Packer {
     pub(crate) element_type: Arc<ElementType>,
     pub(crate) wire_size: usize,
     /// A packed message is described to MPI as bytes, rather than by its fields.
-    pub(crate) goes_as_bytes: bool,
+    goes_as_bytes: bool,
 }
 
 impl Packer {
@@ -178,6 +181,15 @@ impl Packer {
     #[inline]
     pub(crate) fn element(&self) -> &Element {
         self.element_type.element()
+    }
+
+    /// The count and datatype of `len` packed elements.
+    #[inline(always)]
+    pub(crate) fn on_wire(&self, permit: Permit, len: usize) -> Result<(usize, DatatypeRef<'_>)> {
+        match self.goes_as_bytes {
+            true => Ok((len * self.wire_size, predefined(Scalar::U8))),
+            false => self.element_type.on_wire(permit, len),
+        }
     }
 
     /// The size of a message of `shapes` from each of `arrays`.

@@ -24,6 +24,9 @@ pub(crate) struct OneWay {
     pub(crate) incoming: Vec<IncomingLink>,
     /// No link has a ring, and none is from this rank to itself.
     pub(crate) has_only_messages: bool,
+    /// Besides, MPI sends each message at once. A step then takes as long as one message's way, so it
+    /// sends first, and does its other work while that travels.
+    pub(crate) has_only_short_sends: bool,
     pub(crate) steps: u64,
 }
 
@@ -63,6 +66,11 @@ impl OneWay {
     #[inline(always)]
     pub(crate) fn begin(&mut self, step: &mut Step<'_>) {
         self.steps += 1;
+        if self.has_only_short_sends {
+            self.outgoing.iter_mut().for_each(|link| link.begin(step, self.steps));
+            self.incoming.iter_mut().for_each(|link| link.begin(step, self.steps));
+            return;
+        }
         for link in &mut self.incoming {
             link.begin(step, self.steps);
         }
@@ -129,17 +137,26 @@ impl OneWay {
 
     #[inline(always)]
     pub(crate) fn complete(&mut self, step: &mut Step<'_>) {
-        if !self.has_only_messages {
+        if self.has_only_short_sends {
+            self.complete_sends(step);
+        } else if !self.has_only_messages {
             self.copy_chunks(step);
         }
         for link in &mut self.incoming {
             link.take_message(step, true);
         }
-        for messages in self.outgoing.iter_mut().filter_map(|link| link.channel.messages.as_mut()) {
-            messages.complete(step, true);
+        if !self.has_only_short_sends {
+            self.complete_sends(step);
         }
         if step.outcome.is_err() {
             self.note_deserters();
+        }
+    }
+
+    #[inline(always)]
+    fn complete_sends(&mut self, step: &mut Step<'_>) {
+        for messages in self.outgoing.iter_mut().filter_map(|link| link.channel.messages.as_mut()) {
+            messages.complete(step, true);
         }
     }
 

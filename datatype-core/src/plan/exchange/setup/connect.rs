@@ -9,7 +9,7 @@ use super::introduction::{Introduction, Introductions, RingOffer, link_tags};
 use super::ring_sizing::{RingSizing, fewest_slots};
 use crate::base::error::Result;
 use crate::engine::collective::Host;
-use crate::engine::transfer::Route;
+use crate::engine::transfer::{Route, eager_bytes};
 use crate::plan::exchange::cells::{LinkShapes, OwnCells, SideShapes};
 use crate::plan::exchange::direction::{Direction, Directions, Sides};
 use crate::plan::exchange::links::{Channel, IncomingLink, OneWay, OutgoingLink, Tags};
@@ -157,6 +157,8 @@ impl Meeting<'_> {
         }
         way.has_only_messages = way.outgoing.iter().all(|link| link.channel.ring.is_none())
             && way.incoming.iter().all(|link| link.channel.ring.is_none() && link.own.is_none());
+        way.has_only_short_sends = way.has_only_messages
+            && way.outgoing.iter().all(|link| link.channel.chunks.bytes <= eager_bytes());
     }
 
     /// Readies the channel for messages, unless its ring carries every step.
@@ -180,6 +182,9 @@ impl Meeting<'_> {
                 ring.is_none() && (self.route == Route::Datatype || !shapes.packing_pays());
             messages.allow_in_place(self.permit, shapes, by_datatype);
         }
+        if ring.is_none() {
+            messages.fragment_if_faster(self.permit);
+        }
     }
 }
 
@@ -201,5 +206,5 @@ fn one_way(own_rank: Rank, sides: &Sides<SideShapes>, direction: Direction) -> R
             IncomingLink::new(Channel::to_neighbour(rank, shapes.chunks())?, None)
         });
     }
-    Ok(OneWay { outgoing, incoming, has_only_messages: false, steps: 0 })
+    Ok(OneWay { outgoing, incoming, ..OneWay::default() })
 }

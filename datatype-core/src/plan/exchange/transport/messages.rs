@@ -14,12 +14,13 @@ use mpi::{Rank, Tag};
 use super::receipts::Receipts;
 use crate::base::error::Result;
 use crate::base::memory::{Allocation, Byte, assume_initialised};
+use crate::cells::selection::WORD;
 use crate::engine::ffi::{Comm, Items, Readable, Region, Request};
+use crate::engine::transfer::fragments_pay;
 use crate::plan::exchange::cells::{Arrived, Chunks, InPlace, LinkShapes, Loan};
 use crate::plan::exchange::direction::{RECEIVER, SENDER};
 use crate::plan::exchange::step::{Notice, Step};
-use crate::runtime::ffi::{Permit, predefined};
-use crate::types::layout::Scalar;
+use crate::runtime::ffi::{Committed, Datatype, Library, Member, Permit};
 
 /// How many tags one link takes.
 pub(crate) const LINK_TAGS: Tag = 3;
@@ -57,6 +58,9 @@ pub(crate) struct Messages<const RECEIVES: bool> {
     rank: Rank,
     tags: LinkTags,
     in_place: InPlace,
+    /// Describes a sender's buffer with its last element a word further on. Open MPI then sends it in
+    /// fragments, which move only while the sender is inside MPI, and so only suit a blocking step.
+    with_gap: Option<Committed>,
     /// `None` if cells also go the other way in the same step.
     receipts: Option<Receipts<RECEIVES>>,
     /// `None` until the receiving end closes. In the order that they were posted.
@@ -72,12 +76,13 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
     pub(crate) fn new(rank: Rank, chunks: Arc<Chunks>) -> Result<Self> {
         Ok(Self {
             requests: Vec::with_capacity(2),
-            buffer: Allocation::at_cache_line(chunks.bytes)?,
+            buffer: Allocation::at_cache_line(chunks.bytes + if RECEIVES { 0 } else { WORD })?,
             loan: None,
             chunks,
             rank,
             tags: LinkTags::default(),
             in_place: InPlace::No,
+            with_gap: None,
             receipts: None,
             sinks: None,
             has_ended: false,
@@ -100,6 +105,22 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
     ) {
         assert!(Arc::ptr_eq(&self.chunks, &shapes.chunks()));
         self.in_place = shapes.in_place(permit, RECEIVES, by_datatype);
+    }
+
+    /// Has a sender's packed messages go in fragments, where those beat the kernel's copy.
+    pub(crate) fn fragment_if_faster(&mut self, permit: Permit) {
+        let Chunks { ref packer, len, bytes, .. } = *self.chunks;
+        let is_packed = !RECEIVES && matches!(self.in_place, InPlace::No);
+        if !is_packed || len < 2 || !fragments_pay(bytes) || Library::current().is_mpich() {
+            return;
+        }
+        let describe = || {
+            let (count, item) = packer.on_wire(permit, len - 1)?;
+            let (count_of_last, _) = packer.on_wire(permit, 1)?;
+            let last = Member::new(bytes - packer.wire_size + WORD, count_of_last, item);
+            Datatype::structure(permit, &[Member::new(0, count, item), last])?.commit(permit)
+        };
+        self.with_gap = describe().ok();
     }
 
     pub(crate) fn in_place(&self) -> &InPlace {
@@ -131,15 +152,10 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
 
     /// Starts the message, in the cells if it has borrowed them, and otherwise in the buffer.
     #[inline(always)]
-    fn start(&mut self, comm: Comm<'_>) -> Result<()> {
+    fn start(&mut self, comm: Comm<'_>, is_blocking: bool) -> Result<()> {
         let Chunks { ref packer, len, bytes, .. } = *self.chunks;
-        let in_wire_format = || {
-            let (count, item) = match packer.goes_as_bytes {
-                true => (bytes, predefined(Scalar::U8)),
-                false => packer.element_type.on_wire(comm.permit(), len)?,
-            };
-            Result::Ok(Items::Many(count, item))
-        };
+        let in_wire_format =
+            || packer.on_wire(comm.permit(), len).map(|(count, item)| Items::Many(count, item));
         let (start, items) = match (&self.loan, &self.in_place) {
             (Some(loan), InPlace::Block { first_byte }) => {
                 (loan.array().wrapping_add(*first_byte), in_wire_format()?)
@@ -147,7 +163,15 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
             (Some(loan), InPlace::Scattered { datatype, first_byte }) => {
                 (loan.array().wrapping_add(*first_byte), Items::Many(1, datatype.get()))
             }
-            _ => (self.buffer.bytes_mut()[..bytes].as_mut_ptr().cast(), in_wire_format()?),
+            _ => match self.with_gap.as_ref().filter(|_| is_blocking) {
+                None => (self.buffer.bytes_mut()[..bytes].as_mut_ptr().cast(), in_wire_format()?),
+                Some(datatype) => {
+                    let wire = &mut self.buffer.bytes_mut()[..bytes + WORD];
+                    let last = bytes - packer.wire_size;
+                    wire.copy_within(last..bytes, last + WORD);
+                    (wire.as_mut_ptr().cast(), Items::Many(1, datatype.get()))
+                }
+            },
         };
         let peer = comm.peer(Some(self.rank), self.tags.cells);
         // SAFETY: the memory is the buffer, or cells that stay borrowed as long as the loan, and
@@ -178,7 +202,7 @@ impl Messages<SENDER> {
         let is_ready = self.borrow_cells(step)
             || step.pack_all(&self.chunks, self.buffer.bytes_mut()).is_some();
         step.note(match is_ready {
-            true => self.start(step.comm),
+            true => self.start(step.comm, !step.is_deferred),
             false => self.send_notice(step.comm, Notice::Failed),
         });
     }
@@ -213,6 +237,7 @@ impl Messages<SENDER> {
     pub(crate) fn close(&mut self, step: &mut Step<'_>) -> bool {
         if !self.has_ended {
             self.in_place = InPlace::No;
+            self.with_gap = None;
             if self.requests.is_empty() {
                 self.buffer = Allocation::default();
             }
@@ -235,7 +260,7 @@ impl Messages<RECEIVER> {
             return step.peer_failed(self.rank, Notice::Dropped);
         }
         self.borrow_cells(step);
-        step.note(self.start(step.comm));
+        step.note(self.start(step.comm, !step.is_deferred));
         if let Some(receipts) = &mut self.receipts {
             step.note(receipts.count_message(step.comm));
         }
@@ -323,7 +348,7 @@ impl Messages<RECEIVER> {
         assert!(self.requests.is_empty());
         self.buffer = Allocation::default();
         self.buffer = Allocation::at_cache_line(self.chunks.bytes).ok()?;
-        self.start(comm).ok()?;
+        self.start(comm, false).ok()?;
         self.take_as_sink()
     }
 
