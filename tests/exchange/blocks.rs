@@ -209,6 +209,7 @@ fn bad_blocks_are_refused_on_every_rank() {
         refused(halo(&[], if rank == 2 { Wall } else { Open }), RanksDiffer, "rank 2 has [Wall");
         refused(halo(&[column(4, 0), column(6, 1)][..rank], Open), Length, "of one array");
         refused(halo(&vec![column(4, 0); rank / 2 * 2], Open), Overlap, "blocks 0 and 1 of rank 2");
+        refused(halo(&vec![column(4, 0); 30_000], Open), Overlap, "two owners");
         let uneven = mine([column(4, 0).with_ghosts(&[1, 1]).unwrap(), column(4, 1)]);
         refused(halo(&uneven, Wall), OutOfBounds, "[-1, 2], which no block owns; behind a wall");
         assert!(halo(&[], Wall).unwrap().is_empty());

@@ -188,6 +188,21 @@ fn a_plan_that_is_never_made_or_never_used_leaves_no_neighbour_waiting() {
 }
 
 #[test]
+fn a_plan_that_is_refused_under_serialized_threading_leaves_no_neighbour_waiting() {
+    Job::ranks(2).threading(Threading::Serialized).timeout_secs(30).run(|world| {
+        let ring = Ring::new(world, 3);
+        let pattern = pattern_of(world, &ring);
+        if world.rank() == 1 {
+            refused(Exchange::<u64>::builder().arrays(0).on(&pattern), Length, "not 0");
+        } else {
+            let error = Exchange::on(&pattern).unwrap().update(&mut ring.unfilled(1)).unwrap_err();
+            assert!(matches!(error, Error::PeerFailed { rank: 1, .. }), "{error}");
+        }
+        world.barrier();
+    });
+}
+
+#[test]
 fn a_reverse_that_would_write_an_element_twice_is_refused() {
     launcher::on_ranks(2, |world| {
         let pattern = Pattern::from_owners(world, 1, &[(0, 0)]).unwrap().reversed();
@@ -237,12 +252,13 @@ fn threads_use_plans_on_one_pattern_at_once() {
 fn a_strided_shape_takes_no_memory_for_its_runs() {
     launcher::on_ranks(2, |world| {
         drop(Ring::new(world, 1).plan::<f64>(world, Way::Shared));
-        let shape =
-            |first| [(1 - world.rank(), Shape::strided(first, &[(10_000_000, 2)]).unwrap())];
-        let before = TABLE_BYTES.get();
-        MOST_TABLE_BYTES.set(before);
-        drop(Exchange::<f64>::new(world, &shape(0), &shape(1)).unwrap());
-        let taken = MOST_TABLE_BYTES.get() - before;
-        assert!(taken < 100_000, "{taken} bytes");
+        for axes in [&[(10_000_000, 2)][..], &[(2, 20_000_000), (5_000_000, 2)]] {
+            let shape = |first| [(1 - world.rank(), Shape::strided(first, axes).unwrap())];
+            let before = TABLE_BYTES.get();
+            MOST_TABLE_BYTES.set(before);
+            drop(Exchange::<f64>::new(world, &shape(0), &shape(1)).unwrap());
+            let taken = MOST_TABLE_BYTES.get() - before;
+            assert!(taken < 100_000, "{taken} bytes for {axes:?}");
+        }
     });
 }

@@ -66,6 +66,9 @@ fn building_checks_everything_on_every_rank() {
         refused(explicit(&[sends[0].clone(), (previous, run(0, 2))], &twice), Overlap, "element 3");
         let huge = [(next, run(0, 1 << 50)), (previous, run(0, 1 << 50))];
         refused(explicit(&huge[..1], &huge[1..]), TooLarge, "");
+        let two_long_runs = Shape::vector(2, 1 << 43, 1 << 44).unwrap();
+        let past_memory = [next, previous].map(|rank| (rank, two_long_runs.clone()));
+        refused(explicit(&past_memory[..1], &past_memory[1..]), TooLarge, "no memory");
 
         let ring = Ring::new(world, 2);
         ring.check_update(&mut ring.plan(world, WAYS[0]), 1);

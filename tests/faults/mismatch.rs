@@ -6,7 +6,7 @@ use std::{fs, process};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{ArgumentKind, Block, Exchange, Result, Stencil, npy};
+use mpi_datatype::{ArgumentKind, Block, Boundary, Exchange, Pattern, Result, Stencil, npy};
 
 use crate::{assert_fails, job};
 
@@ -59,6 +59,13 @@ pub const COLLECTIVES: &[(&str, Call)] = &[
         Exchange::<u64>::redistribute(comm, &own_cell(comm), &own_cell(comm)).map(drop)
     }),
     ("Exchange::new", |comm| Exchange::<u64>::new(comm, &[], &[]).map(drop)),
+    ("Pattern::by_ids", |comm| Pattern::by_ids(comm, &[comm.rank() as u64], &[0]).map(drop)),
+    ("Pattern::from_owners", |comm| Pattern::from_owners(comm, 1, &[(0, 0)]).map(drop)),
+    ("Pattern::from_sends", |comm| Pattern::from_sends(comm, 1, &[(0, 0)]).map(drop)),
+    ("Pattern::halo", |comm| {
+        Pattern::halo(comm, &[own_cell(comm)], &[Boundary::Wall], Stencil::Box).map(drop)
+    }),
+    ("Pattern::redistribute", |comm| Pattern::redistribute(comm, &[], &[]).map(drop)),
     ("npy::write", |comm| npy::write(comm, file_to_write(), &own_cell(comm), &[7_u64])),
     ("npy::write_list", |comm| npy::write_list(comm, file_to_write(), &[7_u64])),
     ("npy::read", |comm| {

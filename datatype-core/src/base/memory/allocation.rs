@@ -56,6 +56,13 @@ impl Allocation {
         Self::aligned(bytes, CACHE_LINE)
     }
 
+    /// Fails unless `bytes` can be allocated now.
+    #[cfg(feature = "comm")]
+    pub(crate) fn probe(bytes: usize) -> Result<()> {
+        // The optimiser takes an allocation that nobody looks at to succeed.
+        Self::at_cache_line(bytes).map(|block| drop(std::hint::black_box(block)))
+    }
+
     /// Zeros in the room for `len` values, if there is so much memory.
     #[cfg(feature = "npy")]
     pub(crate) fn zeroed<T>(len: usize) -> Option<Self> {

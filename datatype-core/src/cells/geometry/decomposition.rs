@@ -149,15 +149,29 @@ impl<'a> Decomposition<'a> {
 
     /// All in which this rank is at that `end`, in order.
     fn matches(&self, holders: &Self, space: Space<'_>, end: End) -> Vec<Match> {
+        let mut matches = Vec::from_iter(self.find_matches(holders, space, end));
+        matches.sort_unstable();
+        matches
+    }
+
+    /// The same in any order, and only as they are asked for: blocks that lie on top of each other
+    /// have a match for every pair.
+    fn find_matches<'s>(
+        &'s self,
+        holders: &'s Self,
+        space: Space<'s>,
+        end: End,
+    ) -> impl Iterator<Item = Match> + 's {
         let widest = space.wanted.widest();
         let ((near, near_widening), (far, far_widening)) = match end {
             End::Owner => ((self, Widening::None), (holders, widest)),
             End::Holder => ((holders, widest), (self, Widening::None)),
         };
         let bounds = |number| (number, space.bounds(near.outline(number), near_widening));
-        let Some(tree) = BoxTree::new(near.own_numbers().map(bounds)) else { return Vec::new() };
-        let mut matches = Vec::new();
-        for other in far.numbers() {
+        let tree = BoxTree::new(near.own_numbers().map(bounds));
+        far.numbers().flat_map(move |other| {
+            let mut matches = Vec::new();
+            let Some(tree) = &tree else { return matches };
             let outline = far.outline(other);
             let meets = |bounds: &[Range<isize>]| {
                 bounds.iter().enumerate().all(|(axis, range)| {
@@ -171,9 +185,8 @@ impl<'a> Decomposition<'a> {
                     End::Holder => Match { owner: other, holder: own },
                 });
             });
-        }
-        matches.sort_unstable();
-        matches
+            matches
+        })
     }
 
     /// The cells of `matches` in this rank's slice, each with the rank at the other end.
@@ -257,7 +270,7 @@ impl<'a> Decomposition<'a> {
     /// Fails if one of this rank's blocks has a cell of another block.
     pub(crate) fn refuse_second_owner(&self) -> Result<()> {
         let space = Space { global: &self.global, wanted: Wanted::Interior };
-        let mut overlaps = self.matches(self, space, End::Owner).into_iter();
+        let mut overlaps = self.find_matches(self, space, End::Owner);
         let Some(Match { holder, owner }) = overlaps.find(|one| one.holder != one.owner) else {
             return Ok(());
         };

@@ -8,6 +8,7 @@ use mpi::Rank;
 use super::overlap::Footprint;
 use super::shape::{Leaf, Shape};
 use crate::base::error::{ArgumentKind, Error, Result};
+use crate::base::memory::Allocation;
 
 /// Strided shapes are checked for overlap in parts that take about this much memory.
 const FOOTPRINT_BYTES: usize = 64 << 10;
@@ -116,7 +117,7 @@ impl Graph {
                 return Ok(may_meet);
             }
         }
-        Vec::<u8>::new().try_reserve_exact(bytes).map_err(|_| {
+        Allocation::probe(bytes).map_err(|_| {
             ArgumentKind::TooLarge.error(format!(
                 "there is no memory for the {bytes} bytes that it takes to check the received \
                  blocks for overlap"

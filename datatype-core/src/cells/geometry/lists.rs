@@ -39,7 +39,8 @@ impl<V: Default> ByRank<V> {
 pub(crate) struct GhostList {
     /// What to ask of each owner, as indices into its slice.
     pub(crate) requests: Vec<(Rank, Vec<usize>)>,
-    pub(crate) receives: Shares,
+    /// No index is listed twice, which the graph relies on.
+    receives: Shares,
 }
 
 /// The ghosts that one rank owns.

@@ -120,7 +120,10 @@ fn a_million_ghosts_find_their_owners_among_a_million_ranks() {
     let list = GhostList::new(owned.len(), owned[rank], &owners).unwrap();
     assert_eq!(list.requests.len(), 30);
     let mut found = vec![usize::MAX; wanted.len()];
-    for ((owner, theirs), (_, mine)) in list.requests.iter().zip(&list.receives) {
+    let mut requests = list.requests.clone();
+    requests.sort_unstable();
+    let graph = list.into_graph(Vec::new());
+    for ((owner, theirs), (_, mine)) in requests.iter().zip(graph.receives()) {
         for (theirs, mine) in theirs.iter().zip(indices(mine)) {
             found[mine - 1000] = *owner as usize * 1000 + theirs;
         }

@@ -210,14 +210,14 @@ impl Links {
         let mut all = BTreeMap::new();
         for link in incoming {
             let rank = link.channel.rank;
-            let received = link.channel.chunks.len;
-            let sent = link.own.as_ref().map_or(0, |own| own.chunks().len);
+            let received = link.channel.chunks.len();
+            let sent = link.own.as_ref().map_or(0, |own| own.chunks().len());
             let transport = transport(&link.channel);
             all.insert(rank, Neighbour { rank, sent, received, transport });
         }
         for link in outgoing {
             let rank = link.channel.rank;
-            let sent = link.channel.chunks.len;
+            let sent = link.channel.chunks.len();
             let received = all.get(&rank).map_or(0, |known: &Neighbour| known.received);
             let transport = transport(&link.channel);
             all.insert(rank, Neighbour { rank, sent, received, transport });

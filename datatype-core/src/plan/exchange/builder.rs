@@ -8,7 +8,7 @@ use super::cells::{ElementOf, PlanSide};
 use super::direction::Directions;
 use super::links::Tags;
 use super::plan::Exchange;
-use super::setup::{Handshake, Settings, Signature, Unconnected};
+use super::setup::{Handshake, Intent, Settings, Signature, Unconnected};
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::memory::Allocation;
 use crate::calls::view::Selection;
@@ -127,7 +127,9 @@ impl<T> ExchangeBuilder<T> {
                 Ok(plan(Open::new(permit, Links::new(ways, Some(tags), mailbox, handshake))))
             }
             Err(error) => {
-                let handshake = Handshake::begin(permit, letters, Err(&error))?;
+                let mut handshake = Handshake::begin(permit, letters, Err(&error))?;
+                // The drop would do this too, but may have to put it off.
+                handshake.declare(permit, Intent::IsDropped)?;
                 drop(Open::new(
                     permit,
                     Links::new(Directions::default(), None, mailbox, handshake),

@@ -70,14 +70,13 @@ impl<'a> Chunk<'a> {
 /// One end's cells of a link: its shapes in the first array, then in the second, and so on. Both
 /// ends cut them at the same places.
 pub(crate) struct Chunks {
-    pub(crate) packer: Packer,
+    packer: Packer,
     side: SideKey,
     is_lent: AtomicBool,
     cuts: Cuts,
-    pub(crate) len: usize,
-    pub(crate) bytes: usize,
-    /// The size of every chunk but the last.
-    pub(crate) chunk_bytes: usize,
+    len: usize,
+    bytes: usize,
+    chunk_bytes: usize,
 }
 
 /// Cells that MPI may be using. Until the loan is [taken back](Chunks::take_back), nothing else can
@@ -104,7 +103,7 @@ impl Chunks {
     ) -> Result<Arc<Self>> {
         let bytes = packer.message_bytes(shapes, arrays)?;
         // Cutting takes time and memory, so first refuse a message that could never be allocated.
-        Allocation::at_cache_line(bytes)?;
+        Allocation::probe(bytes)?;
         let len = bytes / packer.wire_size;
         let chunk_len = (CHUNK_BYTES / packer.wire_size).clamp(1, len);
         Ok(Arc::new(Self {
@@ -116,6 +115,29 @@ impl Chunks {
             bytes,
             chunk_bytes: chunk_len * packer.wire_size,
         }))
+    }
+
+    #[inline]
+    pub(crate) fn packer(&self) -> &Packer {
+        &self.packer
+    }
+
+    /// How many elements all chunks hold together.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The size of all chunks on the wire.
+    #[inline]
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The size of every chunk but the last.
+    #[inline]
+    pub(crate) fn chunk_bytes(&self) -> usize {
+        self.chunk_bytes
     }
 
     #[inline]
@@ -158,8 +180,8 @@ impl Chunks {
 /// What travels of each element.
 #[derive(Clone)]
 pub(crate) struct Packer {
-    pub(crate) element_type: Arc<ElementType>,
-    pub(crate) wire_size: usize,
+    element_type: Arc<ElementType>,
+    wire_size: usize,
     /// A packed message is described to MPI as bytes, rather than by its fields.
     goes_as_bytes: bool,
 }
@@ -176,6 +198,17 @@ impl Packer {
         let goes_as_bytes =
             element.has_opaque() || element.uniform().is_none() && !Library::current().is_mpich();
         Ok(Self { element_type, wire_size, goes_as_bytes })
+    }
+
+    #[inline]
+    pub(crate) fn element_type(&self) -> &Arc<ElementType> {
+        &self.element_type
+    }
+
+    /// The size of one packed element.
+    #[inline]
+    pub(crate) fn wire_size(&self) -> usize {
+        self.wire_size
     }
 
     #[inline]

@@ -41,7 +41,7 @@ pub(crate) struct OwnCells {
 
 impl OwnCells {
     pub(crate) fn new(chunks: Arc<Chunks>) -> Result<Self> {
-        Ok(Self { buffer: Allocation::at_cache_line(chunks.bytes)?, chunks, is_packed: false })
+        Ok(Self { buffer: Allocation::at_cache_line(chunks.bytes())?, chunks, is_packed: false })
     }
 
     #[inline]
@@ -65,7 +65,7 @@ impl OwnCells {
     #[inline]
     pub(crate) fn packed(&self, source: Rank) -> Arrived<'_> {
         assert!(self.is_packed);
-        let packed_as = Some(&*self.chunks.packer.element_type);
+        let packed_as = Some(&**self.chunks.packer().element_type());
         Arrived { source, wire: self.buffer.bytes(), packed_as }
     }
 
@@ -81,7 +81,7 @@ impl OwnCells {
         let chunk = self.chunks.get(nth);
         let wire = &mut self.buffer.bytes_mut()[..chunk.bytes()];
         cells.pack(comm, chunk, wire)?;
-        Ok(Arrived { source: comm.rank(), wire, packed_as: Some(&chunk.packer().element_type) })
+        Ok(Arrived { source: comm.rank(), wire, packed_as: Some(chunk.packer().element_type()) })
     }
 }
 
@@ -103,7 +103,7 @@ impl<const WRITABLE: bool> Cells<'_, WRITABLE> {
                     true => copy_opaque(comm, packer, direction, shape, slice, wire)?,
                 }
             }
-            wire = wire.wrapping_add(shape.len() * packer.wire_size);
+            wire = wire.wrapping_add(shape.len() * packer.wire_size());
         }
         Ok(())
     }
@@ -122,8 +122,8 @@ unsafe fn copy_opaque(
 ) -> Result<()> {
     let failure = shape.find_run(|run| {
         let first = run.start * packer.element().size();
-        let bytes = run.len * packer.wire_size;
-        let items = (slice.wrapping_add(first), run.len, packer.element_type.in_memory());
+        let bytes = run.len * packer.wire_size();
+        let items = (slice.wrapping_add(first), run.len, packer.element_type().in_memory());
         let at = wire;
         wire = wire.wrapping_add(bytes);
         // SAFETY: the caller's promise.
@@ -166,7 +166,7 @@ impl SourceCells<'_> {
         wire: &mut [Byte],
         staging: &mut [Byte],
     ) -> Result<()> {
-        let size = chunk.packer().wire_size;
+        let size = chunk.packer().wire_size();
         let lines = chunk.bytes().next_multiple_of(CACHE_LINE);
         let mut wire = wire[..lines].as_mut_ptr().cast::<u8>();
         assert!(lines > 0 && wire.addr().is_multiple_of(BYPASS_BYTES));
@@ -203,7 +203,7 @@ impl SourceCells<'_> {
         // SAFETY: a block is dense values, and only cells of the other side are written.
         unsafe {
             let wire = slice::from_raw_parts(block.cast(), chunk.bytes());
-            Some(Arrived { source, wire, packed_as: Some(&chunk.packer().element_type) })
+            Some(Arrived { source, wire, packed_as: Some(chunk.packer().element_type()) })
         }
     }
 }
@@ -252,7 +252,7 @@ impl<'a> Arrived<'a> {
     /// If there are too few, or they were packed from another type.
     #[inline(always)]
     pub(crate) fn take(&mut self, chunk: Chunk<'_>) -> Self {
-        let wanted = &*chunk.packer().element_type;
+        let wanted = &**chunk.packer().element_type();
         assert!(self.packed_as.is_none_or(|packed_as| ptr::eq(packed_as, wanted)));
         let (wire, rest) = self.wire.split_at(chunk.bytes());
         self.wire = rest;
@@ -276,7 +276,7 @@ impl<'a> Arrived<'a> {
         let Self { source, wire, .. } = self;
         let packer = chunk.packer();
         let element = packer.element();
-        let item = packer.element_type.in_memory();
+        let item = packer.element_type().in_memory();
         let blame = |fault: Fault| -> Error { fault.blame(element.description(), source, None) };
         if !element.has_opaque() {
             // SAFETY: only the padding of this very type may be uninitialised.
@@ -284,7 +284,7 @@ impl<'a> Arrived<'a> {
         }
         // Only MPI can find the fields, so each element is unpacked beside its place first.
         let mut value = Scratch::try_new(element.size())?;
-        wire.chunks(packer.wire_size).try_for_each(|packed| {
+        wire.chunks(packer.wire_size()).try_for_each(|packed| {
             let to = (value.as_mut_ptr().cast(), 1, item);
             let from = (packed.as_ptr().cast_mut().cast(), packed.len());
             // SAFETY: the scratch space has the element's size, and MPI fills all its members.
@@ -315,7 +315,7 @@ impl TargetCells<'_> {
         to: Chunk<'_>,
     ) -> Option<Result<()>> {
         let block = self.block(to)?;
-        let is_alike = Arc::ptr_eq(&from.packer().element_type, &to.packer().element_type);
+        let is_alike = Arc::ptr_eq(from.packer().element_type(), to.packer().element_type());
         assert!(is_alike && from.len() == to.len());
         // SAFETY: the block is apart from any source, and gets as many values of its own type.
         Some(unsafe { source.copy(comm, from, block) })

@@ -2,6 +2,17 @@
 
 use crate::cells::geometry::{Cutter, Shape};
 
+/// A shorter step of an axis has too few chunks for any to be saved.
+const FEWEST_CHUNKS_IN_LONG_STEP: usize = 4;
+
+/// Where a shape lies.
+#[derive(Clone, Copy)]
+struct Place {
+    array: usize,
+    /// In elements, to be added to its indices.
+    shift: isize,
+}
+
 /// Part of a chunk that lies in one array.
 pub(super) struct ChunkPart {
     pub(super) array: usize,
@@ -45,14 +56,29 @@ impl Cuts {
         let mut all = Self { cuts: Vec::new(), recurrences: Vec::new(), count: 0 };
         for array in 0..arrays {
             for shape in shapes {
-                all.add(shape, array, element_size as isize, chunk_len);
+                all.add(shape, Place { array, shift: 0 }, element_size as isize, chunk_len);
             }
         }
         all
     }
 
-    fn add(&mut self, shape: &Shape, array: usize, element_size: isize, chunk_len: usize) {
+    fn add(&mut self, shape: &Shape, place: Place, element_size: isize, chunk_len: usize) {
         let cutter = Cutter::new(shape);
+        let period = Period::of(shape, chunk_len).filter(|period| shape.len() / period.len >= 2);
+        // Chunks that do not recur along a short axis may still do so within each of its steps.
+        if period.is_none()
+            && let Some(slowest) = shape.axes().first()
+            && let step_len = shape.len() / slowest.count
+            && step_len / chunk_len >= FEWEST_CHUNKS_IN_LONG_STEP
+        {
+            for start in (0..shape.len()).step_by(step_len) {
+                cutter.cut(start..start + step_len, &mut |shift, step| {
+                    let place = Place { shift: place.shift + shift, ..place };
+                    self.add(&step, place, element_size, chunk_len);
+                });
+            }
+            return;
+        }
         let cut_up = |all: &mut Self, mut done: usize, end: usize| {
             while done < end {
                 if all.cuts.last().is_none_or(|last| last.len == chunk_len) {
@@ -62,7 +88,8 @@ impl Cuts {
                 let cut = all.cuts.last_mut().expect("one has been added");
                 let taken = (chunk_len - cut.len).min(end - done);
                 cutter.cut(done..done + taken, &mut |shift, shape| {
-                    cut.parts.push(ChunkPart { array, shift: shift * element_size, shape });
+                    let shift = (place.shift + shift) * element_size;
+                    cut.parts.push(ChunkPart { array: place.array, shift, shape });
                 });
                 cut.len += taken;
                 done += taken;
@@ -71,7 +98,7 @@ impl Cuts {
         let room_in_last = self.cuts.last().map_or(0, |last| chunk_len - last.len);
         let mut done = room_in_last.min(shape.len());
         cut_up(self, 0, done);
-        if let Some(Period { len, steps, stride }) = Period::of(shape, chunk_len)
+        if let Some(Period { len, steps, stride }) = period
             && let rounds @ 2.. = (shape.len() - done) / len
         {
             let cuts = len / chunk_len;

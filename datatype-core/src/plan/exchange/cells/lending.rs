@@ -144,7 +144,7 @@ impl SideShapes {
     fn new<T>(side: &PlanSide<T>, packer: &Packer, shares: &Shares) -> Result<Self> {
         let arrays = side.starts.len();
         let mut links = BTreeMap::new();
-        for (rank, shapes) in by_rank(shares).into_iter().filter(|_| packer.wire_size > 0) {
+        for (rank, shapes) in by_rank(shares).into_iter().filter(|_| packer.wire_size() > 0) {
             assert!(shapes.iter().all(|shape| shape.end() <= side.expected.len));
             links.insert(rank, LinkShapes::new(packer, shapes, arrays, side.key)?);
         }

@@ -61,7 +61,7 @@ impl LinkShapes {
 
     /// For the end that `receives`, or else the one that sends. Scattered cells get a datatype only if `by_datatype`.
     pub(crate) fn in_place(&self, permit: Permit, receives: bool, by_datatype: bool) -> InPlace {
-        let element = self.chunks.packer.element();
+        let element = self.chunks.packer().element();
         // Values that may be invalid must be checked in a buffer, before they reach the array.
         if self.arrays > 1 || element.has_opaque() || receives && element.has_invalid_values() {
             return InPlace::No;
@@ -85,14 +85,14 @@ impl LinkShapes {
 
     /// Whether our packer beats a datatype, by the thresholds that a view of these shapes would go by.
     pub(crate) fn packing_pays(&self) -> bool {
-        let element = self.chunks.packer.element();
+        let element = self.chunks.packer().element();
         let parts = self.shapes.iter().map(|shape| Part { element, shape: Some(shape) });
-        packing_pays(parts, self.chunks.bytes)
+        packing_pays(parts, self.chunks.bytes())
     }
 
     fn describe(&self, permit: Permit) -> Result<InPlace> {
         let shapes = &self.shapes;
-        let element_type = &self.chunks.packer.element_type;
+        let element_type = self.chunks.packer().element_type();
         let size = element_type.element().size();
         let item = element_type.in_memory();
         let low = shapes.iter().map(|shape| shape.low()).min().unwrap_or(0);

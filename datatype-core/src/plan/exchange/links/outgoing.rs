@@ -29,7 +29,7 @@ pub(crate) struct OutgoingLink {
 impl OutgoingLink {
     pub(crate) fn new(channel: Channel<SENDER>) -> Result<Self> {
         let staging =
-            Allocation::at_cache_line(channel.chunks.chunk_bytes.next_multiple_of(CACHE_LINE))?;
+            Allocation::at_cache_line(channel.chunks.chunk_bytes().next_multiple_of(CACHE_LINE))?;
         Ok(Self { channel, staging, state: Sending::Done, is_deserted: false })
     }
 

@@ -64,7 +64,7 @@ impl Unconnected {
 
     /// How many elements an update sends to `rank`, and how many it receives from there.
     pub(super) fn lengths_with(&self, rank: Rank) -> Sides<usize> {
-        let len = |side: &SideShapes| side.links.get(&rank).map_or(0, |link| link.chunks().len);
+        let len = |side: &SideShapes| side.links.get(&rank).map_or(0, |link| link.chunks().len());
         Sides { owned: len(&self.sides.owned), ghosts: len(&self.sides.ghosts) }
     }
 
@@ -121,7 +121,7 @@ impl Unconnected {
         let one_way = Vec::from_iter(incoming.filter(|channel| !is_sent_to(channel.rank)));
         for Channel { rank, chunks, .. } in &one_way {
             self.mine.entry(*rank).or_insert(blank).offers[direction].receipt_period =
-                Some(receipt_period(one_way.len(), chunks.bytes));
+                Some(receipt_period(one_way.len(), chunks.bytes()));
         }
     }
 }
@@ -158,7 +158,7 @@ impl Meeting<'_> {
         way.has_only_messages = way.outgoing.iter().all(|link| link.channel.ring.is_none())
             && way.incoming.iter().all(|link| link.channel.ring.is_none() && link.own.is_none());
         way.has_only_short_sends = way.has_only_messages
-            && way.outgoing.iter().all(|link| link.channel.chunks.bytes <= eager_bytes());
+            && way.outgoing.iter().all(|link| link.channel.chunks.bytes() <= eager_bytes());
     }
 
     /// Readies the channel for messages, unless its ring carries every step.

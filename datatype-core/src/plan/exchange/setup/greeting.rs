@@ -31,7 +31,7 @@ impl Signature {
     ) -> Result<Self> {
         let packer = element.packer(permit)?;
         let members = packer.element().members().iter().map(|member| member.layout().fingerprint());
-        let words = members.chain([arrays as u64, packer.wire_size as u64, is_reversed.into()]);
+        let words = members.chain([arrays as u64, packer.wire_size() as u64, is_reversed.into()]);
         let direction = if is_reversed { ", reversed" } else { "" };
         Ok(Self {
             fingerprint: words.fold(Fingerprint::new(), Fingerprint::word).finish(),

@@ -40,7 +40,7 @@ impl RingSizing {
         may_be_deferred: bool,
         room: usize,
     ) -> Self {
-        let step_bytes = links.iter().map(|chunks| chunks.bytes).fold(0, usize::saturating_add);
+        let step_bytes = links.iter().map(|chunks| chunks.bytes()).fold(0, usize::saturating_add);
         Self {
             allowance: AMPLE_BYTES.min(room / PARTS_OF_ROOM) / links.len().max(1),
             may_be_deferred,
@@ -50,12 +50,12 @@ impl RingSizing {
 
     /// The slots that a link should have.
     pub(crate) fn slots(&self, chunks: &Chunks) -> usize {
-        let allowed = self.allowance / chunks.chunk_bytes;
+        let allowed = self.allowance / chunks.chunk_bytes();
         if self.is_lean {
             return fit(chunks, allowed.max(LEAN_SLOTS));
         }
         let buffers = chunks.count() <= STREAMING_SLOTS
-            || self.may_be_deferred && chunks.bytes <= BUFFERED_BYTES;
+            || self.may_be_deferred && chunks.bytes() <= BUFFERED_BYTES;
         let needed = if buffers { 2 * chunks.count() } else { STREAMING_SLOTS };
         fit(chunks, allowed.max(needed))
     }

@@ -76,7 +76,7 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
     pub(crate) fn new(rank: Rank, chunks: Arc<Chunks>) -> Result<Self> {
         Ok(Self {
             requests: Vec::with_capacity(2),
-            buffer: Allocation::at_cache_line(chunks.bytes + if RECEIVES { 0 } else { WORD })?,
+            buffer: Allocation::at_cache_line(chunks.bytes() + if RECEIVES { 0 } else { WORD })?,
             loan: None,
             chunks,
             rank,
@@ -109,7 +109,9 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
 
     /// Has a sender's packed messages go in fragments, where those beat the kernel's copy.
     pub(crate) fn fragment_if_faster(&mut self, permit: Permit) {
-        let Chunks { ref packer, len, bytes, .. } = *self.chunks;
+        let packer = self.chunks.packer();
+        let len = self.chunks.len();
+        let bytes = self.chunks.bytes();
         let is_packed = !RECEIVES && matches!(self.in_place, InPlace::No);
         if !is_packed || len < 2 || !fragments_pay(bytes) || Library::current().is_mpich() {
             return;
@@ -117,7 +119,7 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
         let describe = || {
             let (count, item) = packer.on_wire(permit, len - 1)?;
             let (count_of_last, _) = packer.on_wire(permit, 1)?;
-            let last = Member::new(bytes - packer.wire_size + WORD, count_of_last, item);
+            let last = Member::new(bytes - packer.wire_size() + WORD, count_of_last, item);
             Datatype::structure(permit, &[Member::new(0, count, item), last])?.commit(permit)
         };
         self.with_gap = describe().ok();
@@ -153,7 +155,9 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
     /// Starts the message, in the cells if it has borrowed them, and otherwise in the buffer.
     #[inline(always)]
     fn start(&mut self, comm: Comm<'_>, is_blocking: bool) -> Result<()> {
-        let Chunks { ref packer, len, bytes, .. } = *self.chunks;
+        let packer = self.chunks.packer();
+        let len = self.chunks.len();
+        let bytes = self.chunks.bytes();
         let in_wire_format =
             || packer.on_wire(comm.permit(), len).map(|(count, item)| Items::Many(count, item));
         let (start, items) = match (&self.loan, &self.in_place) {
@@ -167,7 +171,7 @@ impl<const RECEIVES: bool> Messages<RECEIVES> {
                 None => (self.buffer.bytes_mut()[..bytes].as_mut_ptr().cast(), in_wire_format()?),
                 Some(datatype) => {
                     let wire = &mut self.buffer.bytes_mut()[..bytes + WORD];
-                    let last = bytes - packer.wire_size;
+                    let last = bytes - packer.wire_size();
                     wire.copy_within(last..bytes, last + WORD);
                     (wire.as_mut_ptr().cast(), Items::Many(1, datatype.get()))
                 }
@@ -347,7 +351,7 @@ impl Messages<RECEIVER> {
     fn post_sink(&mut self, comm: Comm<'_>) -> Option<Sink> {
         assert!(self.requests.is_empty());
         self.buffer = Allocation::default();
-        self.buffer = Allocation::at_cache_line(self.chunks.bytes).ok()?;
+        self.buffer = Allocation::at_cache_line(self.chunks.bytes()).ok()?;
         self.start(comm, false).ok()?;
         self.take_as_sink()
     }

@@ -62,7 +62,7 @@ impl RingSize {
     fn new(chunks: &Chunks, slots: usize) -> Self {
         let is_buffering = slots >= 2 * chunks.count();
         assert!(is_buffering || (1..chunks.count()).contains(&slots));
-        let slot_bytes = CACHE_LINE + chunks.chunk_bytes.next_multiple_of(CACHE_LINE);
+        let slot_bytes = CACHE_LINE + chunks.chunk_bytes().next_multiple_of(CACHE_LINE);
         Self { slots, slot_bytes, is_buffering }
     }
 
@@ -115,7 +115,7 @@ pub(crate) struct Ring<const RECEIVES: bool> {
 
 impl<const RECEIVES: bool> Ring<RECEIVES> {
     fn new(lease: Lease, size: RingSize, chunks: &Chunks) -> Self {
-        let may_bypass = CAN_BYPASS && chunks.bytes >= BYPASS_BYTES;
+        let may_bypass = CAN_BYPASS && chunks.bytes() >= BYPASS_BYTES;
         let caching = may_bypass.then(|| Caching::new(size.slots.div_ceil(chunks.count())));
         Self { lease, size, passed: 0, slot: 0, known_taken: 0, caching }
     }
