@@ -7,7 +7,7 @@
 
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{Block, Exchange, Result, Stencil};
+use mpi_datatype::{Block, Exchange, Stencil};
 
 const CELLS: [usize; 3] = [12, 10, 8];
 const PARTICLES: u32 = 2000;
@@ -35,11 +35,8 @@ impl Particle {
         }
     }
 
-    fn is_in(&self, block: &Block) -> bool {
-        (0..3).all(|axis| {
-            let (cell, start) = ((self.position[axis] / PARTS) as usize, block.start()[axis]);
-            (start..start + block.shape()[axis]).contains(&cell)
-        })
+    fn cell(&self) -> [isize; 3] {
+        self.position.map(|x| (x / PARTS) as isize)
     }
 
     /// The eight grid points around the particle: each one's side on each axis, its position and
@@ -84,14 +81,15 @@ fn simulate_without_mpi() -> Vec<Particle> {
 fn main() {
     mpi_datatype::run(|world| {
         let ranks = Block::suggest_grid(&CELLS, world.size())?;
-        let blocks = (0..world.size()).map(|rank| Block::split(&CELLS, &ranks, rank));
-        let blocks = blocks.collect::<Result<Vec<_>>>()?;
-        let block = blocks[world.rank() as usize].with_ghosts(&[1; 3])?;
+        let block = Block::split(&CELLS, &ranks, world.rank())?.with_ghosts(&[1; 3])?;
+        let owner = |particle: &Particle| {
+            Block::owner_of(&CELLS, &ranks, &particle.cell()).expect("positions are wrapped")
+        };
         let index = |at: [isize; 3]| block.index_of(&at).expect("one layer of ghosts is enough");
         let mut halo = Exchange::<i64>::halo(world, &block, &[true; 3], Stencil::Box)?;
 
         let mut particles: Vec<_> = (0..PARTICLES).map(Particle::new).collect();
-        particles.retain(|particle| particle.is_in(&block));
+        particles.retain(|particle| block.owns(&particle.cell()));
         let mut charge = vec![0; block.len()];
         for _ in 0..STEPS {
             charge.fill(0);
@@ -99,16 +97,11 @@ fn main() {
             halo.accumulate(&mut charge, |owner, ghost| *owner += *ghost)?;
             halo.update(&mut charge)?;
             particles.iter_mut().for_each(|particle| particle.push(&charge, index));
-
-            let gone: Vec<_> = particles.extract_if(.., |one| !one.is_in(&block)).collect();
-            let bound_for = |block| gone.iter().copied().filter(|one| one.is_in(block)).collect();
-            let mut parcels: Vec<(_, Vec<_>)> = (0..).zip(blocks.iter().map(bound_for)).collect();
-            parcels.retain(|(_, parcel)| !parcel.is_empty());
-            particles.extend(world.exchange_messages(&parcels)?.into_iter().flat_map(|(_, p)| p));
+            world.migrate(&mut particles, owner)?;
         }
 
         let mut serial = simulate_without_mpi();
-        serial.retain(|particle| particle.is_in(&block));
+        serial.retain(|particle| block.owns(&particle.cell()));
         particles.sort_unstable();
         assert!(particles == serial, "the particles depend on the number of ranks");
         if world.rank() == 0 {

@@ -1,9 +1,8 @@
 //! Stars and dust orbit a central mass. Each rank owns one slab of space.
 //!
-//! Particles that leave a slab migrate by sparse exchange, and one struct reduction a step gives
+//! Particles that leave a slab go to its new owner by `migrate`, and one struct reduction a step gives
 //! the diagnostics and the next time step. The outcome does not depend on the number of ranks.
 
-use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mpi::Rank;
@@ -89,23 +88,6 @@ impl Diagnostics {
     }
 }
 
-/// Hands each particle to the owner of its slab, and returns how many left this rank.
-fn migrate<const D: usize>(
-    comm: &SimpleCommunicator,
-    particles: &mut Vec<Particle<D>>,
-) -> Result<usize> {
-    let (rank, ranks, before) = (comm.rank(), comm.size(), particles.len());
-    let mut leaving = BTreeMap::<Rank, Vec<Particle<D>>>::new();
-    for particle in particles.extract_if(.., |particle| particle.owner(ranks) != rank) {
-        leaving.entry(particle.owner(ranks)).or_default().push(particle);
-    }
-    let left = before - particles.len();
-    for (_, arrived) in comm.exchange_messages(&Vec::from_iter(leaving))? {
-        particles.extend(arrived);
-    }
-    Ok(left)
-}
-
 struct Outcome<const D: usize> {
     history: Vec<Diagnostics>,
     migrations: usize,
@@ -127,7 +109,7 @@ fn simulate<const D: usize>(comm: &SimpleCommunicator) -> Result<Outcome<D>> {
         for particle in &mut particles {
             particle.advance(LONGEST_MOVE / global.top_speed);
         }
-        migrations += migrate(comm, &mut particles)?;
+        migrations += comm.migrate(&mut particles, |particle| particle.owner(comm.size()))?.sent();
     }
 
     let migrations = comm.all_reduce_with(&migrations, |a, b| a + b)?;

@@ -20,6 +20,7 @@ examples! {
     broadcast_middle on [3];
     conjugate_gradients on [1, 2, 3, 7];
     heat on [1, 2, 4, 6];
+    molecular_dynamics on [1, 3, 4, 8];
     particle_in_cell on [1, 2, 3, 8];
     particles on [2];
     patches on [1, 2, 5, 8];

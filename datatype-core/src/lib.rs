@@ -30,6 +30,7 @@
 //! | send part of an array, or some fields of each element | [`Selection`], [`select_fields!`], [`split_views`] |
 //! | send views and padded slices by datatype or packed | [`ViewDestination`], [`ViewSource`] |
 //! | exchange halos or ghosts, or redistribute an array, at every step | [`Pattern`], [`Exchange`], [`Block`] |
+//! | move particles to their owners, and keep ghosts of them | [`Domain`], [`MigrateCommunicator`] |
 //! | reduce with a closure, or merge values of any length | [`ReduceCommunicator`], [`ReduceRoot`] |
 //! | check that all programs define a type alike | [`VerifyCommunicator`] |
 //! | write a checkpoint that NumPy opens | the module `npy` |
@@ -146,5 +147,7 @@ pub use plan::exchange::{
     Exchange, ExchangeBuilder, LocalArray, LocalArrayMut, Neighbour, PendingAccumulation,
     PendingExchange, Transport,
 };
+#[cfg(feature = "comm")]
+pub use plan::particles::{Coordinate, Domain, MigrateCommunicator, Migration};
 #[cfg(feature = "comm")]
 pub use plan::pattern::{Pattern, PatternBuilder};

@@ -26,6 +26,8 @@ pub use crate::calls::view::{
 pub use crate::cells::geometry::{Order, Shape};
 #[cfg(feature = "comm")]
 pub use crate::engine::transfer::Route;
+#[cfg(feature = "comm")]
+pub use crate::plan::particles::MigrateCommunicator;
 pub use crate::runtime::buffer::{as_buffer, as_buffer_mut};
 #[cfg(feature = "comm")]
 pub use crate::select_fields;

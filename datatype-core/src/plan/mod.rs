@@ -2,4 +2,5 @@
 
 pub(crate) mod exchange;
 mod lifetime;
+pub(crate) mod particles;
 pub(crate) mod pattern;

@@ -6,7 +6,7 @@ use std::ops::Range;
 /// A range of positions on each axis.
 pub(super) type Bounds = Vec<Range<isize>>;
 
-pub(super) struct BoxTree {
+pub(crate) struct BoxTree {
     /// Of all its boxes together.
     bounds: Bounds,
     contents: Contents,
@@ -20,7 +20,7 @@ enum Contents {
 
 impl BoxTree {
     /// Of boxes with their numbers. `None` if all are empty.
-    pub(super) fn new(boxes: impl Iterator<Item = (usize, Bounds)>) -> Option<Self> {
+    pub(crate) fn new(boxes: impl Iterator<Item = (usize, Bounds)>) -> Option<Self> {
         let mut boxes = Vec::from_iter(boxes);
         boxes.retain(|(_, bounds)| bounds.iter().all(|range| !range.is_empty()));
         (!boxes.is_empty()).then(|| Self::of(&mut boxes))
@@ -47,7 +47,7 @@ impl BoxTree {
     }
 
     /// Visits the number of each box that `meets`. That must also hold for any larger box.
-    pub(super) fn each_meeting(
+    pub(crate) fn each_meeting(
         &self,
         meets: &impl Fn(&[Range<isize>]) -> bool,
         visit: &mut impl FnMut(usize),

@@ -25,6 +25,7 @@ pub(crate) mod tests;
 pub use block::Block;
 pub(crate) use boundary::Wanted;
 pub use boundary::{Boundary, Stencil};
+pub(crate) use box_tree::BoxTree;
 pub(crate) use clash::{ShapeAccess, contested_index};
 pub(crate) use cut::Cutter;
 pub(crate) use decomposition::{Decomposition, total_len};

@@ -29,4 +29,4 @@ pub(crate) use context::free_shared_memory;
 pub(crate) use mailbox::Mailbox;
 pub(crate) use reduction::Reducer;
 pub(crate) use shared::{Host, Lease, Place};
-pub(crate) use turn::Collective;
+pub(crate) use turn::{Collective, Venue};

@@ -14,13 +14,19 @@ use mpi::topology::Communicator;
 
 use super::ballot::{self, Levels, Overlap};
 use crate::base::error::{ArgumentKind, Result};
-use crate::engine::ffi::{Comm, PrivateComm};
-use crate::runtime::ffi::{CommId, is_serialized};
+use crate::engine::ffi::{Comm, PrivateComm, send_pending_notices};
+use crate::runtime::ffi::{CommId, Permit, is_serialized};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Turn {
     comm: CommId,
     thread: ThreadId,
+}
+
+impl Turn {
+    fn of_this_thread(comm: CommId) -> Self {
+        Self { comm, thread: THIS_THREAD.with(|id| *id) }
+    }
 }
 
 /// A user's communicator whose ranks have met in a collective.
@@ -29,6 +35,14 @@ struct Known {
     levels: Levels,
     /// The thread that has made every collective on it so far, if there is just one.
     only_thread: Option<ThreadId>,
+}
+
+impl Known {
+    /// Whether more than one thread has made collectives on it, this `turn` included.
+    fn is_shared_after(&mut self, turn: Turn) -> bool {
+        self.only_thread.take_if(|thread| *thread != turn.thread);
+        self.only_thread.is_none()
+    }
 }
 
 struct Turns {
@@ -65,10 +79,20 @@ impl Turns {
     }
 }
 
+/// What it takes to begin collectives on a user's communicator without borrowing that. They take turns
+/// with its other collectives, and still work once it has been freed.
+pub(crate) struct Venue {
+    original: CommId,
+    private: Arc<PrivateComm>,
+    levels: Levels,
+}
+
 /// A communicator on which it is this thread's turn. It dereferences to the private duplicate, so
 /// no step of a collective can meet a call of the user's.
 pub(crate) struct Collective<'c> {
+    /// At a [`Venue`], the private duplicate stands in for it.
     original: Comm<'c>,
+    id: CommId,
     /// The original until the ranks have met.
     comm: Comm<'c>,
     pub(super) levels: Levels,
@@ -100,8 +124,54 @@ impl<'c> Collective<'c> {
         outcome
     }
 
+    /// As [`run`](Self::run), on the communicator that gave the `venue`.
+    #[inline]
+    pub(crate) fn run_at<T: ?Sized, V>(
+        venue: &'c Venue,
+        rounds: impl FnOnce(&Self) -> Result<V>,
+    ) -> Result<V> {
+        let collective = Self::take_turn_at(Permit::new::<T>()?, venue)?;
+        let outcome = rounds(&collective);
+        collective.close()?;
+        outcome
+    }
+
+    pub(crate) fn venue(&self) -> Result<Venue> {
+        Ok(Venue { original: self.id(), private: self.private()?, levels: self.levels })
+    }
+
+    fn take_turn_at(permit: Permit, venue: &'c Venue) -> Result<Self> {
+        send_pending_notices(permit);
+        let private = venue.private.comm(permit);
+        // A freed communicator's id may have gone to another.
+        let is_original = |known: &Known| Arc::ptr_eq(&known.private, &venue.private);
+        let is_live = turns().known.get(&venue.original).is_some_and(is_original);
+        let turn = Turn::of_this_thread(if is_live { venue.original } else { private.id() });
+        let (mut collective, mut turns) = Self::wait_for_turn(private, turn)?;
+        collective.levels = venue.levels;
+        if let Some(known) = turns.known.get_mut(&turn.comm) {
+            collective.may_be_shared = known.is_shared_after(turn);
+        }
+        drop(turns);
+        Ok(collective)
+    }
+
     fn take_turn(original: Comm<'c>) -> Result<Self> {
-        let turn = Turn { comm: original.id(), thread: THIS_THREAD.with(|id| *id) };
+        let turn = Turn::of_this_thread(original.id());
+        let (mut collective, mut turns) = Self::wait_for_turn(original, turn)?;
+        if let Some(known) = turns.known.get_mut(&turn.comm) {
+            collective.may_be_shared = known.is_shared_after(turn);
+            collective.move_to(known);
+        } else {
+            drop(turns);
+            collective.meet(turn)?;
+        }
+        Ok(collective)
+    }
+
+    /// The collective is still on `original`. The lock must go before it does.
+    #[inline]
+    fn wait_for_turn(original: Comm<'c>, turn: Turn) -> Result<(Self, MutexGuard<'static, Turns>)> {
         let overlaps_reduction = original.overlaps_reduction();
         let mut turns = turns();
         if overlaps_reduction == Some(true) || turns.taken.contains(&turn) {
@@ -119,8 +189,9 @@ impl<'c> Collective<'c> {
             turns.awaited.retain(|awaited| *awaited != turn);
         }
         turns.taken.push(turn);
-        let mut collective = Self {
+        let collective = Self {
             original,
+            id: turn.comm,
             comm: original,
             levels: Levels::of_this_rank(),
             is_nested: overlaps_reduction.is_some(),
@@ -128,15 +199,7 @@ impl<'c> Collective<'c> {
             may_be_shared: Levels::of_this_rank().allow_threads(),
             needs_closing: Cell::new(false),
         };
-        if let Some(known) = turns.known.get_mut(&turn.comm) {
-            known.only_thread.take_if(|thread| *thread != turn.thread);
-            collective.may_be_shared = known.only_thread.is_none();
-            collective.move_to(known);
-        } else {
-            drop(turns);
-            collective.meet(turn)?;
-        }
-        Ok(collective)
+        Ok((collective, turns))
     }
 
     /// The start of the first collective on a communicator, and all that is ever done on it.
@@ -168,7 +231,7 @@ impl<'c> Collective<'c> {
 
     /// That of the user's communicator.
     pub(crate) fn id(&self) -> CommId {
-        self.original.id()
+        self.id
     }
 
     /// As [`Comm::duplicate`], of the user's communicator.

@@ -5,6 +5,7 @@
 //!
 //! | Part | Job |
 //! |---|---|
+//! | `courier` | a plan whose lengths change at every step, on the same rings and tags |
 //! | `fronts`, `expand` | calls that make a pattern and a plan together |
 //! | `calls`, `accumulate` | the user's calls that take a step |
 //! | `builder` | options, and making a plan on a pattern |
@@ -22,6 +23,7 @@ mod both_ways;
 mod builder;
 mod calls;
 mod cells;
+mod courier;
 mod direction;
 mod expand;
 mod fronts;
@@ -35,5 +37,6 @@ pub use accumulate::PendingAccumulation;
 pub use builder::ExchangeBuilder;
 pub use calls::PendingExchange;
 pub use cells::{LocalArray, LocalArrayMut};
+pub(crate) use courier::{Consignment, Courier, HeldPanic, Load, Piece};
 pub use links::{Neighbour, Transport};
 pub use plan::Exchange;

@@ -3,11 +3,13 @@
 use std::env;
 use std::sync::Arc;
 
+use mpi::Rank;
 use mpi::topology::Communicator;
 
 use super::series::Series;
 use super::value::{Draft, Pattern};
 use crate::base::error::Result;
+use crate::cells::geometry::Graph;
 use crate::engine::collective::{Collective, Extremes, Host, Terms};
 use crate::plan::lifetime::{Open, release_closed};
 
@@ -58,6 +60,19 @@ impl Build<'_> {
             neighbours.sort_unstable();
             neighbours.dedup();
         }
+        self.finish_among(neighbours, draft)
+    }
+
+    /// A pattern without cells, from which [others](Pattern::with_list) follow without a collective.
+    /// `neighbours` are other ranks, in order, each of which names this one too.
+    pub(crate) fn neighbourhood(&self, neighbours: Result<&[Rank]>) -> Result<Pattern> {
+        let ranks = neighbours.as_deref().unwrap_or_default().to_vec();
+        let empty = Draft::of_list(Graph::new(Vec::new(), Vec::new()), 0, 0);
+        self.finish_among(ranks, neighbours.map(|_| empty))
+    }
+
+    fn finish_among(&self, neighbours: Vec<Rank>, draft: Result<Draft>) -> Result<Pattern> {
+        let collective = self.collective;
         let wants_host = self.options.shared_memory
             && !neighbours.is_empty()
             && env::var_os(SHARED_MEMORY_VARIABLE).is_none_or(|set| set != "0");

@@ -11,13 +11,6 @@ use crate::base::error::{ArgumentKind, Error, Result};
 use crate::cells::geometry::{ByRank, GhostList, Graph, Shape, Shares, owners_of_ranges};
 use crate::engine::ffi::{Flow, nobody};
 
-impl Draft {
-    fn of_list(graph: Graph, owned_len: usize, len: usize) -> Self {
-        let (source, target) = (Expected::of_len(len), Expected::of_len(len));
-        Self { graph, source, target, arrangement: Arrangement::GhostsLast { owned_len } }
-    }
-}
-
 /// The `indices` as a shape, or else one of them that is not below `owned_len`.
 fn shape_within(indices: &[usize], owned_len: usize) -> Result<Shape, usize> {
     let shape = Shape::indexed(indices).ok().filter(|shape| shape.end() <= owned_len);

@@ -126,6 +126,10 @@ impl Series {
         Self { neighbourhood: Some(Arc::new(neighbourhood)), host, plans_made: 0, owed: None }
     }
 
+    pub(super) fn host(&self) -> Option<Arc<Host>> {
+        self.host.clone()
+    }
+
     /// The permit shows that finalize has not closed the series.
     pub(super) fn next_plan(&mut self, _: Permit) -> (Correspondence, Option<Arc<Host>>) {
         let neighbourhood = self.neighbourhood.clone().expect("it closes with its pattern or MPI");

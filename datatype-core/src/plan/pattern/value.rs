@@ -67,6 +67,13 @@ pub(super) struct Draft {
     pub(super) arrangement: Arrangement,
 }
 
+impl Draft {
+    pub(super) fn of_list(graph: Graph, owned_len: usize, len: usize) -> Self {
+        let (source, target) = (Expected::of_len(len), Expected::of_len(len));
+        Self { graph, source, target, arrangement: Arrangement::GhostsLast { owned_len } }
+    }
+}
+
 impl Pattern {
     pub(super) fn new(draft: Draft, series: Open<Series>) -> Self {
         let Draft { graph, source, target, arrangement } = draft;
@@ -173,6 +180,18 @@ impl Pattern {
     /// Numbers a new plan. Also gives the host, if the plan may use its shared memory.
     pub(crate) fn next_plan(&self, permit: Permit) -> (Correspondence, Option<Arc<Host>>) {
         self.series.lock().next_plan(permit)
+    }
+
+    /// The host, if this rank's plans may use its shared memory.
+    pub(crate) fn host(&self) -> Option<Arc<Host>> {
+        self.series.lock().host()
+    }
+
+    /// A list with another `graph`, which names no new neighbour. Local. Its plans count as this one's.
+    pub(crate) fn with_list(&self, graph: Graph, owned_len: usize, len: usize) -> Self {
+        let Draft { graph, source, target, arrangement } = Draft::of_list(graph, owned_len, len);
+        let series = Arc::clone(&self.series);
+        Self { graph: Arc::new(graph), source, target, arrangement, is_reversed: false, series }
     }
 
     /// Fails unless `counts` can be given to `expand`.

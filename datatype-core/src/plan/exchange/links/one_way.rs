@@ -36,21 +36,28 @@ pub(crate) fn let_mpi_progress(comm: Comm<'_>) -> Result<()> {
 
 /// Pauses a loop that polls shared memory.
 #[derive(Default)]
-struct Backoff {
+pub(crate) struct Backoff {
     idle_rounds: usize,
 }
 
 impl Backoff {
     #[inline]
     fn after(&mut self, round: Round, step: &mut Step<'_>) {
-        self.idle_rounds = if round.has_moved { 0 } else { self.idle_rounds.saturating_add(1) };
+        step.note(self.pause(round.has_moved, step.comm));
+    }
+
+    /// For the end of a pass, which `has_moved` something or not.
+    #[inline]
+    pub(crate) fn pause(&mut self, has_moved: bool, comm: Comm<'_>) -> Result<()> {
+        self.idle_rounds = if has_moved { 0 } else { self.idle_rounds.saturating_add(1) };
         if self.idle_rounds > SPINS {
             // The neighbour may be waiting for one of this rank's messages, or for its core.
-            step.note(let_mpi_progress(step.comm));
+            let_mpi_progress(comm)?;
             thread::yield_now();
-        } else if !round.has_moved {
+        } else if !has_moved {
             hint::spin_loop();
         }
+        Ok(())
     }
 }
 

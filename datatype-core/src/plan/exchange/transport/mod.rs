@@ -4,10 +4,13 @@ mod caching;
 #[allow(unsafe_code)]
 mod messages;
 #[allow(unsafe_code)]
+mod probed;
+#[allow(unsafe_code)]
 mod receipts;
 #[allow(unsafe_code)]
 mod ring;
 
 pub(super) use messages::{LINK_TAGS, LinkTags, Messages};
+pub(super) use probed::{Inbox, Outbox};
 pub(super) use receipts::receipt_period;
 pub(super) use ring::{Carrier, Contents, Ring};

@@ -6,7 +6,8 @@
 //!
 //! A *buffering* ring holds two whole steps, so its sender never needs the receiver to be in the
 //! same step. A *streaming* ring holds less than one. It is used only in steps that both ends take in
-//! one blocking call, which they [`announce`](Ring::announce) to each other.
+//! one blocking call, which they [`announce`](Ring::announce) to each other. A ring of *frames* knows
+//! nothing of steps, since each chunk tells its own length.
 
 use std::cmp::Ordering;
 use std::ptr;
@@ -66,6 +67,11 @@ impl RingSize {
         Self { slots, slot_bytes, is_buffering }
     }
 
+    fn of_frames(frame_bytes: usize, slots: usize) -> Self {
+        let slot_bytes = CACHE_LINE + frame_bytes.next_multiple_of(CACHE_LINE);
+        Self { slots, slot_bytes, is_buffering: false }
+    }
+
     fn bytes(self) -> usize {
         self.slots.saturating_mul(self.slot_bytes).saturating_add(size_of::<RingHeader>())
     }
@@ -114,9 +120,10 @@ pub(crate) struct Ring<const RECEIVES: bool> {
 }
 
 impl<const RECEIVES: bool> Ring<RECEIVES> {
-    fn new(lease: Lease, size: RingSize, chunks: &Chunks) -> Self {
-        let may_bypass = CAN_BYPASS && chunks.bytes() >= BYPASS_BYTES;
-        let caching = may_bypass.then(|| Caching::new(size.slots.div_ceil(chunks.count())));
+    /// Only steps that all have the same `chunks` can be compared, and so be written past the cache.
+    fn new(lease: Lease, size: RingSize, chunks: Option<&Chunks>) -> Self {
+        let chunks = chunks.filter(|chunks| CAN_BYPASS && chunks.bytes() >= BYPASS_BYTES);
+        let caching = chunks.map(|chunks| Caching::new(size.slots.div_ceil(chunks.count())));
         Self { lease, size, passed: 0, slot: 0, known_taken: 0, caching }
     }
 
@@ -212,7 +219,14 @@ impl<const RECEIVES: bool> Ring<RECEIVES> {
 impl Ring<SENDER> {
     /// A new ring in this rank's segment, if that has room.
     pub(crate) fn carve(host: &Host, chunks: &Chunks, slots: usize) -> Option<Self> {
-        let size = RingSize::new(chunks, slots);
+        Self::carve_sized(host, RingSize::new(chunks, slots), Some(chunks))
+    }
+
+    pub(crate) fn carve_for_frames(host: &Host, frame_bytes: usize, slots: usize) -> Option<Self> {
+        Self::carve_sized(host, RingSize::of_frames(frame_bytes, slots), None)
+    }
+
+    fn carve_sized(host: &Host, size: RingSize, chunks: Option<&Chunks>) -> Option<Self> {
         // A chunk is written before it is read, so only the header and the stamps need zeros.
         let clear = |bytes: &mut [Byte]| {
             let (header, slots) = bytes.split_at_mut(size_of::<RingHeader>());
@@ -282,7 +296,17 @@ impl Ring<RECEIVER> {
     /// The other end of a ring that a neighbour has [carved](Ring::carve).
     pub(crate) fn open(host: &Host, chunks: &Chunks, slots: usize, place: Place) -> Self {
         let size = RingSize::new(chunks, slots);
-        Self::new(host.open(place, size.bytes(), size.key()), size, chunks)
+        Self::new(host.open(place, size.bytes(), size.key()), size, Some(chunks))
+    }
+
+    pub(crate) fn open_for_frames(
+        host: &Host,
+        frame_bytes: usize,
+        slots: usize,
+        place: Place,
+    ) -> Self {
+        let size = RingSize::of_frames(frame_bytes, slots);
+        Self::new(host.open(place, size.bytes(), size.key()), size, None)
     }
 
     /// `None` until the sender has published the next slot.
