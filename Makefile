@@ -17,8 +17,8 @@ test:
 	@scripts/install mpi fortran python
 	$(CARGO) test --workspace --no-fail-fast -- $(ARGS)
 
-# The examples, and the tests of messages, views, requests and plans.
-TRANSPORT_TESTS := $(addprefix --test ,examples messages selection wire farm exchange)
+# The examples, and the tests of messages, views, requests, plans and particles.
+TRANSPORT_TESTS := $(addprefix --test ,examples messages selection wire farm exchange particles)
 
 test-transports:
 	@MPI=openmpi scripts/install mpi && MPI=mpich scripts/install mpi
@@ -29,9 +29,9 @@ test-transports:
 # The hosts reach no network, so everything is built first.
 test-hosts:
 	@scripts/install mpi hosts
-	$(CARGO) test --workspace --no-run --examples --test examples --test exchange
+	$(CARGO) test --workspace --no-run --examples --test examples --test exchange --test particles
 	scripts/on-hosts $(CARGO) test --workspace --offline --no-fail-fast --test examples
-	scripts/on-hosts $(CARGO) test --workspace --offline --test exchange model::
+	scripts/on-hosts $(CARGO) test --workspace --offline --test exchange --test particles model::
 
 test-tcp:
 	@MPI=openmpi scripts/install mpi
