@@ -3,7 +3,7 @@
 use launcher::{Job, Program, is_rank, scratch_dir, script};
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{ArgumentKind, Block, Exchange, Stencil, Transport};
+use mpi_datatype::{ArgumentKind, Exchange, Shape, Transport};
 
 const VARIABLE: &str = "MPI_DATATYPE_TUNING";
 
@@ -64,15 +64,15 @@ fn ranks_may_differ_in_every_setting() {
     });
 }
 
-/// A plan tells which route it takes, and chooses as a view does.
+/// A plan tells which route it takes, and if it sends one way, chooses as a view does.
 #[test]
 fn only_many_blocks_far_apart_go_by_distant_block() {
     Job::ranks(2).tuned("strided_block=max,distant_block=16").in_place().run(|world| {
         let transport = |rows: usize, columns: usize, width: usize| {
-            let block = Block::split(&[rows, 2 * columns], &[1, 2], world.rank()).unwrap();
-            let block = block.with_ghosts(&[0, width]).unwrap();
+            let face = [(1 - world.rank(), Shape::vector(rows, width, columns).unwrap())];
+            let (sends, receives) = face.split_at(world.rank() as usize);
             let builder = Exchange::<f64>::builder().shared_memory(false);
-            let plan = builder.halo(world, &block, &[false; 2], Stencil::Star).unwrap();
+            let plan = builder.build(world, sends, receives).unwrap();
             plan.neighbours().next().unwrap().transport
         };
         assert_eq!(transport(3000, 500, 5), Transport::Datatype);

@@ -202,9 +202,9 @@ fn the_route_follows_the_thresholds_unless_it_is_fixed() {
     // Enough that even one column is more than one fragment.
     const ROWS: usize = 2500;
     on_one_host(2).tuned("strided_block=64").run(|world| {
-        // There, Open MPI packs a message anyway.
-        let long_rows =
-            if launcher::transport() == "ofi" { Transport::Packed } else { Transport::Datatype };
+        // Over libfabric Open MPI packs a message anyway, and MPICH's engine loses in a two-way exchange.
+        let always_packs = launcher::transport() == "ofi" || launcher::mpi_family() != "openmpi";
+        let long_rows = if always_packs { Transport::Packed } else { Transport::Datatype };
         for (way, width, transport) in [
             (Way::Shared, 1, Transport::SharedMemory),
             (Way::Messages(Route::Packed), 32, Transport::Packed),

@@ -14,7 +14,7 @@ use crate::plan::exchange::cells::{LinkShapes, OwnCells, SideShapes};
 use crate::plan::exchange::direction::{Direction, Directions, Sides};
 use crate::plan::exchange::links::{Channel, IncomingLink, OneWay, OutgoingLink, Tags};
 use crate::plan::exchange::transport::{Ring, receipt_period};
-use crate::runtime::ffi::Permit;
+use crate::runtime::ffi::{Library, Permit};
 
 /// What the user has chosen.
 #[derive(Clone, Copy, Debug)]
@@ -177,9 +177,13 @@ impl Meeting<'_> {
         // Ghosts that are combined with their owners must not overwrite them.
         let is_combined = RECEIVES && self.direction == Direction::Backward;
         if self.route != Route::Packed && !is_combined {
+            // All that MPICH's engine gains is to pack while the receiver unpacks, and ranks that send
+            // to each other are both busy anyway.
+            let goes_both_ways = receipt_period.is_none();
+            let packing_pays =
+                goes_both_ways && Library::current().is_mpich() || shapes.packing_pays();
             // Beside a ring, messages are too rare to be worth a datatype.
-            let by_datatype =
-                ring.is_none() && (self.route == Route::Datatype || !shapes.packing_pays());
+            let by_datatype = ring.is_none() && (self.route == Route::Datatype || !packing_pays);
             messages.allow_in_place(self.permit, shapes, by_datatype);
         }
         if ring.is_none() {
