@@ -47,6 +47,12 @@ pub const KINDS: &[(&str, &[Comparison])] = &[
         line("shared memory, of PETSc", "plans", "", "plan / PETSc"),
         line("messages only, of an exchange by hand", "plans", "", "messages only / better by hand"),
     ]),
+    ("building", &[
+        line("`from_owners`, of `PetscSF`", "plans", "", "from_owners / PetscSF"),
+        line("`from_owners`, of `Zoltan_Comm`", "plans", "", "from_owners / Zoltan_Comm by owners"),
+        line("`from_sends`, of `Zoltan_Comm`", "plans", "", "from_sends / Zoltan_Comm by sends"),
+        line("`by_ids`, of `Zoltan_DD` with a `Comm`", "plans", "", "by_ids / Zoltan_DD"),
+    ]),
     ("structs", &[
         line("the derive, of the `mpi` crate's", "structs", "", "default / mpi derive"),
         line("`send_padding`, of plain bytes", "structs", "", "send_padding / plain bytes"),
