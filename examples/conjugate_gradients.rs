@@ -1,10 +1,12 @@
 //! Solves a linear system by conjugate gradients, on a mesh whose cells have scattered ids, belong to
 //! ranks in no order, and have from one to four unknowns each.
 //!
-//! Every rank checks its unknowns against a solution without MPI.
+//! Its sums are exact, so the solution has the same bits on any number of ranks. Every rank checks its
+//! unknowns against a solution that it finds alone.
 
 use std::collections::HashMap;
 
+use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
 use mpi_datatype::{Exchange, Pattern, Result};
@@ -73,10 +75,10 @@ impl System<'_> {
 
     fn solve(
         &self,
+        comm: &impl Communicator,
         mut fill_ghosts: impl FnMut(&mut [f64]) -> Result<()>,
-        total: impl Fn(f64) -> Result<f64>,
     ) -> Result<Vec<f64>> {
-        let dot = |a: &[f64], b: &[f64]| total(a.iter().zip(b).map(|(a, b)| a * b).sum());
+        let dot = |a: &[f64], b: &[f64]| comm.exact_sum(a.iter().zip(b).map(|(a, b)| a * b));
         let load = |cell: &&Cell| vec![(cell.id % 9) as f64; cell.unknowns];
         let mut residual: Vec<f64> = self.cells.iter().flat_map(load).collect();
         let mut solution = vec![0.0; self.own_len()];
@@ -119,21 +121,23 @@ fn main() {
         let (pattern, offsets) = Pattern::by_ids(world, &ids, &ghost_ids)?.expand(&counts)?;
         let mut plan = Exchange::<f64>::on(&pattern)?;
         let system = System { cells: &cells, places, offsets };
-        let solution = system
-            .solve(|vector| plan.update(vector), |sum| world.all_reduce_with(&sum, |a, b| a + b))?;
+        let solution = system.solve(world, |vector| plan.update(vector))?;
 
         let mut offsets = vec![0];
         mesh.iter().enumerate().for_each(|(nth, cell)| offsets.push(offsets[nth] + cell.unknowns));
         let places = mesh.iter().map(|cell| cell.id).zip(0..).collect();
         let whole = System { cells: &Vec::from_iter(&mesh), places, offsets };
-        let serial = whole.solve(|_| Ok(()), Ok)?;
+        let serial = whole.solve(&SimpleCommunicator::self_comm(), |_| Ok(()))?;
         for &id in &ids {
             let mut pairs = system.unknowns(id, &solution).iter().zip(whole.unknowns(id, &serial));
-            assert!(pairs.all(|(a, b)| (a - b).abs() < 1e-10), "cell {id} depends on the ranks");
+            assert!(
+                pairs.all(|(a, b)| a.to_bits() == b.to_bits()),
+                "cell {id} depends on the ranks"
+            );
         }
         if world.rank() == 0 {
             println!(
-                "{} unknowns, {} ghost cells on rank 0: the same solution as without MPI",
+                "{} unknowns, {} ghost cells on rank 0: the same bits as on one rank",
                 serial.len(),
                 ghost_ids.len()
             );

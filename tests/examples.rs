@@ -26,8 +26,8 @@ examples! {
     patches on [1, 2, 5, 8];
     pointer_field on [2];
     restart on [4];
-    sample_sort on [1, 4];
     simulation on [3];
+    sort on [1, 4];
     sparse_matrix on [1, 2, 5];
     submatrix on [3];
     task_farm on [2, 4];

@@ -31,7 +31,8 @@
 //! | send views and padded slices by datatype or packed | [`ViewDestination`], [`ViewSource`] |
 //! | exchange halos or ghosts, or redistribute an array, at every step | [`Pattern`], [`Exchange`], [`Block`] |
 //! | move particles to their owners, and keep ghosts of them | [`Domain`], [`MigrateCommunicator`] |
-//! | reduce with a closure, or merge values of any length | [`ReduceCommunicator`], [`ReduceRoot`] |
+//! | reduce with a closure, sum floats exactly, or merge values of any length | [`ReduceCommunicator`], [`ReduceRoot`] |
+//! | sort items across the ranks | [`SortCommunicator`] |
 //! | check that all programs define a type alike | [`VerifyCommunicator`] |
 //! | write a checkpoint that NumPy opens | the module `npy` |
 //! | generate C, Fortran or Python source | [`export`] |
@@ -129,6 +130,8 @@ pub use calls::request::{
 };
 #[cfg(feature = "comm")]
 pub use calls::slices::{SliceCommunicator, SliceRoot};
+#[cfg(feature = "comm")]
+pub use calls::sort::SortCommunicator;
 #[cfg(feature = "comm")]
 pub use calls::verify::VerifyCommunicator;
 #[cfg(all(feature = "comm", feature = "ndarray"))]

@@ -15,6 +15,8 @@ pub use crate::calls::request::{RequestDestination, RequestSource};
 #[cfg(feature = "comm")]
 pub use crate::calls::slices::{SliceCommunicator, SliceRoot};
 #[cfg(feature = "comm")]
+pub use crate::calls::sort::SortCommunicator;
+#[cfg(feature = "comm")]
 pub use crate::calls::verify::VerifyCommunicator;
 #[cfg(all(feature = "comm", feature = "ndarray"))]
 pub use crate::calls::view::AsMpiView;

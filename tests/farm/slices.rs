@@ -1,6 +1,7 @@
 //! Collectives on slices and counts.
 
-use launcher::{on_ranks, panic_message};
+use launcher::{Job, on_ranks, panic_message};
+use mpi::Threading;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
@@ -77,6 +78,27 @@ fn every_value_arrives_in_rank_order() {
                 |from, to, nth| (nth % 2 == 0, (from + 7 * to + nth) as f64),
             );
             run_every_collective(world, |from, to| from + to, |_, _, _| ());
+        });
+    }
+}
+
+/// Values and counts in the agreement, padded shares, and counts in a round of their own, with the
+/// hold of a loop and without any.
+#[test]
+fn every_size_arrives_by_its_own_route() {
+    for (ranks, threading) in
+        [(2, Threading::Single), (6, Threading::Multiple), (3, Threading::Serialized)]
+    {
+        Job::ranks(ranks).threading(threading).run(|world| {
+            let padded = |from, to, nth| (nth as u8, (100 * from + to) as u16);
+            for most in [1, 2, 3, 5, 10, 11, 22, 600, 1500] {
+                run_every_collective(world, |from, to| most - (from + to) % 2, padded);
+            }
+            let (me, counts) = (world.rank() as usize, Vec::from_iter(0..ranks));
+            let items = Vec::from_iter((0..ranks).flat_map(|to| vec![padded(me, to, 1); to]));
+            let expected =
+                Vec::from_iter((0..ranks).flat_map(|from| vec![padded(from, me, 1); me]));
+            (0..18).for_each(|_| assert_eq!(redistribute(world, &items, &counts), expected));
         });
     }
 }

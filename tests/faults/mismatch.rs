@@ -46,6 +46,8 @@ pub const COLLECTIVES: &[(&str, Call)] = &[
         let (items, counts) = (one_each(comm), vec![1; comm.size() as usize]);
         comm.process_at_rank(0).scatter_slices(Some((&items[..], &counts[..]))).map(drop)
     }),
+    ("exact_sum", |comm| comm.exact_sum([7.0]).map(drop)),
+    ("sort_by_key", |comm| comm.sort_by_key(&mut one_each(comm), |item| *item)),
     ("all_reduce_messages", |comm| comm.all_reduce_messages(7_u64, |a, b| a + b).map(drop)),
     ("reduce_messages", |comm| {
         comm.process_at_rank(0).reduce_messages(7_u64, |a, b| a + b).map(drop)
@@ -130,6 +132,52 @@ fn any_two_collectives_fail_on_every_rank() {
             }
         });
     }
+}
+
+/// The calls that put something in their ballots, with so many values.
+type SizedCall = fn(&SimpleCommunicator, usize) -> Result<()>;
+
+const CARRYING: &[(&str, SizedCall)] = &[
+    ("all_reduce_with", |comm, len| {
+        let sums = comm.all_reduce_with(&vec![7; len], add)?;
+        assert!(sums == vec![7 * comm.size() as u64; len]);
+        Ok(())
+    }),
+    ("reduce_with", |comm, len| comm.process_at_rank(0).reduce_with(&vec![7; len], add).map(drop)),
+    ("all_gather_slices", |comm, len| {
+        assert!(comm.all_gather_slices(&vec![7_u64; len])?.0 == one_each(comm).repeat(len));
+        Ok(())
+    }),
+    ("all_to_all_slices", |comm, len| {
+        let counts = vec![len; comm.size() as usize];
+        comm.all_to_all_slices(&one_each(comm).repeat(len), &counts).map(drop)
+    }),
+    ("exchange_messages", |comm, len| {
+        let received = comm.exchange_messages(&vec![(0, 7_u64); len.min(300)])?;
+        assert!(comm.rank() > 0 || received.len() == len.min(300) * comm.size() as usize);
+        Ok(())
+    }),
+    ("exact_sum", |comm, len| {
+        comm.exact_sum((0..len).map(|nth| 1.2_f64.powi(nth as i32))).map(drop)
+    }),
+];
+
+#[test]
+fn calls_of_any_two_sizes_fail_on_every_rank_whatever_the_hold() {
+    const LENGTHS: [usize; 3] = [1, 100, 3000];
+    job(3).timeout_secs(180).run(|world| {
+        let cases = CARRYING.iter().flat_map(|(name, call)| LENGTHS.map(|len| (name, call, len)));
+        for (name, call, len) in cases.clone() {
+            // A loop, which gets the hold that the call wants.
+            (0..17).for_each(|_| call(world, len).unwrap());
+            for (other_name, other, other_len) in cases.clone().filter(|case| case.0 != name) {
+                let outcome =
+                    if world.rank() == 1 { other(world, other_len) } else { call(world, len) };
+                assert_mismatch(outcome, &format!("{name} of {len}, {other_name} of {other_len}"));
+            }
+            call(world, len).unwrap();
+        }
+    });
 }
 
 #[test]

@@ -23,13 +23,13 @@ fn creations_equal_frees() {
             assert_eq!(ledger::live(), cached, "{name} left objects behind");
         }
         assert!(DATATYPES.live() < 10, "datatypes are cached only for each Rust type");
-        assert_eq!(OPERATIONS.live(), 0);
+        assert_eq!(OPERATIONS.live(), 2, "the world's, in rank order and commutative");
         assert_eq!(COMMUNICATORS.live(), 1, "the world's twin");
 
         drop(universe);
         let created = [&DATATYPES, &OPERATIONS, &COMMUNICATORS].map(|account| account.created());
         println!("created and freed: {created:?}");
-        assert!(created[0] > 100 && created[1] >= 30 && created[2] >= 5);
+        assert!(created[0] > 100 && created[1] >= 3 && created[2] >= 5);
         assert_eq!(ledger::live(), [0; 4]);
     });
 }

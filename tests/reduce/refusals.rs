@@ -46,6 +46,36 @@ fn ranks_that_disagree_all_get_an_error() {
     });
 }
 
+/// The operands travel with the agreement, so some are combined before it fails.
+#[test]
+fn a_closure_sees_only_operands_of_its_own_call() {
+    on_ranks(5, |world| {
+        let seven = |a: &u64, b: &u64| {
+            assert_eq!((*a, *b), (7, 7));
+            7
+        };
+        // In the last case, the hold has grown.
+        for (len, calls_before) in [(1, 0), (200, 0), (200, 17)] {
+            let ours = || world.all_reduce_with(&vec![7; len], seven).map(drop);
+            (0..calls_before).for_each(|_| ours().unwrap());
+            let others: [&dyn Fn() -> Result<()>; 5] = [
+                &|| world.all_reduce_with(&vec![9_i64; len], first).map(drop),
+                &|| world.all_reduce_with(&vec![9_u64; len + 1], first).map(drop),
+                &|| world.all_reduce_commutative_with(&vec![9_u64; len], first).map(drop),
+                &|| world.all_gather_slices(&[9_u8]).map(drop),
+                &|| world.all_reduce_with(&vec![Corruptible(9); len], first).map(drop),
+            ];
+            for other in others {
+                for odd_ranks in [0..1, 2..4, 4..5] {
+                    let is_odd = odd_ranks.contains(&world.rank());
+                    assert!(if is_odd { other() } else { ours() }.is_err());
+                }
+            }
+            ours().unwrap();
+        }
+    });
+}
+
 #[test]
 fn opaque_types_and_intercommunicators_are_refused() {
     #[derive(Clone, Copy, Debug, MpiDatatype)]

@@ -65,7 +65,7 @@ macro_rules! affine_maps {
             let map = |(scale, shift)| $name { scale, shift };
             check_every_form(
                 world,
-                &[0, 1, 3, 1025, 9000],
+                &[0, 1, 3, 20, 1025, 9000],
                 |rank, index| map(affine(rank, index)),
                 |a, b| map(compose((a.scale, a.shift), (b.scale, b.shift))),
             );
@@ -142,7 +142,41 @@ fn only_the_commutative_forms_tell_mpi_so() {
             Call::CreateOperation { commutative } => Some(*commutative),
             _ => None,
         });
-        assert_eq!(declared.collect::<Vec<_>>(), [true, true, false]);
+        // The first is the agreement's. Each is made once.
+        assert_eq!(declared.collect::<Vec<_>>(), [false, true]);
+    });
+}
+
+/// In a loop, an operand comes to travel with the agreement, which must not change the order of a sum.
+#[test]
+fn a_sum_has_the_same_bits_on_all_ranks_whatever_came_before() {
+    on_ranks(6, |world| {
+        let mut rng = fastrand::Rng::with_seed(world.rank() as u64);
+        let mine = Vec::from_iter((0..500).map(|_| rng.f64() * 10_f64.powi(rng.i32(-6..6))));
+        let sum = |len| world.all_reduce_commutative_with(&mine[..len], |a, b| a + b).unwrap();
+        let (short, long) = (sum(3), sum(500));
+        for _ in 0..18 {
+            assert!(sum(500) == long);
+        }
+        assert_eq!(sum(3), short);
+        let (all, _) = world.all_gather_slices(&long).unwrap();
+        assert!(all.chunks(500).all(|theirs| theirs == long));
+    });
+}
+
+#[test]
+fn a_reduction_makes_no_handle_that_an_earlier_one_has() {
+    on_ranks(2, |world| {
+        let reduce = || {
+            for len in [1, 100, 10_000] {
+                world.all_reduce_with(&vec![1_u16; len], |a, b| a + b).unwrap();
+                world.all_reduce_commutative_with(&vec![1_u16; len], |a, b| a + b).unwrap();
+                world.scan_with(&vec![1.5; len], |a, b| a + b).unwrap();
+            }
+        };
+        reduce();
+        let calls = calls_in(reduce);
+        assert!(calls.iter().all(|call| matches!(call, Call::AllReduce { .. })), "{calls:?}");
     });
 }
 

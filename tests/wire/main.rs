@@ -2,5 +2,6 @@
 
 mod numbers;
 mod padding;
+mod rounds;
 mod spy;
 mod totals;

@@ -290,6 +290,7 @@ fn reductions_send_zeros() {
         let first = boxed_stained::<T>();
         let got = world.all_reduce_with(sent, |_, _| *first).unwrap();
         assert_clean(&got, &vec![T::nth(0); sent.len()], "a closure's result");
+        assert_clean(&world.all_reduce_with(sent, |left, _| *left).unwrap(), sent, "an operand");
         assert_clean(&world.scan_with(sent, |left, _| *left).unwrap(), sent, "a scan");
     }
 

@@ -4,7 +4,7 @@ use launcher::Job;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
 
-use crate::spy::calls_in;
+use crate::spy::{Call, calls_in};
 
 const RANKS: usize = 16;
 /// So many bytes from every rank would be past the 2 GiB of those calls.
@@ -12,12 +12,17 @@ const LONG: usize = 129 << 20;
 /// The rank that has or gets them.
 const BUSY: usize = 3;
 
+/// The calls that may move the counts.
+const COUNTS: [&str; 4] = ["MPI_Gather", "MPI_Scatter", "MPI_Allgather", "MPI_Alltoall"];
+
 fn share_of(rank: usize) -> usize {
     if rank == BUSY { LONG } else { 2 }
 }
 
 #[track_caller]
-fn assert_calls(calls: &[&str], reductions: usize, mover: &str) {
+fn assert_calls(calls: &[Call], reductions: usize, mover: &str) {
+    let calls =
+        Vec::from_iter(calls.iter().map(|call| call.name).filter(|name| !COUNTS.contains(name)));
     assert_eq!(calls, [vec!["MPI_Allreduce"; reductions], vec![mover]].concat());
 }
 
@@ -26,6 +31,7 @@ fn one_long_share_keeps_the_ordinary_route() {
     Job::ranks(RANKS).run(|world| {
         let rank = world.rank() as usize;
         let root = world.process_at_rank(0);
+        world.verify::<u8>().unwrap();
         let mine = vec![rank as u8; share_of(rank)];
         let shares = Vec::from_iter((0..RANKS).map(share_of));
 
@@ -58,8 +64,9 @@ fn one_long_share_keeps_the_ordinary_route() {
 #[test]
 fn ordinary_sizes_take_no_further_round() {
     Job::ranks(4).run(|world| {
-        let mine = vec![0.5; 4 * (1 + world.rank() as usize)];
+        let mine = vec![0.5; 4000 * (1 + world.rank() as usize)];
         let root = world.process_at_rank(0);
+        world.verify::<u8>().unwrap();
         assert_calls(&calls_in(|| root.gather_slices(&mine).unwrap()).1, 1, "MPI_Gatherv");
         assert_calls(&calls_in(|| world.all_gather_slices(&mine).unwrap()).1, 1, "MPI_Allgatherv");
         let counts = [mine.len() / 4; 4];
@@ -75,6 +82,7 @@ fn one_longer_message_keeps_the_ordinary_route() {
     Job::ranks(4).run(|world| {
         let mine = vec![world.rank() as u8; len_of(world.rank() as usize)];
         let root = world.process_at_rank(0);
+        world.verify::<u8>().unwrap();
         let (all, calls) = calls_in(|| root.gather_messages::<Vec<u8>>(&mine).unwrap());
         assert_calls(&calls, 1, "MPI_Gatherv");
         for (rank, got) in all.into_iter().flatten().enumerate() {

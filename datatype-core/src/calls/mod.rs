@@ -6,5 +6,6 @@ pub(crate) mod optional_process;
 pub(crate) mod reduce;
 pub(crate) mod request;
 pub(crate) mod slices;
+pub(crate) mod sort;
 pub(crate) mod verify;
 pub(crate) mod view;

@@ -148,13 +148,12 @@ pub trait MessageCommunicator: Communicator {
     /// Sends each message to its rank, and returns those sent here, with their senders.
     ///
     /// No rank needs to know who will write to it. The result is sorted by sender; one sender's
-    /// messages keep their order. The work grows with the number of messages, plus two small
-    /// reductions. The first call on a communicator duplicates it, so that this traffic can match
+    /// messages keep their order. The work grows with the number of messages, plus one or two
+    /// small reductions. The first call on a communicator duplicates it, so that this traffic can match
     /// no other receive.
     fn exchange_messages<M: MpiMessage>(&self, messages: &[(Rank, M)]) -> Result<Vec<(Rank, M)>> {
-        Collective::run::<M, _>(self, |collective| {
-            collective.exchange_sparsely("exchange_messages", Ok(messages))
-        })
+        let mut received = Vec::new();
+        self.exchange_messages_into(messages, &mut received).map(|()| received)
     }
 
     /// As [`exchange_messages`](Self::exchange_messages), reusing the allocations of `target` and
@@ -165,7 +164,7 @@ pub trait MessageCommunicator: Communicator {
         target: &mut Vec<(Rank, M)>,
     ) -> Result<()> {
         Collective::run::<M, _>(self, |collective| {
-            collective.exchange_sparsely_into("exchange_messages", Ok(messages), target)
+            collective.exchange_counted("exchange_messages", messages, target)
         })
     }
 }

@@ -3,6 +3,7 @@
 use mpi::collective::Root;
 use mpi::topology::Communicator;
 
+use super::exact;
 use super::operand::Reducible;
 use super::run::Reduction;
 use crate::base::error::Result;
@@ -96,6 +97,32 @@ pub trait ReduceCommunicator: Communicator {
     ) -> Result<Option<V::Output>> {
         Reduction { call: "exclusive_scan_with", reach: Reach::ExclusivePrefix, commutative: false }
             .run(self, operand, combine)
+    }
+
+    /// The sum of all ranks' `values`, as if it were exact and then rounded once, to the nearest
+    /// `f64`. So it has the same bits however the values are ordered or divided among ranks.
+    ///
+    /// Nothing overflows on the way: the result is infinite only if a value is, or if the sum itself
+    /// is too large. A NaN, or infinities of both signs, give NaN. As for [`Iterator::sum`], the
+    /// result is `-0.0` only if there is no other value than that.
+    ///
+    /// If the iterator panics, the other ranks get an error, and then this one unwinds.
+    ///
+    /// ```
+    /// use mpi_datatype::mpi::traits::*;
+    /// use mpi_datatype::prelude::*;
+    ///
+    /// mpi_datatype::run(|world| {
+    ///     let total = world.exact_sum([1e100, 0.5, -1e100])?;
+    ///     assert_eq!(total, 0.5 * f64::from(world.size()));
+    ///
+    ///     let (a, b) = (vec![0.1, 0.2], vec![3.0, 4.0]);
+    ///     let dot = world.exact_sum(a.iter().zip(&b).map(|(a, b)| a * b))?;
+    ///     Ok(())
+    /// });
+    /// ```
+    fn exact_sum(&self, values: impl IntoIterator<Item = f64>) -> Result<f64> {
+        exact::sum(self, values)
     }
 
     /// Merges values of any length in rank order, and gives every rank the result.

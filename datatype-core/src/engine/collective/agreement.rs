@@ -1,14 +1,19 @@
 //! The first step of every collective: the ranks learn whether all can go on with the same call.
 //!
 //! It is the same MPI call whatever the collective, so ranks in different ones still meet there.
+//! A call may put cargo in its ballot, which then needs no round of its own.
 
 use std::fmt;
 
 use mpi::Rank;
 
-use super::ballot::{Objection, count_polling};
+use super::ballot::{Objection, Words, count_polling};
+use super::hold::Hold;
+use super::reduction::Reducer;
+use super::tally::{Ballot, Cargo};
 use super::turn::Collective;
 use crate::base::error::{ArgumentKind, Error, Result};
+use crate::engine::ffi::Reach;
 use crate::runtime::ffi::{is_finalized, threads_may_overlap};
 use crate::types::layout::{Fingerprint, short_name_of};
 
@@ -89,15 +94,7 @@ impl Collective<'_> {
         local: Result<V>,
         sizes: Extremes,
     ) -> Result<(V, Extremes)> {
-        self.agree_or_explain(terms, local, sizes, &|| {
-            let sides = self.two_sides(terms.fingerprint as i64, &short_name_of::<T>())?;
-            Ok(differ(
-                terms,
-                &format!(
-                    "some ranks passed a different type: {sides}; use the same definition on all"
-                ),
-            ))
-        })
+        self.agree_or_explain(terms, local, sizes, &|| self.name_both_types::<T>(terms))
     }
 
     /// All ranks call `explain_types` if they are in the same call with different fingerprints.
@@ -110,35 +107,131 @@ impl Collective<'_> {
         explain_types: &dyn Fn() -> Result<Error>,
     ) -> Result<(V, Extremes)> {
         let local = self.check_rank("root", terms.root).and(local);
+        let words = self.words(terms, local.is_err(), sizes);
+        // SAFETY: there is no cargo.
+        let tally = unsafe { self.count(&mut self.blank_ballot(), words, None) }?;
+        self.conclude(terms, local, tally, Hold::SMALLEST, explain_types)
+    }
+
+    /// As [`agree_on_sizes`](Self::agree_on_sizes), with the [blank](Self::blank_ballot) `ballot`, in
+    /// whose hold the `cargo` has been put. `wanted_bytes` is the hold that this call would like next
+    /// time, and depends only on the terms.
+    ///
+    /// # Safety
+    /// On every rank that has these terms and no error, the cargo is fit to be a side of its
+    /// combination.
+    #[inline]
+    pub(super) unsafe fn agree_with_cargo<T: ?Sized, V>(
+        &self,
+        terms: Terms,
+        local: Result<V>,
+        sizes: Extremes,
+        ballot: &mut Ballot,
+        cargo: Option<Cargo<'_>>,
+        wanted_bytes: usize,
+    ) -> Result<(V, Extremes)> {
+        let local = self.check_rank("root", terms.root).and(local);
+        let words = self.words(terms, local.is_err(), sizes);
+        // SAFETY: the caller's promise.
+        let tally = unsafe { self.count(ballot, words, cargo) }?;
+        let wanted = Hold::fitting(wanted_bytes, self.size()).unwrap_or(Hold::SMALLEST);
+        self.conclude(terms, local, tally, wanted, &|| self.name_both_types::<T>(terms))
+    }
+
+    /// Whether the ranks wait for one another in a non-blocking reduction. MPI would run an operation
+    /// of that on whichever thread polls, so it has a built-in one, and carries no cargo.
+    #[inline]
+    pub(super) fn must_poll(&self) -> bool {
+        self.is_nested || self.levels.any_serialized
+    }
+
+    /// For the next agreement. It has the same size on all ranks, whatever their calls.
+    #[inline]
+    pub(super) fn blank_ballot(&self) -> Ballot {
+        Ballot::blank((!self.must_poll()).then(|| self.kept().forecast.next()))
+    }
+
+    #[inline]
+    fn words(&self, terms: Terms, has_failed: bool, sizes: Extremes) -> Words {
         let objection = match self.overlap() {
             Some(overlap) => Some(Objection::Overlap(overlap)),
-            None => local.is_err().then_some(Objection::Failure),
+            None => has_failed.then_some(Objection::Failure),
         };
-        // A ballot has no room for a fifth word. Sizes matter only if no rank objects, and the
-        // digest gives up its last bit.
-        let vote = objection.map_or(!(sizes.smallest as i64), |objection| objection.vote(**self));
         let all_terms = digest(terms.words()) & !1;
-        let ballot =
-            [vote, sizes.largest as i64, all_terms | i64::from(self.may_be_shared), !all_terms];
         self.needs_closing.set(false);
-        let [vote, largest, most, least] = match self.is_nested || self.levels.any_serialized {
-            true => count_polling(**self, ballot, self.is_nested),
-            false => self.max(ballot),
-        }?;
-        match Objection::elected(vote, **self) {
-            Some((Objection::Overlap(overlap), rank)) => return Err(overlap.error(rank)),
+        Words {
+            vote: objection.map_or(!(sizes.smallest as i64), |objection| objection.vote(**self)),
+            largest: sizes.largest as i64,
+            terms: all_terms | i64::from(self.may_be_shared),
+            least_terms: !all_terms,
+        }
+    }
+
+    /// Reduces the ranks' ballots, which have one size.
+    ///
+    /// # Safety
+    /// As [`agree_with_cargo`](Self::agree_with_cargo).
+    pub(super) unsafe fn count(
+        &self,
+        ballot: &mut Ballot,
+        words: Words,
+        cargo: Option<Cargo<'_>>,
+    ) -> Result<Words> {
+        if ballot.hold().is_none() {
+            return count_polling(**self, words.to_array(), self.is_nested).map(Words::from_array);
+        }
+        let reducer = Reducer::new(self, ballot.size(), false)?;
+        // SAFETY: the caller's promise. The reducer is for one whole ballot, and reaches all ranks.
+        unsafe {
+            ballot.count(words, cargo, |own, tally, teller| {
+                reducer.run(Reach::All, own, tally, teller)
+            })
+        }
+    }
+
+    #[inline]
+    fn conclude<V>(
+        &self,
+        terms: Terms,
+        local: Result<V>,
+        tally: Words,
+        wanted: Hold,
+        explain_types: &dyn Fn() -> Result<Error>,
+    ) -> Result<(V, Extremes)> {
+        if !tally.is_unanimous() {
+            return Err(self.refusal(terms, local.err(), tally, explain_types)?);
+        }
+        self.kept().forecast.record(wanted);
+        self.needs_closing.set(tally.terms & 1 != 0);
+        Ok((local?, Extremes { smallest: !tally.vote as usize, largest: tally.largest as usize }))
+    }
+
+    /// Why the call is off. `own` is this rank's error, if it has one.
+    #[cold]
+    fn refusal(
+        &self,
+        terms: Terms,
+        own: Option<Error>,
+        tally: Words,
+        explain_types: &dyn Fn() -> Result<Error>,
+    ) -> Result<Error> {
+        match Objection::elected(tally.vote, **self) {
+            Some((Objection::Overlap(overlap), rank)) => Ok(overlap.error(rank)),
             Some((Objection::Failure, rank)) => {
-                let reason = local.as_ref().err().map(Error::to_string).unwrap_or_default();
+                let reason = own.as_ref().map(Error::to_string).unwrap_or_default();
                 let reason = self.share_text(rank, &reason)?;
-                return Err(local.err().unwrap_or(Error::PeerFailed { rank, reason }));
+                Ok(own.unwrap_or(Error::PeerFailed { rank, reason }))
             }
-            None => {}
+            None => self.disagreement(terms, explain_types),
         }
-        if most & !1 != !least {
-            return Err(self.disagreement(terms, explain_types)?);
-        }
-        self.needs_closing.set(most & 1 != 0);
-        Ok((local?, Extremes { smallest: !vote as usize, largest: largest as usize }))
+    }
+
+    #[cold]
+    fn name_both_types<T: ?Sized>(&self, terms: Terms) -> Result<Error> {
+        let sides = self.two_sides(terms.fingerprint as i64, &short_name_of::<T>())?;
+        let cause =
+            format!("some ranks passed a different type: {sides}; use the same definition on all");
+        Ok(differ(terms, &cause))
     }
 
     /// Agrees once more, if threads may share the communicator on any rank. A rank votes before it

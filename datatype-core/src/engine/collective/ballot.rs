@@ -11,6 +11,48 @@ use crate::engine::ffi::Comm;
 use crate::engine::transfer::PATIENCE;
 use crate::runtime::ffi::{abort, is_serialized, threads_may_overlap};
 
+/// What a rank says in an agreement, or the greatest of what some ranks say. There are only four, as
+/// many as a built-in reduction may have.
+#[derive(Clone, Copy)]
+pub(super) struct Words {
+    /// An [`Objection`], which is positive. Sizes matter only if there is none, so it is otherwise
+    /// the complement of the smallest size.
+    pub(super) vote: i64,
+    pub(super) largest: i64,
+    /// The digest of the terms. Its last bit tells instead whether threads may share the communicator.
+    pub(super) terms: i64,
+    /// The complement of the digest, which gives the least one.
+    pub(super) least_terms: i64,
+}
+
+impl Words {
+    /// For a round after the ranks have agreed.
+    pub(super) const CONSENT: Self = Self { vote: -1, largest: 0, terms: 0, least_terms: !0 };
+
+    #[inline]
+    pub(super) fn to_array(self) -> [i64; 4] {
+        [self.vote, self.largest, self.terms, self.least_terms]
+    }
+
+    #[inline]
+    pub(super) fn from_array([vote, largest, terms, least_terms]: [i64; 4]) -> Self {
+        Self { vote, largest, terms, least_terms }
+    }
+
+    /// The greater of each word.
+    #[inline]
+    pub(super) fn with(self, other: Self) -> Self {
+        let (own, other) = (self.to_array(), other.to_array());
+        Self::from_array(std::array::from_fn(|nth| own[nth].max(other[nth])))
+    }
+
+    /// Whether all the ranks that they stand for have the same terms, and none objects.
+    #[inline]
+    pub(super) fn is_unanimous(self) -> bool {
+        self.vote <= 0 && self.terms & !1 == !self.least_terms
+    }
+}
+
 /// The threading levels of a communicator's ranks, which need not be the same.
 #[derive(Clone, Copy)]
 pub(super) struct Levels {

@@ -23,9 +23,22 @@ impl Collective<'_> {
     /// in which it is kept, and its size.
     pub(super) fn agree_to_send<'a, M: MpiMessage, B: SendsAs<M> + ?Sized + 'a, E>(
         &self,
+        call_and_root: (&'static str, Rank),
+        values: Result<impl IntoIterator<Item = &'a B>>,
+        prepare: impl Fn(Encoded<'a>) -> (E, usize),
+    ) -> Result<Agreed<M, E>> {
+        self.encode_and_agree(call_and_root, values, prepare, |terms, local, sizes| {
+            self.agree_on_sizes::<M, _>(terms, local, sizes)
+        })
+    }
+
+    /// As [`agree_to_send`](Self::agree_to_send), where `agree` holds the agreement.
+    pub(super) fn encode_and_agree<'a, M: MpiMessage, B: SendsAs<M> + ?Sized + 'a, E>(
+        &self,
         (call, root): (&'static str, Rank),
         values: Result<impl IntoIterator<Item = &'a B>>,
         prepare: impl Fn(Encoded<'a>) -> (E, usize),
+        agree: impl FnOnce(Terms, Result<Vec<E>>, Extremes) -> Result<(Vec<E>, Extremes)>,
     ) -> Result<Agreed<M, E>> {
         let mut sizes = Extremes::NONE;
         let codec = Codec::<M>::new();
@@ -49,7 +62,7 @@ impl Collective<'_> {
         });
         let terms =
             Terms { call, fingerprint: codec.as_ref().map_or(0, Codec::fingerprint), root, len: 0 };
-        let agreed = self.agree_on_sizes::<M, _>(terms, local, sizes);
+        let agreed = agree(terms, local, sizes);
         if let Some(panic) = panic {
             panic::resume_unwind(panic);
         }

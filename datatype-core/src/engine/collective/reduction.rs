@@ -11,7 +11,7 @@ use super::turn::Collective;
 use crate::base::error::Result;
 use crate::base::memory::{Byte, Scratch};
 use crate::engine::ffi::{Combine, Comm, Operation, Reach, combine_or_abort};
-use crate::engine::transfer::COLLECTIVE_TAG;
+use crate::engine::transfer::REDUCTION_TAG;
 
 /// From this size, partners combine a half each, which takes one more step but less work.
 const HALVING_BYTES: usize = 16 << 10;
@@ -23,8 +23,9 @@ pub(crate) enum Reducer<'c> {
 }
 
 impl<'c> Reducer<'c> {
+    #[inline]
     pub(crate) fn new(
-        collective: &Collective<'c>,
+        collective: &'c Collective<'_>,
         element_size: usize,
         commutative: bool,
     ) -> Result<Self> {
@@ -33,7 +34,7 @@ impl<'c> Reducer<'c> {
         if collective.levels.any_multiple && comm.size() > 1 {
             Ok(Self::ByMessages { comm, element_size })
         } else {
-            Operation::new(comm, element_size, commutative).map(Self::ByMpi)
+            collective.kept().operations.get(comm, element_size, commutative).map(Self::ByMpi)
         }
     }
 
@@ -157,7 +158,7 @@ impl Rounds<'_> {
         // SAFETY: so many bytes have just come.
         unsafe { self.absorb(partner, kept) };
         go_on(self, kept)?;
-        comm.shift(COLLECTIVE_TAG, Some(partner), kept, Some(partner), given)
+        comm.shift(REDUCTION_TAG, Some(partner), kept, Some(partner), given)
     }
 
     /// Combines into `values` those of all lower ranks from `first` on. Only those ranks call it.
@@ -187,7 +188,7 @@ impl Rounds<'_> {
             return send(comm, 1, operand);
         }
         let above = Some(comm.rank() + 1).filter(|&above| (above as usize) < comm.size());
-        comm.shift(COLLECTIVE_TAG, above, operand, Some(comm.rank() - 1), result)?;
+        comm.shift(REDUCTION_TAG, above, operand, Some(comm.rank() - 1), result)?;
         self.scan(1, result)
     }
 
@@ -199,7 +200,7 @@ impl Rounds<'_> {
         source: Option<Rank>,
         len: usize,
     ) -> Result<()> {
-        self.comm.shift(COLLECTIVE_TAG, destination, sent, source, &mut self.incoming[..len])
+        self.comm.shift(REDUCTION_TAG, destination, sent, source, &mut self.incoming[..len])
     }
 
     /// Combines what has come from `source` into `values`.
@@ -223,9 +224,9 @@ impl Rounds<'_> {
 }
 
 fn send(comm: Comm<'_>, destination: Rank, values: &[Byte]) -> Result<()> {
-    comm.shift(COLLECTIVE_TAG, Some(destination), values, None, &mut [])
+    comm.shift(REDUCTION_TAG, Some(destination), values, None, &mut [])
 }
 
 fn receive(comm: Comm<'_>, source: Rank, values: &mut [Byte]) -> Result<()> {
-    comm.shift(COLLECTIVE_TAG, None, &[], Some(source), values)
+    comm.shift(REDUCTION_TAG, None, &[], Some(source), values)
 }

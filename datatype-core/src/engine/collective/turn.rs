@@ -13,8 +13,9 @@ use mpi::Rank;
 use mpi::topology::Communicator;
 
 use super::ballot::{self, Levels, Overlap};
+use super::hold::Forecast;
 use crate::base::error::{ArgumentKind, Result};
-use crate::engine::ffi::{Comm, PrivateComm, send_pending_notices};
+use crate::engine::ffi::{Comm, Operations, PrivateComm, send_pending_notices};
 use crate::runtime::ffi::{CommId, Permit, is_serialized};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +34,7 @@ impl Turn {
 struct Known {
     private: Arc<PrivateComm>,
     levels: Levels,
+    kept: Arc<Kept>,
     /// The thread that has made every collective on it so far, if there is just one.
     only_thread: Option<ThreadId>,
 }
@@ -43,6 +45,13 @@ impl Known {
         self.only_thread.take_if(|thread| *thread != turn.thread);
         self.only_thread.is_none()
     }
+}
+
+/// The part of a communicator's context that every agreement uses, and so comes with the turn.
+#[derive(Default)]
+pub(super) struct Kept {
+    pub(super) operations: Operations,
+    pub(super) forecast: Forecast,
 }
 
 struct Turns {
@@ -85,6 +94,7 @@ pub(crate) struct Venue {
     original: CommId,
     private: Arc<PrivateComm>,
     levels: Levels,
+    kept: Option<Arc<Kept>>,
 }
 
 /// A communicator on which it is this thread's turn. It dereferences to the private duplicate, so
@@ -96,6 +106,8 @@ pub(crate) struct Collective<'c> {
     /// The original until the ranks have met.
     comm: Comm<'c>,
     pub(super) levels: Levels,
+    /// None until the ranks have met.
+    kept: Option<Arc<Kept>>,
     /// It was begun by a reduction's closure, which other ranks may never run.
     pub(super) is_nested: bool,
     overlap_at_start: Option<Overlap>,
@@ -137,7 +149,8 @@ impl<'c> Collective<'c> {
     }
 
     pub(crate) fn venue(&self) -> Result<Venue> {
-        Ok(Venue { original: self.id(), private: self.private()?, levels: self.levels })
+        let private = self.private()?;
+        Ok(Venue { original: self.id(), private, levels: self.levels, kept: self.kept.clone() })
     }
 
     fn take_turn_at(permit: Permit, venue: &'c Venue) -> Result<Self> {
@@ -149,6 +162,7 @@ impl<'c> Collective<'c> {
         let turn = Turn::of_this_thread(if is_live { venue.original } else { private.id() });
         let (mut collective, mut turns) = Self::wait_for_turn(private, turn)?;
         collective.levels = venue.levels;
+        collective.kept.clone_from(&venue.kept);
         if let Some(known) = turns.known.get_mut(&turn.comm) {
             collective.may_be_shared = known.is_shared_after(turn);
         }
@@ -194,6 +208,7 @@ impl<'c> Collective<'c> {
             id: turn.comm,
             comm: original,
             levels: Levels::of_this_rank(),
+            kept: None,
             is_nested: overlaps_reduction.is_some(),
             overlap_at_start,
             may_be_shared: Levels::of_this_rank().allow_threads(),
@@ -206,7 +221,12 @@ impl<'c> Collective<'c> {
     #[cold]
     fn meet(&mut self, turn: Turn) -> Result<()> {
         let levels = ballot::meet(self.original, self.overlap(), self.is_nested)?;
-        let known = Known { private: self.private()?, levels, only_thread: Some(turn.thread) };
+        let known = Known {
+            private: self.private()?,
+            levels,
+            kept: Arc::default(),
+            only_thread: Some(turn.thread),
+        };
         self.original.when_freed(forget)?;
         self.move_to(turns().known.entry(turn.comm).or_insert(known));
         Ok(())
@@ -217,6 +237,12 @@ impl<'c> Collective<'c> {
         // SAFETY: only `forget` takes the duplicate out of the table, when the original is freed.
         self.comm = unsafe { self.original.by_way_of(&known.private) };
         self.levels = known.levels;
+        self.kept = Some(Arc::clone(&known.kept));
+    }
+
+    #[inline]
+    pub(super) fn kept(&self) -> &Kept {
+        self.kept.as_ref().expect("the ranks have met")
     }
 
     /// Whether another thread of this rank has been in a collective at the same time, so far.

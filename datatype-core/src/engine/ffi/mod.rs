@@ -20,7 +20,7 @@ mod window;
 
 pub(crate) use communicator::{Comm, Flow, PrivateComm};
 pub(crate) use notices::{postpone_notices, send_pending_notices};
-pub(crate) use operation::{Combine, Operation, Reach, combine_or_abort};
+pub(crate) use operation::{Combine, Operation, Operations, Reach, combine_or_abort};
 pub(crate) use point_to_point::{Claim, Peer, is_our_receive, nobody, tag_bound};
 pub(crate) use probe::Matched;
 pub(crate) use region::{Items, Readable, Region, Writable};

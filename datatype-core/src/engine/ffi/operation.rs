@@ -1,16 +1,20 @@
 //! Closures as MPI user operations.
 //!
-//! MPI passes a user operation no context but the datatype of the call. So each reduction commits
-//! a datatype of its own, and the operation finds its closure by that handle.
+//! MPI passes a user operation no context but the datatype of the call. So each communicator has
+//! datatypes of its own, and the operation finds its closure by that handle.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::{c_int, c_void};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Mutex, PoisonError};
 use std::{iter, ptr, slice};
 
 use mpi::Rank;
+use mpi::datatype::DatatypeRef;
 use mpi::ffi::{MPI_Comm, MPI_Datatype, MPI_Op};
-use mpi::raw::AsRaw;
+use mpi::raw::{AsRaw, FromRaw};
 
 use super::communicator::Comm;
 use crate::base::error::{Result, panic_message};
@@ -56,29 +60,66 @@ pub(crate) unsafe trait Combine {
     unsafe fn combine(&mut self, left: &[Byte], right: &mut [Byte]) -> Result<()>;
 }
 
-/// A user operation for one reduction.
+/// The handles for the reductions on one communicator. Each is made when it is first needed.
+#[derive(Default)]
+pub(crate) struct Operations(Mutex<Handles>);
+
+#[derive(Default)]
+struct Handles {
+    in_rank_order: Option<Owned<MPI_Op>>,
+    commutative: Option<Owned<MPI_Op>>,
+    /// By their size. Plain bytes, padding included: MPI cuts the trailing padding of a struct
+    /// datatype off its temporary buffers, and moves pieces more slowly than a block.
+    elements: BTreeMap<usize, Committed>,
+}
+
+impl Operations {
+    pub(crate) fn get<'c>(
+        &'c self,
+        comm: Comm<'c>,
+        element_size: usize,
+        commutative: bool,
+    ) -> Result<Operation<'c>> {
+        let handles = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let element = match handles.elements.entry(element_size) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(create_element(comm.permit(), element_size)?),
+        };
+        let place = if commutative { &mut handles.commutative } else { &mut handles.in_rank_order };
+        let handle = match place {
+            Some(known) => known.raw(),
+            None => place.insert(create_operation(comm.permit(), commutative)?).raw(),
+        };
+        // SAFETY: the datatype is committed, and is kept for as long as `self`.
+        let element = unsafe { DatatypeRef::from_raw(element.get().as_raw()) };
+        Ok(Operation { comm, handle, element, element_size })
+    }
+}
+
+#[cold]
+fn create_element(permit: Permit, size: usize) -> Result<Committed> {
+    Datatype::structure(permit, &[Member::new(0, size, predefined(Scalar::U8))])?.commit(permit)
+}
+
+#[cold]
+fn create_operation(permit: Permit, commutative: bool) -> Result<Owned<MPI_Op>> {
+    // SAFETY: the call writes a new operation.
+    unsafe {
+        Owned::create(permit, Handle::Operation, |new| {
+            call!(MPI_Op_create(Some(dispatch), commutative.into(), new))
+        })
+    }
+}
+
+/// A user operation on elements of one size. It borrows its handles from the [`Operations`].
 pub(crate) struct Operation<'c> {
     comm: Comm<'c>,
-    handle: Owned<MPI_Op>,
-    /// Plain bytes, padding included: MPI cuts the trailing padding of a struct datatype off its
-    /// temporary buffers, and moves pieces more slowly than a block.
-    element: Committed,
+    handle: MPI_Op,
+    element: DatatypeRef<'c>,
     element_size: usize,
 }
 
-impl<'c> Operation<'c> {
-    pub(crate) fn new(comm: Comm<'c>, element_size: usize, commutative: bool) -> Result<Self> {
-        let bytes = Member::new(0, element_size, predefined(Scalar::U8));
-        let element = Datatype::structure(comm.permit(), &[bytes])?.commit(comm.permit())?;
-        // SAFETY: the call writes a new operation.
-        let handle = unsafe {
-            Owned::create(comm.permit(), Handle::Operation, |new| {
-                call!(MPI_Op_create(Some(dispatch), commutative.into(), new))
-            })
-        }?;
-        Ok(Self { comm, handle, element, element_size })
-    }
-
+impl Operation<'_> {
     /// Collective, on the terms of [`Comm`]. Fills `result`, which is as long as `operand` except
     /// off the root of a [`Reach::Root`], on the ranks that `reach` includes.
     ///
@@ -91,8 +132,7 @@ impl<'c> Operation<'c> {
         result: &mut [Byte],
         combine: &mut dyn Combine,
     ) -> Result<()> {
-        let (datatype, op, comm) =
-            (self.element.get().as_raw(), self.handle.raw(), self.comm.raw());
+        let (datatype, op, comm) = (self.element.as_raw(), self.handle, self.comm.raw());
         let (element_size, count) =
             (self.element_size, int_count(operand.len() / self.element_size)?);
         let off_root = matches!(reach, Reach::Root(root) if root != self.comm.rank());

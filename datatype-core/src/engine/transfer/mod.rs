@@ -23,7 +23,7 @@ pub(crate) use incoming::{BadShare, Incoming, Landed, nobody_sent, receive_messa
 pub(crate) use outgoing::{Outgoing, Payload, send, send_encoded};
 #[cfg(feature = "npy")]
 pub(crate) use parcels::PENDING_SENDS;
-pub(crate) use parcels::{COLLECTIVE_TAG, Delivery, Senders, trade};
+pub(crate) use parcels::{COLLECTIVE_TAG, Delivery, REDUCTION_TAG, Senders, trade};
 pub use pending::RequestScope;
 pub(crate) use pending::{Holding, Pending, while_sending};
 pub(crate) use raw_view::RawView;

@@ -21,6 +21,8 @@ pub(crate) const PENDING_SENDS: usize = 64;
 pub(crate) const COLLECTIVE_TAG: Tag = 0;
 /// The large blocks of their messages, which no probe for a message may find.
 const BLOCK_TAG: Tag = 1;
+/// Partial results. They may be the next agreement's, and come while a rank still probes for messages.
+pub(crate) const REDUCTION_TAG: Tag = 2;
 
 /// Who sends to this rank.
 #[derive(Clone, Copy)]

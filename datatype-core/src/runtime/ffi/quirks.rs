@@ -6,7 +6,7 @@
 //!
 //! | Library | Symptom | Allowed for by | Test |
 //! |---|---|---|---|
-//! | Intel MPI | our reduction of more than 32 bytes would spoil the user's broadcast | [`BALLOT_WORDS`] | `faults` |
+//! | Intel MPI | a built-in reduction of more than 32 bytes spoils the broadcast before it | [`BALLOT_WORDS`]; a longer ballot has a user operation, on the duplicate | `faults` |
 //! | Open MPI | an empty slice of bytes has the address of `MPI_IN_PLACE` | [`buffer_address`] | `selection::tiles` |
 //! | Open MPI | a stride of -1 byte is taken for the item's extent | `Datatype::strided` | `selection::model` |
 //! | Open MPI 4 | adjacent blocks of a struct are added up in an `int` | `Datatype::structure` | `large` |
@@ -44,7 +44,8 @@ pub(crate) enum Quirk {
     NeedsWholeNumbers,
     /// In Intel MPI 2021.16 to 2021.19, a rank that goes from an `MPI_Bcast` into a reduction of
     /// more than 32 bytes overwrites what slower ranks still read. Anything that synchronises in
-    /// between stops that. Tested in `faults`.
+    /// between stops that. On 2021.18 it takes a built-in operation and the same communicator.
+    /// Tested in `faults`.
     ReductionSpoilsBroadcast,
     /// Intel MPI commits a struct by listing every block in it, and an axis of 2^31 blocks or more
     /// takes a struct. That list would exhaust memory. Tested in `faults`.
@@ -92,7 +93,7 @@ impl Quirk {
     }
 }
 
-/// The most words that our own `MPI_Allreduce` may have.
+/// The most words that our own `MPI_Allreduce` may have with a built-in operation.
 pub(crate) const BALLOT_WORDS: usize = 4;
 
 /// `start`, as MPI is to be given it.

@@ -1,0 +1,30 @@
+//! A panic in a user's code, which the other ranks must hear of before this one unwinds.
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+
+use crate::base::error::{ArgumentKind, Result, panic_message};
+
+/// The first panic of a collective, if there has been one.
+#[derive(Default)]
+pub(crate) struct HeldPanic(Option<Box<dyn Any + Send>>);
+
+impl HeldPanic {
+    /// Runs `work`, and turns its panic into an error for the next agreement. `what` names the work.
+    #[inline]
+    pub(crate) fn attempt<V>(&mut self, what: &str, work: impl FnOnce() -> V) -> Result<V> {
+        panic::catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+            let reason = format!("{what} panicked: {}", panic_message(&*panic));
+            self.0.get_or_insert(panic);
+            ArgumentKind::Value.error(reason)
+        })
+    }
+
+    /// Unwinds, if it holds a panic.
+    #[inline]
+    pub(crate) fn resume(self) {
+        if let Some(panic) = self.0 {
+            panic::resume_unwind(panic);
+        }
+    }
+}
