@@ -14,7 +14,7 @@ demo:
 	$(CARGO) run $(ON_TWO_RANKS) --package mpi-datatype-demo
 
 test:
-	@scripts/install mpi fortran python
+	@scripts/install mpi fortran python vtk
 	$(CARGO) test --workspace --no-fail-fast -- $(ARGS)
 
 # The examples, and the tests of messages, views, requests, plans and particles.
@@ -46,7 +46,7 @@ test-tuning:
 
 # Messages of several GiB.
 test-large:
-	@scripts/install mpi
+	@scripts/install mpi python
 	$(CARGO) test --workspace --test large --test npy_large
 
 VALGRIND := $(CURDIR)/tests/memory/valgrind
