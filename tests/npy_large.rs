@@ -80,3 +80,39 @@ fn a_grid_and_one_rank_s_list_of_over_4_gib() {
         check(&Block::split(&[len], &[2], rank).unwrap(), npy::read_list(world, &path).unwrap());
     });
 }
+
+/// NumPy reads a member that lies past 4 GiB, and Python checks every CRC.
+const CHECK_ARCHIVE: &str = "
+import sys, zipfile, numpy
+assert numpy.load(sys.argv[1])['after'].tolist() == [0, 1]
+archive = zipfile.ZipFile(sys.argv[1])
+assert archive.getinfo('grid.npy').file_size > 1 << 32 and archive.testzip() is None
+";
+
+#[test]
+fn a_member_of_over_4_gib_and_those_that_follow_it() {
+    let directory = Directory(scratch_dir().join("large"));
+    fs::create_dir_all(&directory.0).unwrap();
+    let path = directory.0.join("large.npz");
+    Job::ranks(2).timeout_secs(900).run(|world| {
+        let rank = world.rank();
+        let columns = Block::split(&[ROWS, COLUMNS], &[1, 2], rank).unwrap();
+        let mut out = npy::Writer::create(world, &path).unwrap();
+        out.value("before", &1.5).unwrap();
+        out.array("grid", &columns, &marked(&columns)).unwrap();
+        out.list("after", &[rank]).unwrap();
+        out.text("note", "past 4 GiB").unwrap();
+        out.commit().unwrap();
+
+        let mut saved = npy::Reader::open(world, &path).unwrap();
+        assert_eq!(saved.text("note").unwrap(), "past 4 GiB");
+        assert_eq!(saved.list::<i32>("after").unwrap(), [rank]);
+        assert_eq!(saved.value::<f64>("before").unwrap(), 1.5);
+        let rows = Block::split(&[ROWS, COLUMNS], &[2, 1], rank).unwrap();
+        let mut data = vec![0; rows.len()];
+        saved.array("grid", &rows, &mut data).unwrap();
+        check(&rows, data);
+    });
+    let status = launcher::script("python").args(["-c", CHECK_ARCHIVE]).arg(&path).status();
+    assert!(status.unwrap().success());
+}

@@ -34,7 +34,7 @@
 //! | reduce with a closure, sum floats exactly, or merge values of any length | [`ReduceCommunicator`], [`ReduceRoot`] |
 //! | sort items across the ranks | [`SortCommunicator`] |
 //! | check that all programs define a type alike | [`VerifyCommunicator`] |
-//! | write a checkpoint that NumPy opens | the module `npy` |
+//! | write a checkpoint that NumPy and ParaView open | the module `npy` |
 //! | generate C, Fortran or Python source | [`export`] |
 //!
 //! The `mpi` crate's own calls trust both ends to use the same type and count, as MPI does. This
@@ -52,7 +52,7 @@
 //! | `glam`, `half`, `num-complex`, `uuid` | those crates' types as datatypes |
 //! | `nalgebra` | fixed-size types as datatypes, and dynamic matrices as messages |
 //! | `ndarray` | arrays as messages, and with `comm`, of any strides as views |
-//! | `npy` | parallel checkpoints, as `.npy` files; it turns on `comm` |
+//! | `npy` | parallel checkpoints, as `.npz` and `.npy` files; it turns on `comm` |
 //! | `smallvec` | `SmallVec` as a message |
 //! | `glam033`, `glam032`, `half1`, `nalgebra034`, `nalgebra033`, `ndarray016`, `ndarray015`, `num-complex03`, `num-complex02`, `smallvec06`, `uuid08`, `uuid07` | the same for those older series, except ndarray's views |
 //! | `serde` | `#[mpi(serde)]` |

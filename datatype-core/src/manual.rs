@@ -24,7 +24,7 @@ pages! {
     views: "Columns, boxes, index lists and fields.";
     requests: "Non-blocking calls, timeouts and task farms.";
     reductions: "Reducing with a closure, and checking that programs agree.";
-    checkpoints: "Files that NumPy opens.";
+    checkpoints: "Files that NumPy and ParaView open.";
     exports: "C, Fortran and Python source.";
     clusters: "Building and running there, and what is tested.";
     migration: "Moving an existing program, and versions.";

@@ -11,7 +11,7 @@ use syn::{Attribute, ExprPath, Ident, LitStr, Meta, Path, Token, WherePredicate,
 use crate::problems::Problems;
 
 const TYPE_OPTIONS: &str = "a type takes `send_padding`, `rust_layout`, `validate = \"function\"`, `crate = \"path\"` and `bound = \"T: Trait\"`";
-const FIELD_OPTIONS: &str = "a field takes `pod` or `equivalence` in an `MpiDatatype`, and `skip`, `with = \"module\"`, `serde` or `pod` in an `MpiMessage`";
+const FIELD_OPTIONS: &str = "a field takes `pod`, `equivalence`, `default` or `stored_as = \"name\"` in an `MpiDatatype`, and `skip`, `with = \"module\"`, `serde` or `pod` in an `MpiMessage`";
 
 /// Each flag keeps its tokens, for errors to point at.
 pub(crate) struct TypeOptions {
@@ -45,6 +45,27 @@ pub(crate) enum Route {
     Skip,
     /// Converted by this module. `None` if its path is wrong, which has been reported.
     With(Option<Path>),
+}
+
+pub(crate) struct FieldOptions {
+    pub(crate) route: Route,
+    /// The tokens that chose the route.
+    pub(crate) attribute: Option<Path>,
+    pub(crate) stored: Stored,
+}
+
+/// What a field says about checkpoints.
+#[derive(Default)]
+pub(crate) struct Stored {
+    pub(crate) name: Option<LitStr>,
+    pub(crate) default: Option<DefaultValue>,
+    /// The tokens of each, for errors to point at.
+    pub(crate) attributes: Vec<Path>,
+}
+
+pub(crate) enum DefaultValue {
+    OfType,
+    Function(ExprPath),
 }
 
 impl TypeOptions {
@@ -94,42 +115,70 @@ impl TypeOptions {
     }
 }
 
-/// The field's route, and the tokens that chose it.
-pub(crate) fn parse_route(
-    attributes: &[Attribute],
-    problems: &mut Problems,
-) -> (Route, Option<Path>) {
-    let mut chosen = (Route::Native, None);
-    for option in options(attributes, problems) {
-        let route = match name(&option).as_str() {
-            "pod" => Route::Pod,
-            "equivalence" => Route::Equivalence,
-            "serde" => Route::Serde,
-            "skip" => Route::Skip,
-            "with" => {
-                let example = "a module's path in quotes, as in `#[mpi(with = \"as_pair\")]`";
-                Route::With(problems.accept(quoted(&option, Path::parse, example)))
-            }
-            other => {
+impl FieldOptions {
+    pub(crate) fn parse(attributes: &[Attribute], problems: &mut Problems) -> Self {
+        let mut field = Self { route: Route::Native, attribute: None, stored: Stored::default() };
+        for option in options(attributes, problems) {
+            let route = match name(&option).as_str() {
+                "pod" => Route::Pod,
+                "equivalence" => Route::Equivalence,
+                "serde" => Route::Serde,
+                "skip" => Route::Skip,
+                "with" => {
+                    let example = "a module's path in quotes, as in `#[mpi(with = \"as_pair\")]`";
+                    Route::With(problems.accept(quoted(&option, Path::parse, example)))
+                }
+                "default" | "stored_as" => {
+                    field.stored.add(&option, problems);
+                    continue;
+                }
+                other => {
+                    problems.report(
+                        option.path(),
+                        format!("unknown attribute `{other}` on a field; {FIELD_OPTIONS}"),
+                    );
+                    continue;
+                }
+            };
+            if field.attribute.is_some() {
                 problems.report(
-                    option.path(),
-                    format!("unknown attribute `{other}` on a field; {FIELD_OPTIONS}"),
+                    &option,
+                    "a field travels in one way; keep one `#[mpi(...)]` attribute on it",
                 );
                 continue;
             }
-        };
-        if chosen.1.is_some() {
-            problems.report(
-                &option,
-                "a field travels in one way; keep one `#[mpi(...)]` attribute on it",
-            );
-        } else if matches!(route, Route::With(_)) {
-            chosen = (route, Some(option.path().clone()));
+            field.attribute = Some(match route {
+                Route::With(_) => option.path().clone(),
+                _ => flag(&option, problems),
+            });
+            field.route = route;
+        }
+        field
+    }
+}
+
+impl Stored {
+    /// `option` is `default` or `stored_as`.
+    fn add(&mut self, option: &Meta, problems: &mut Problems) {
+        let name = name(option);
+        if self.attributes.iter().any(|given| given.is_ident(&name)) {
+            return problems.report(option, format!("`{name}` is given twice; remove one"));
+        }
+        self.attributes.push(option.path().clone());
+        if name == "stored_as" {
+            let message = "expected the field's name in files, in quotes and not empty, as in \
+                           `#[mpi(stored_as = \"x (m)\")]`";
+            let given = text(option).ok().filter(|text| !text.value().is_empty());
+            self.name = problems.accept(given.ok_or(syn::Error::new_spanned(option, message)));
+        } else if matches!(option, Meta::Path(_)) {
+            self.default = Some(DefaultValue::OfType);
         } else {
-            chosen = (route, Some(flag(&option, problems)));
+            let example = "`#[mpi(default)]`, or a function's path in quotes, as in \
+                           `#[mpi(default = \"Self::unit_mass\")]`";
+            let function = problems.accept(quoted(option, ExprPath::parse, example));
+            self.default = function.map(DefaultValue::Function);
         }
     }
-    chosen
 }
 
 pub(crate) fn refuse_on_variant(attributes: &[Attribute], problems: &mut Problems) {
@@ -166,9 +215,10 @@ fn flag(option: &Meta, problems: &mut Problems) -> Path {
 }
 
 fn quoted<P: Parser>(option: &Meta, parser: P, expected: &str) -> syn::Result<P::Output> {
-    let parse = || {
-        let text: LitStr = syn::parse2(option.require_name_value()?.value.to_token_stream())?;
-        text.parse_with(parser)
-    };
-    parse().map_err(|_| syn::Error::new_spanned(option, format!("expected {expected}")))
+    let parsed = text(option).and_then(|text| text.parse_with(parser));
+    parsed.map_err(|_| syn::Error::new_spanned(option, format!("expected {expected}")))
+}
+
+fn text(option: &Meta) -> syn::Result<LitStr> {
+    syn::parse2(option.require_name_value()?.value.to_token_stream())
 }

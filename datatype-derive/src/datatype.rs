@@ -1,11 +1,11 @@
 //! Expands `#[derive(MpiDatatype)]` into one const, the type's layout.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Ident, Path, Type};
 
-use crate::attributes::Route;
+use crate::attributes::{DefaultValue, Route};
 use crate::bounds::{datatype_parts, is_generic, may_hold_address, where_clause};
 use crate::input::{Body, Field, Input, Variant, array_element, ungrouped};
 use crate::repr::Order;
@@ -134,7 +134,16 @@ fn refused_layout(input: &Input<'_>) -> TokenStream {
 fn describe(input: &Input<'_>, field: &Field<'_>, offset: &TokenStream) -> TokenStream {
     let (library, name, layout) =
         (&input.options.library, field.name(), field_layout(input, field));
-    quote!(#library::Field::new(#name, #offset, #layout))
+    let stored_as = field.stored.name.as_ref().map(|name| quote!(.stored_as(#name)));
+    let ty = field.ty;
+    let default = field.stored.default.as_ref().map(|default| match default {
+        DefaultValue::OfType => {
+            let function = quote_spanned!(ty.span()=> <#ty as ::core::default::Default>::default);
+            quote!(.with_default::<#ty>(#function))
+        }
+        DefaultValue::Function(function) => quote!(.with_default::<#ty>(#function)),
+    });
+    quote!(#library::Field::new(#name, #offset, #layout) #stored_as #default)
 }
 
 fn field_layout(input: &Input<'_>, field: &Field<'_>) -> TokenStream {
@@ -184,10 +193,14 @@ fn bounds(input: &Input<'_>, field: &Field<'_>) -> Vec<TokenStream> {
         }
         Route::Serde | Route::Skip | Route::With(_) => return Vec::new(),
     };
+    let ty = field.ty;
+    let needs_default = matches!(field.stored.default, Some(DefaultValue::OfType))
+        && is_generic(input.generics, ty);
     parts
         .into_iter()
         .filter(|part| is_generic(input.generics, part))
         .map(|part| quote!(#part: #required))
+        .chain(needs_default.then(|| quote!(#ty: ::core::default::Default)))
         .collect()
 }
 

@@ -4,9 +4,9 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Expr, Fields, Generics, Ident, Member, Path, Type};
+use syn::{Data, DeriveInput, Expr, Fields, Generics, Ident, LitStr, Member, Path, Type};
 
-use crate::attributes::{Route, TypeOptions, parse_route, refuse_on_variant};
+use crate::attributes::{FieldOptions, Route, Stored, TypeOptions, refuse_on_variant};
 use crate::problems::Problems;
 use crate::repr::Repr;
 
@@ -35,6 +35,7 @@ pub(crate) struct Field<'a> {
     pub(crate) ty: &'a Type,
     pub(crate) route: Route,
     pub(crate) attribute: Option<Path>,
+    pub(crate) stored: Stored,
 }
 
 impl<'a> Input<'a> {
@@ -97,8 +98,9 @@ impl<'a> Variant<'a> {
 impl<'a> Field<'a> {
     fn parse_all(fields: &'a Fields, problems: &mut Problems) -> Vec<Self> {
         let parse = |(field, member): (&'a syn::Field, Member)| {
-            let (route, attribute) = parse_route(&field.attrs, problems);
-            Self { member, ty: &field.ty, route, attribute }
+            let FieldOptions { route, attribute, stored } =
+                FieldOptions::parse(&field.attrs, problems);
+            Self { member, ty: &field.ty, route, attribute, stored }
         };
         fields.iter().zip(fields.members()).map(parse).collect()
     }
@@ -108,6 +110,11 @@ impl<'a> Field<'a> {
             Member::Named(ident) => ident.unraw().to_string(),
             Member::Unnamed(index) => index.index.to_string(),
         }
+    }
+
+    /// Its name in a checkpoint.
+    pub(crate) fn stored_name(&self) -> String {
+        self.stored.name.as_ref().map_or_else(|| self.name(), LitStr::value)
     }
 
     pub(crate) fn is_sized(&self) -> bool {

@@ -1,8 +1,10 @@
 //! What each derive refuses on sight. Whether a field's type can travel is left to the compiler,
 //! which sees through aliases.
 
+use std::collections::HashMap;
+
 use crate::attributes::Route;
-use crate::input::{Body, Input};
+use crate::input::{Body, Field, Input};
 use crate::problems::Problems;
 use crate::repr::Order;
 
@@ -12,6 +14,15 @@ pub(crate) fn check_datatype(input: &Input<'_>, problems: &mut Problems) {
     layout_is_defined(input, problems);
     no_message_attribute(input, problems);
     opaque_is_not_sent_as_bytes(input, problems);
+    opaque_is_not_stored(input, problems);
+    newtype_has_no_default(input, problems);
+    match &input.body {
+        Body::Struct(fields) => stored_names_differ(fields, problems),
+        Body::Enum(variants) => {
+            variants.iter().for_each(|variant| stored_names_differ(&variant.fields, problems));
+        }
+        Body::Union => {}
+    }
 }
 
 pub(crate) fn check_message(input: &Input<'_>, problems: &mut Problems) {
@@ -19,6 +30,7 @@ pub(crate) fn check_message(input: &Input<'_>, problems: &mut Problems) {
     no_unsized_field(input, problems);
     not_packed(input, problems);
     no_datatype_attribute(input, problems);
+    no_checkpoint_attribute(input, problems);
 }
 
 fn no_union(input: &Input<'_>, problems: &mut Problems) {
@@ -103,6 +115,60 @@ fn opaque_is_not_sent_as_bytes(input: &Input<'_>, problems: &mut Problems) {
             field.name()
         );
         problems.report(&field.attribute, message);
+    }
+}
+
+fn opaque_is_not_stored(input: &Input<'_>, problems: &mut Problems) {
+    let fields = input.fields().into_iter();
+    let opaque = fields.filter(|field| matches!(field.route, Route::Equivalence));
+    for attribute in opaque.flat_map(|field| &field.stored.attributes) {
+        problems.report(
+            attribute,
+            "this is for checkpoints, which cannot hold an `#[mpi(equivalence)]` field; derive \
+             `MpiDatatype` for the field's type, or remove this",
+        );
+    }
+}
+
+fn newtype_has_no_default(input: &Input<'_>, problems: &mut Problems) {
+    let Body::Struct(fields) = &input.body else { return };
+    let [only] = &fields[..] else { return };
+    let default = only.stored.attributes.iter().find(|attribute| attribute.is_ident("default"));
+    if let Some(attribute) = default {
+        problems.report(
+            attribute,
+            format!(
+                "this is the only field of `{0}`, so a file that lacks it has no `{0}`; put \
+                 `default` on the field that holds the `{0}`",
+                input.ident
+            ),
+        );
+    }
+}
+
+fn stored_names_differ(fields: &[Field<'_>], problems: &mut Problems) {
+    let mut seen = HashMap::new();
+    for field in fields {
+        let Some(earlier) = seen.insert(field.stored_name(), field) else { continue };
+        // Two fields of one name in the source are the compiler's to report.
+        if let Some(given) = field.stored.name.as_ref().or(earlier.stored.name.as_ref()) {
+            let message = format!(
+                "the fields `{}` and `{}` would have one name in files; give each its own",
+                earlier.name(),
+                field.name()
+            );
+            problems.report(given, message);
+        }
+    }
+}
+
+fn no_checkpoint_attribute(input: &Input<'_>, problems: &mut Problems) {
+    for attribute in input.fields().into_iter().flat_map(|field| &field.stored.attributes) {
+        problems.report(
+            attribute,
+            "this is for checkpoints, which hold `#[derive(MpiDatatype)]` types; both ends of a \
+             message have the same fields, so remove it",
+        );
     }
 }
 

@@ -1,12 +1,13 @@
 //! Ranks that make different collective calls, or use different types.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::{fs, process};
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{ArgumentKind, Block, Boundary, Exchange, Pattern, Result, Stencil, npy};
+use mpi_datatype::{ArgumentKind, Block, Boundary, Error, Exchange, Pattern, Result, Stencil, npy};
 
 use crate::{assert_fails, job};
 
@@ -75,6 +76,9 @@ pub const COLLECTIVES: &[(&str, Call)] = &[
     }),
     ("npy::read_list", |comm| npy::read_list::<u64>(comm, file_to_read()).map(drop)),
     ("npy::read_header", |comm| npy::read_header(comm, file_to_read()).map(drop)),
+    ("npy::Writer::create", |comm| npy::Writer::create(comm, archive())?.commit()),
+    ("npy::Reader::open", |comm| is_absent(npy::Reader::open(comm, no_file()).map(drop))),
+    ("npy::Xdmf::write_beside", |comm| is_absent(npy::Xdmf::new().write_beside(comm, no_file()))),
     ("verify", |comm| comm.verify::<u64>()),
 ];
 
@@ -89,6 +93,22 @@ fn own_cell(comm: &SimpleCommunicator) -> Block {
 
 fn file_to_write() -> PathBuf {
     launcher::scratch_dir().join("written.npy")
+}
+
+fn archive() -> PathBuf {
+    launcher::scratch_dir().join("written.npz")
+}
+
+fn no_file() -> PathBuf {
+    launcher::scratch_dir().join("absent.npz")
+}
+
+/// A call learns that a file is absent only once the ranks have agreed to it.
+fn is_absent(outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Err(Error::File { kind: ErrorKind::NotFound, .. }) => Ok(()),
+        other => other,
+    }
 }
 
 /// A list of one `u64`. The first rank to come puts it there whole, so no reader sees it change.

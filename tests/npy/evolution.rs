@@ -27,11 +27,11 @@ structs! {
     #[repr(transparent)] Transparent { v: i32 }
     #[repr(C)] More { k: i16, v: i32, mass: f64 }
     #[repr(C)] Wider { k: i16, v: i64 }
-    #[repr(C)] Unsigned { k: u16 }
+    #[repr(C)] Letter { k: char }
     #[repr(C)] Turned { matrix: [[u16; 2]; 3] }
     #[repr(C)] Flat { matrix: u16 }
     #[repr(C)] Deep { cells: [More; 2] }
-    #[repr(C)] DeepWider { cells: [Wider; 2] }
+    #[repr(C)] DeepLetter { cells: [Letter; 2] }
 }
 
 #[derive(Debug, PartialEq, MpiDatatype)]
@@ -67,9 +67,8 @@ fn fields_are_matched_by_name() {
         check_list(world, &path, 9, |n| Transparent { v: cell(n).v });
 
         assert_invalid(npy::read_list::<More>(world, &path), "no field `mass`, only `k`, `v`");
-        let wider = "field `v` is '<i4', but the program expects '<i8'";
-        assert_invalid(npy::read_list::<Wider>(world, &path), wider);
-        assert_invalid(npy::read_list::<Unsigned>(world, &path), "field `k` is '<i2'");
+        check_list(world, &path, 9, |n| Wider { k: cell(n).k, v: cell(n).v.into() });
+        assert_invalid(npy::read_list::<Letter>(world, &path), "field `k` is '<i2'");
         assert_invalid(npy::read_list::<f64>(world, &path), "element is a record of `k`, `v`");
         let longer = Block::new(&[10], &[0], &[1]).unwrap();
         let shape = "shape is (9,), but the program expects (10,)";
@@ -80,16 +79,16 @@ fn fields_are_matched_by_name() {
         assert_invalid(npy::read_list::<Turned>(world, &path), turned);
         assert_invalid(npy::read_list::<Flat>(world, &path), turned);
         assert_invalid(npy::read_list::<Deep>(world, &path), "no field `cells.mass`");
-        assert_invalid(npy::read_list::<DeepWider>(world, &path), "field `cells.v` is '<i4'");
+        assert_invalid(npy::read_list::<DeepLetter>(world, &path), "field `cells.k` is '<i2'");
 
         write_list(world, &path, 5, point);
         check_list(world, &path, 5, |n| AlignedPoint(point(n)));
         assert_invalid(
             npy::read_list::<[f64; 2]>(world, &path),
-            "(5, 3), but the program expects (5, 2)",
+            "(5, 3), but the program expects (n, 2)",
         );
-        assert_invalid(npy::read_list::<f64>(world, &path), "(5, 3), but the program expects (5,)");
-        assert_invalid(npy::read_list::<[f32; 3]>(world, &path), "element is '<f8'");
+        assert_invalid(npy::read_list::<f64>(world, &path), "(5, 3), but the program expects (n,)");
+        assert_invalid(npy::read_list::<[char; 3]>(world, &path), "element is '<f8'");
         write_list(world, &path, 5, number);
         assert_invalid(npy::read_list::<Cell>(world, &path), "expects the fields of `Cell`");
 

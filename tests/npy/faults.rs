@@ -26,7 +26,7 @@ pub fn target() -> PathBuf {
 }
 
 /// Makes this process's writes fail beyond `bytes` into any file, as on a full disk.
-fn limit_files_to(bytes: libc::rlim_t) {
+pub fn limit_files_to(bytes: libc::rlim_t) {
     let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: neither call keeps a pointer.
     unsafe {
@@ -96,8 +96,8 @@ fn assert_failed_cleanly(world: &SimpleCommunicator, outcome: Result<()>, text: 
     check_list(world, &target(), 10, number);
 }
 
-const FIRST_FAILS: Hook = |nth| (nth == 0).then_some(libc::EIO);
-const SECOND_FAILS: Hook = |nth| (nth == 1).then_some(libc::EIO);
+pub const FIRST_FAILS: Hook = |nth| (nth == 0).then_some(libc::EIO);
+pub const SECOND_FAILS: Hook = |nth| (nth == 1).then_some(libc::EIO);
 
 #[test]
 fn one_failed_write_or_sync_is_an_error_on_every_rank() {

@@ -1,19 +1,25 @@
 //! Checkpoints, against real ranks, real files and NumPy itself.
 
 mod access;
+mod archive_faults;
+mod archives;
 mod blocks;
+mod conversions;
 mod drafts;
 mod evolution;
 mod faults;
 mod grid;
+mod growth;
 mod matrices;
 mod numpy;
 mod paths;
 mod refusals;
+mod repacked;
 mod restart;
 mod samples;
 mod spy;
 mod variants;
+mod xdmf;
 
 use std::fmt::Debug;
 use std::fs;
@@ -25,8 +31,19 @@ use mpi_datatype::{Error, Result};
 /// Runs a script of this directory on the test's scratch directory, unless this is a rank.
 #[track_caller]
 fn python(script: &str) {
+    run_script("python", script);
+}
+
+/// As [`python`], with VTK.
+#[track_caller]
+fn vtk_python(script: &str) {
+    run_script("vtk-python", script);
+}
+
+#[track_caller]
+fn run_script(interpreter: &str, script: &str) {
     if !launcher::is_rank() {
-        let mut python = launcher::script("python");
+        let mut python = launcher::script(interpreter);
         python.arg("-B").arg(Path::new("tests/npy").join(script)).arg(launcher::scratch_dir());
         let output = python.output().unwrap();
         assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));

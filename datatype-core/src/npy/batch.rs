@@ -3,6 +3,7 @@
 use std::slice;
 
 use super::conversion::{At, Conversion, Enum, Integer, Payload};
+use super::number::Cast;
 use super::variants::UNNAMED;
 use crate::base::error::Fault;
 use crate::base::memory::{Byte, as_bytes, assume_initialised};
@@ -66,7 +67,7 @@ pub(super) fn copy_values(staged: &[Byte], to: &mut [Byte], batch: Batch, size: 
     Copier::<false> { from: staged, to }.copy(batch, size);
 }
 
-impl<const STORE: bool> Copier<'_, STORE> {
+impl<'a, const STORE: bool> Copier<'a, STORE> {
     /// Copies a batch whose values are neighbours, if the file has them in wire format.
     #[inline]
     pub(super) fn pack(&mut self, batch: Batch, packer: &Element) {
@@ -81,7 +82,7 @@ impl<const STORE: bool> Copier<'_, STORE> {
         if STORE { (memory, file) } else { (file, memory) }
     }
 
-    /// Copies every field. Only a tag is checked, and only where a conversion depends on it.
+    /// Copies every field. A value is checked only where a conversion depends on it.
     pub(super) fn convert(&mut self, batch: Batch, all: &[Conversion]) -> Result<(), BadRow> {
         for conversion in all {
             match *conversion {
@@ -90,11 +91,24 @@ impl<const STORE: bool> Copier<'_, STORE> {
                 Conversion::Reverse { at, len: 4 } => self.reverse::<4>(batch.shifted(at)),
                 Conversion::Reverse { at, len: 8 } => self.reverse::<8>(batch.shifted(at)),
                 Conversion::Reverse { .. } => unreachable!("no number has another size"),
-                Conversion::Zero { .. } if STORE => {}
-                Conversion::Zero { at, len } => (0..batch.count).for_each(|row| {
+                Conversion::Cast { at, ref cast, ref path } => {
+                    self.cast(batch.shifted(at), cast)
+                        .map_err(|(row, fault)| (row, fault.in_field(path)))?;
+                }
+                Conversion::Fill { .. } if STORE => {}
+                Conversion::Fill { at, ref image } => (0..batch.count).for_each(|row| {
                     let start = batch.part(row, 1).shifted(at).at.memory;
-                    self.to[start..start + len].fill(Byte::new(0));
+                    self.to[start..start + image.len()].copy_from_slice(image);
                 }),
+                Conversion::Excess { at, len, ref refusal, ref path } => {
+                    let is_cut = |&row: &usize| {
+                        let start = batch.part(row, 1).shifted(at).at.file;
+                        !is_zero(&self.file()[start..start + len])
+                    };
+                    if let Some(row) = (0..batch.count).find(is_cut) {
+                        return Err((row, Fault::invalid_value(refusal.clone()).in_field(path)));
+                    }
+                }
                 Conversion::Repeat { at, count, stride, ref each, ref path } => {
                     let arrays = batch.shifted(at);
                     self.repeat(arrays, Batch { stride, count, ..arrays }, each)
@@ -159,13 +173,25 @@ impl<const STORE: bool> Copier<'_, STORE> {
         })
     }
 
+    fn cast(&mut self, batch: Batch, cast: &Cast) -> Result<(), BadRow> {
+        let file = self.file();
+        (0..batch.count).try_for_each(|row| {
+            let at = batch.part(row, 1).at;
+            cast.apply(&file[at.file..], &mut self.to[at.memory..]).map_err(|fault| (row, *fault))
+        })
+    }
+
     /// Whether a value in the file that is being read has anything but zeros in `payload`.
     fn has_bytes(&self, one: Batch, payload: &Payload) -> bool {
+        let value = &self.file()[one.at.file..];
+        !payload.bytes.iter().all(|range| is_zero(&value[range.clone()]))
+    }
+
+    /// The bytes that are being loaded.
+    fn file(&self) -> &'a [u8] {
         assert!(!STORE);
         // SAFETY: what is loaded is a file's bytes.
-        let value = unsafe { assume_initialised(&self.from[one.at.file..]) };
-        let is_zero = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
-        !payload.bytes.iter().all(|range| is_zero(&value[range.clone()]))
+        unsafe { assume_initialised(self.from) }
     }
 
     /// Copies the first `len` bytes of each row.
@@ -222,6 +248,10 @@ impl<const STORE: bool> Copier<'_, STORE> {
         // The last row may end before its stride does.
         visit(&self.from[from_last..from_last + len], &mut self.to[to_last..to_last + len]);
     }
+}
+
+fn is_zero(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == 0)
 }
 
 #[inline]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use mpi::topology::Communicator;
 
+use super::archive::shown;
 use super::cells::Cells;
 use super::dtype::Dtype;
 use super::form::dtype_of;
@@ -36,37 +37,66 @@ const KINDS: &[ErrorKind] = &[
     ErrorKind::WriteZero,
 ];
 
-pub(super) struct Call<'a> {
-    pub(super) collective: Collective<'a>,
-    pub(super) name: &'static str,
-    pub(super) path: &'a Path,
+/// Which call it is, and on what.
+#[derive(Clone, Copy)]
+pub(super) struct Purpose<'a> {
+    name: &'static str,
+    /// `read` or `write`.
+    action: &'static str,
+    path: &'a Path,
+    member: Option<&'a str>,
 }
 
-impl<'a> Call<'a> {
-    /// Checks the arguments on all ranks. `slice` is the blocks, if the call has them, and the length
-    /// of the data.
-    pub(super) fn begin<T: MpiDatatype>(
-        comm: &'a (impl Communicator + ?Sized),
-        name: &'static str,
-        path: &'a Path,
-        slice: Option<(&[Block], usize)>,
-    ) -> Result<(Self, Dtype)> {
-        let collective = Collective::begin::<T>(comm)?;
-        let local = dtype_of(T::LAYOUT).and_then(|dtype| match slice {
-            Some((blocks, len)) => check_slice(blocks, len).map(|()| dtype),
-            None => Ok(dtype),
-        });
-        // The ranks may lay the type out differently, if they store it alike.
-        let describe =
-            |dtype: &Dtype| format!("{dtype}{}", trailer::text(dtype).unwrap_or_default());
-        let stored = local.as_ref().map(describe).unwrap_or_default();
-        let fingerprint = Fingerprint::new().name(&stored).finish();
-        let dtype =
-            collective.agree::<T, _>(Terms { call: name, fingerprint, root: 0, len: 0 }, local)?;
+impl<'a> Purpose<'a> {
+    pub(super) fn reading(name: &'static str, path: &'a Path) -> Self {
+        Self { name, action: "read", path, member: None }
+    }
 
-        let call = Self { collective, name, path };
-        call.require_same("path", format!("{:?}", PathBuf::from_iter(path.components())))?;
-        Ok((call, dtype))
+    pub(super) fn writing(name: &'static str, path: &'a Path) -> Self {
+        Self { name, action: "write", path, member: None }
+    }
+
+    pub(super) fn on_member(self, member: &'a str) -> Self {
+        Self { member: Some(member), ..self }
+    }
+}
+
+pub(super) struct Call<'a> {
+    pub(super) collective: &'a Collective<'a>,
+    purpose: Purpose<'a>,
+}
+
+impl Call<'_> {
+    /// Runs `steps` with the dtype of `T`, if all ranks have the same purpose and type, and have
+    /// `checked` their other arguments.
+    pub(super) fn run<T: MpiDatatype, V>(
+        comm: &(impl Communicator + ?Sized),
+        purpose: Purpose<'_>,
+        checked: Result<()>,
+        steps: impl FnOnce(&Call<'_>, &Dtype) -> Result<V>,
+    ) -> Result<V> {
+        Collective::run::<T, V>(comm, |collective| {
+            let local = dtype_of(T::LAYOUT).and_then(|dtype| checked.map(|()| dtype));
+            // The ranks may lay the type out differently, if they store it alike.
+            let describe =
+                |dtype: &Dtype| format!("{dtype}{}", trailer::text(dtype).unwrap_or_default());
+            let stored = local.as_ref().map(describe).unwrap_or_default();
+            let fingerprint = Fingerprint::new().name(&stored).finish();
+            let terms = Terms { call: purpose.name, fingerprint, root: 0, len: 0 };
+            let dtype = collective.agree::<T, _>(terms, local)?;
+
+            let call = Call { collective, purpose };
+            let path = PathBuf::from_iter(purpose.path.components());
+            call.require_same("path", format!("{path:?}"))?;
+            if let Some(member) = purpose.member {
+                call.require_same("member", format!("{member:?}"))?;
+            }
+            steps(&call, &dtype)
+        })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        self.purpose.path
     }
 
     /// The global shape of all ranks' blocks, of which this rank may have none.
@@ -76,7 +106,7 @@ impl<'a> Call<'a> {
             return Err(ArgumentKind::Length.error(format!(
                 "`{}` was called off: no rank has a block, so the array has no shape; pass at \
                  least one, which may be empty",
-                self.name
+                self.purpose.name
             )));
         };
         match self.collective.first_complaint(own.filter(|own| *own != global))? {
@@ -84,7 +114,7 @@ impl<'a> Call<'a> {
             Some((rank, other)) => Err(ArgumentKind::RanksDiffer.error(format!(
                 "`{}` was called off: rank {first_rank} has the global shape {global:?}, and rank \
                  {rank} has {other:?}; all ranks share one file, so pass the same on all",
-                self.name
+                self.purpose.name
             ))),
         }
     }
@@ -97,10 +127,10 @@ impl<'a> Call<'a> {
             Ok(ArgumentKind::RanksDiffer.error(format!(
                 "`{}` was called off: rank 0 has the {what} {}, and rank {} has {}; all ranks share \
                  one file, so pass the same on all",
-                self.name, sides.first, sides.rank, sides.other
+                self.purpose.name, sides.first, sides.rank, sides.other
             )))
         };
-        let terms = Terms { call: self.name, fingerprint, root: 0, len: 0 };
+        let terms = Terms { call: self.purpose.name, fingerprint, root: 0, len: 0 };
         self.collective.agree_or_explain(terms, Ok(()), Extremes::NONE, &explain).map(drop)
     }
 
@@ -126,6 +156,13 @@ impl<'a> Call<'a> {
         self.settle((self.collective.rank() == 0).then(step).transpose())
     }
 
+    /// Gives the `error` that all ranks have, but only once rank 0 has removed its `draft`.
+    pub(super) fn abandon<V>(&self, draft: impl Sized, error: Error) -> Result<V> {
+        drop(draft);
+        _ = self.settle(Ok(()));
+        Err(error)
+    }
+
     /// The value that rank 0 has.
     pub(super) fn broadcast<M: MpiMessage + Default>(&self, value: Option<M>) -> Result<M> {
         let mut value = value.unwrap_or_default();
@@ -135,7 +172,7 @@ impl<'a> Call<'a> {
 
     pub(super) fn all_gather<M: MpiMessage>(&self, own: &M) -> Result<Vec<M>> {
         let mut all = Vec::new();
-        self.collective.exchange(self.name, Flow::AllGather, Ok([own]), &mut all)?;
+        self.collective.exchange(self.purpose.name, Flow::AllGather, Ok([own]), &mut all)?;
         Ok(all)
     }
 
@@ -169,13 +206,17 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn error(&self, kind: ErrorKind, reason: String) -> Error {
-        let action = if self.name.contains("write") { "write" } else { "read" };
-        Error::File { action, path: self.path.to_owned(), kind, reason }
+        let Purpose { action, path, member, .. } = self.purpose;
+        let reason = match member {
+            Some(member) => format!("member {}: {reason}", shown(member)),
+            None => reason,
+        };
+        Error::File { action, path: path.to_owned(), kind, reason }
     }
 }
 
 /// Fails unless the blocks are of one array, and lie end to end in a slice of `len` elements.
-fn check_slice(blocks: &[Block], len: usize) -> Result<()> {
+pub(super) fn check_slice(blocks: &[Block], len: usize) -> Result<()> {
     Block::common_global(blocks)?;
     let needed = total_len(blocks)?;
     let subject = match blocks {

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use super::number::Cast;
+use crate::base::memory::Byte;
+
 /// Offsets, or strides, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct At {
@@ -22,10 +25,24 @@ pub(super) enum Conversion {
         at: At,
         len: usize,
     },
-    /// Memory that the file has nothing for: the spare lanes of a SIMD type.
-    Zero {
+    /// One number, which the file has as another type.
+    Cast {
+        at: At,
+        cast: Cast,
+        path: String,
+    },
+    /// Memory that the file has nothing for: a default, the end of a short string, or the spare
+    /// lanes of a SIMD type.
+    Fill {
+        at: At,
+        image: Vec<Byte>,
+    },
+    /// The end of a string that memory has no room for. It must be empty.
+    Excess {
         at: At,
         len: usize,
+        refusal: String,
+        path: String,
     },
     Repeat {
         at: At,
@@ -35,6 +52,12 @@ pub(super) enum Conversion {
         path: String,
     },
     Enum(Enum),
+}
+
+impl Conversion {
+    pub(super) fn zeros(at: At, len: usize) -> Self {
+        Self::Fill { at, image: vec![Byte::new(0); len] }
+    }
 }
 
 /// An enum whose tag decides what else is converted, or is another in the file.
@@ -106,10 +129,11 @@ pub(super) fn push_file_bytes(
     };
     for conversion in conversions {
         match conversion {
-            Conversion::Copy { at, len } | Conversion::Reverse { at, len } => {
-                push(bytes, *at, *len)
-            }
-            Conversion::Zero { .. } => {}
+            Conversion::Copy { at, len }
+            | Conversion::Reverse { at, len }
+            | Conversion::Excess { at, len, .. } => push(bytes, *at, *len),
+            Conversion::Cast { at, cast, .. } => push(bytes, *at, cast.from.size()),
+            Conversion::Fill { .. } => {}
             Conversion::Repeat { at, count, stride, each, .. } => {
                 for nth in 0..*count {
                     push_file_bytes(each, start + at.file + nth * stride.file, bytes);
@@ -121,6 +145,16 @@ pub(super) fn push_file_bytes(
                     push_file_bytes(&chosen.conversions, start, bytes);
                 }
             }
+        }
+    }
+}
+
+/// Adds `more` to `list`, and joins the copies that continue each other.
+pub(super) fn append(list: &mut Vec<Conversion>, more: Vec<Conversion>) {
+    for conversion in more {
+        match conversion {
+            Conversion::Copy { at, len } => push_copy(list, at, len),
+            other => list.push(other),
         }
     }
 }

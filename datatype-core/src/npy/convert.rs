@@ -15,7 +15,6 @@ use super::dtype::{Dtype, LARGEST_ELEMENT};
 use super::form::has_payload;
 use super::header::Header;
 use super::invalid::invalid_data;
-use super::literal;
 use super::mapping::{self, MatrixAxes};
 use super::slab::Slab;
 use crate::base::error::{Fault, join_path};
@@ -48,7 +47,8 @@ pub(super) struct Converter<'a, T> {
 }
 
 impl<'a, T: MpiDatatype> Converter<'a, T> {
-    /// `own` is the dtype of `T`. The error completes "cannot read".
+    /// `own` is the dtype of `T`, and the header's shape begins with the block's global one. The
+    /// error completes "cannot read".
     pub(super) fn new(
         own: &Dtype,
         header: &Header,
@@ -56,19 +56,7 @@ impl<'a, T: MpiDatatype> Converter<'a, T> {
         unmarked: Option<MatrixAxes>,
     ) -> Result<Self, String> {
         let (global, order) = (block.global(), header.order());
-        // The axes of a matrix may be in either order, which the conversions find out.
-        let may_fit = |axes: &&[usize]| match own.meaning.matrices[..] {
-            [] => *axes == own.shape(),
-            _ => axes.len() == own.shape().len(),
-        };
-        let Some(own_axes) = header.shape().strip_prefix(global).filter(may_fit) else {
-            let found = literal::tuple(header.shape());
-            let expected = literal::tuple(&[global, own.shape()].concat());
-            return Err(format!(
-                "its shape is {found}, but the program expects {expected}; `npy::read_header` \
-                 tells a file's shape"
-            ));
-        };
+        let own_axes = header.shape().strip_prefix(global).expect("the header has been fitted");
         let stored = header.dtype().clone().repeated(own_axes);
         let conversions = mapping::conversions(T::LAYOUT, &stored, unmarked)?;
         let stored_size = stored.size();

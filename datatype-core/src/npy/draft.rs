@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
@@ -10,6 +11,7 @@ use rustix::process::{Resource, getrlimit};
 use tempfile::NamedTempFile;
 
 use super::access::Access;
+use super::archive::Piece;
 use super::sweep;
 use super::system::reserve;
 
@@ -27,8 +29,8 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    /// A new file beside `path`, which will grow to `len` bytes.
-    pub(super) fn create(path: &Path, len: u64) -> io::Result<Self> {
+    /// A new file beside `path`.
+    pub(super) fn create(path: &Path) -> io::Result<Self> {
         let (target, previous) = follow_links(path)?;
         if let Some(previous) = &previous {
             // A rename would heed neither: it replaces devices, and files that are read-only.
@@ -54,7 +56,6 @@ impl Draft {
         sweep::claim(file.as_file())?;
         // An abandoned draft may have the very space that this one needs.
         sweep::sweep(directory, &file.as_file().metadata()?);
-        reserve(file.as_file(), len)?;
         let access = previous.map(|previous| Access::of(&target, &previous));
         Ok(Self { file, target, access })
     }
@@ -63,22 +64,33 @@ impl Draft {
         self.file.path()
     }
 
-    /// Replaces the target, once `data_len` bytes have been synced after the room for the header.
-    pub(super) fn commit(self, header: &[u8], data_len: u64, trailer: &[u8]) -> io::Result<()> {
+    /// Sets space aside for `bytes` that are about to be written.
+    pub(super) fn reserve(&self, bytes: Range<u64>) -> io::Result<()> {
+        reserve(self.file.as_file(), bytes)
+    }
+
+    /// Adds the `pieces` in order, and replaces the target. Whatever else has been written is
+    /// synced, and ends at `written_len`.
+    ///
+    /// The last piece should be the one without which nothing loads the file, since a killed job
+    /// leaves its draft behind.
+    pub(super) fn commit(self, written_len: Option<u64>, pieces: &[Piece]) -> io::Result<()> {
         // Opened afresh, since a network file system may have kept the old length.
         let file = File::options().write(true).open(self.path())?;
-        let len = header.len() as u64 + data_len;
-        // Without data, it has only its mark.
-        let found = if data_len == 0 { len } else { file.metadata()?.len() };
-        if found != len {
+        let found = file.metadata()?.len();
+        if let Some(len) = written_len.filter(|&len| len != found) {
             let reason = format!(
                 "the file has {found} of {len} bytes; the disk may be full, or a quota used up"
             );
             return Err(io::Error::new(ErrorKind::WriteZero, reason));
         }
-        file.write_all_at(trailer, len)?;
-        // The header comes last, so that nothing loads a draft that a killed job left behind.
-        file.write_all_at(header, 0)?;
+        pieces.iter().try_for_each(|piece| file.write_all_at(&piece.bytes, piece.offset))?;
+        // An archive without members is shorter than the draft's mark.
+        if let Some(len) = pieces.iter().map(Piece::end).max().filter(|&len| len < found)
+            && written_len.is_none()
+        {
+            file.set_len(len)?;
+        }
         if let Some(access) = &self.access {
             access.grant(&file)?;
         }

@@ -23,7 +23,7 @@ pub(super) fn stored(fields: &[Field]) -> impl Iterator<Item = &Field> {
 /// The one field of a newtype. The file shows it in the newtype's whole, whatever the `repr`.
 pub(super) fn newtype_field(fields: &[Field]) -> Option<&Field> {
     let mut fields = stored(fields);
-    fields.next().filter(|field| is_positional(field.name()) && fields.next().is_none())
+    fields.next().filter(|field| is_positional(field.stored_name()) && fields.next().is_none())
 }
 
 /// Whether this is the layout of `half::f16`, which NumPy has as `f2`.
@@ -147,7 +147,8 @@ impl TypePart<'_> {
             return self.value(field.layout());
         }
         let part = |field: &Field| {
-            Ok((field.name().to_owned(), self.inside(field.name())?.value(field.layout())?))
+            let name = field.stored_name();
+            Ok((name.to_owned(), self.inside(name)?.value(field.layout())?))
         };
         self.record(stored(fields).map(part).collect::<Result<_>>()?)
     }

@@ -11,7 +11,7 @@ use super::trailer;
 use crate::base::error::{ArgumentKind, Result};
 use crate::cells::geometry::Order;
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const ZIP_MAGIC: &[u8] = b"PK";
 /// The elements start at a multiple of this.
 const ALIGNMENT: usize = 64;
@@ -70,6 +70,11 @@ impl Header {
             "an array of shape {:?} is past the limit of {excess} for a .npy file",
             header.shape
         )))
+    }
+
+    /// The same elements in the same places, for a `shape` that differs only in axes of length 1.
+    pub(super) fn reshaped(&self, shape: Vec<usize>) -> Self {
+        Self { shape, ..self.clone() }
     }
 
     /// The bytes that the elements take.
@@ -141,7 +146,7 @@ impl Header {
             None if MAGIC.starts_with(&start) => return Err(cut()),
             None if start.starts_with(ZIP_MAGIC) => {
                 return Err(invalid_data(
-                    "it is a zip archive, such as a .npz; unzip it, or use `numpy.save`",
+                    "it is a zip archive, such as a .npz; open it with `npy::Reader`",
                 ));
             }
             None => return Err(invalid_data("it does not start as a .npy file does")),

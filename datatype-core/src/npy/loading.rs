@@ -10,7 +10,7 @@ use super::cells::{Cells, count_within};
 use super::convert::{Destination, first_bytes};
 use super::shuffle::{Shares, Shuffle};
 use super::source::Source;
-use super::stripes::Stripes;
+use super::stripes::{Stripes, Takers};
 use crate::base::error::Result;
 use crate::types::datatype::MpiDatatype;
 
@@ -20,15 +20,21 @@ const RUN_OVERHEAD: u128 = 8 << 10;
 /// Fills the `destinations` of this rank's blocks. Collective.
 ///
 /// `holders` has the cells of every rank's blocks. They may overlap, and leave cells out.
+/// `find_overlap` is collective.
 pub(super) fn load<T: MpiDatatype>(
     call: &Call<'_>,
-    source: &mut Source<'_>,
+    source: &mut Source<'_, '_>,
     holders: &[Vec<Cells>],
+    find_overlap: impl FnOnce() -> Result<bool>,
     destinations: &mut [Destination<'_, T>],
 ) -> Result<()> {
-    let stripes = Stripes::agree(call, source.file, source.extent)?;
+    let takers = if source.contents.is_deflated() { Takers::FirstRank } else { Takers::AllRanks };
+    let stripes = Stripes::agree(call, source.contents.file(), source.extent, takers)?;
     let own = call.collective.rank() as usize;
-    if are_cheap_to_read_alone(source, holders) {
+    if takers == Takers::AllRanks
+        && are_cheap_to_read_alone(source, holders)
+        && !would_spoil_checksum(source, holders, find_overlap)?
+    {
         let mut blocks = holders[own].iter().zip(destinations);
         return call.settle(blocks.try_for_each(|(cells, destination)| {
             read_alone(source, cells, stripes.values_each(), destination)
@@ -55,7 +61,7 @@ pub(super) fn load<T: MpiDatatype>(
 }
 
 /// Whether the file system would be asked for at most 1.1 times the array's bytes.
-fn are_cheap_to_read_alone(source: &Source<'_>, holders: &[Vec<Cells>]) -> bool {
+fn are_cheap_to_read_alone(source: &Source<'_, '_>, holders: &[Vec<Cells>]) -> bool {
     let cost = |cells: &Cells| {
         let reads = cells.run_count() as u128 * source.reads_for_a_run() as u128;
         cells.len() as u128 * source.extent.value_size as u128 + reads * RUN_OVERHEAD
@@ -63,9 +69,23 @@ fn are_cheap_to_read_alone(source: &Source<'_>, holders: &[Vec<Cells>]) -> bool 
     holders.iter().flatten().map(cost).sum::<u128>() <= u128::from(source.extent.len()) * 11 / 10
 }
 
+/// Whether reading alone would count a byte twice, in a checksum that seems to cover the member.
+/// Stripes never do.
+fn would_spoil_checksum(
+    source: &Source<'_, '_>,
+    holders: &[Vec<Cells>],
+    find_overlap: impl FnOnce() -> Result<bool>,
+) -> Result<bool> {
+    let wanted: u64 = holders.iter().flatten().map(|cells| cells.len() as u64).sum();
+    if !source.contents.is_summed_in_pieces() || wanted < source.extent.values {
+        return Ok(false);
+    }
+    Ok(wanted > source.extent.values || find_overlap()?)
+}
+
 /// Reads at most `most` values at a time.
 fn read_alone<T: MpiDatatype>(
-    source: &mut Source<'_>,
+    source: &mut Source<'_, '_>,
     cells: &Cells,
     most: usize,
     destination: &mut Destination<'_, T>,
@@ -95,9 +115,9 @@ fn read_alone<T: MpiDatatype>(
 }
 
 /// One rank's part in a round. A value that lies across two stripes is read with the first.
-struct Scattering<'a, 'f, 'd, T> {
+struct Scattering<'a, 'c, 'f, 'd, T> {
     own: usize,
-    source: &'a mut Source<'f>,
+    source: &'a mut Source<'c, 'f>,
     stripes: &'a Stripes,
     holders: &'a [Vec<Cells>],
     destinations: &'a mut [Destination<'d, T>],
@@ -109,7 +129,7 @@ struct Scattering<'a, 'f, 'd, T> {
     outcome: io::Result<()>,
 }
 
-impl<T: MpiDatatype> Scattering<'_, '_, '_, T> {
+impl<T: MpiDatatype> Scattering<'_, '_, '_, '_, T> {
     /// Reads this rank's stripe, from the first value that any rank wants to the last.
     fn read(&mut self, round: u64) -> io::Result<()> {
         mem::replace(&mut self.outcome, Ok(()))?;
@@ -130,7 +150,7 @@ impl<T: MpiDatatype> Scattering<'_, '_, '_, T> {
     }
 }
 
-impl<T: MpiDatatype> Shares for Scattering<'_, '_, '_, T> {
+impl<T: MpiDatatype> Shares for Scattering<'_, '_, '_, '_, T> {
     fn len_to(&self, rank: usize) -> usize {
         count_within(&self.holders[rank], &self.taken) * self.source.extent.value_size
     }

@@ -1,13 +1,15 @@
 //! Matches a type's fields with a file's by name, and lists the conversions between them.
 
 use std::collections::HashMap;
+use std::panic;
 
-use super::conversion::{Arm, At, Conversion, Enum, Integer, push_copy};
-use super::dtype::{Base, Dtype};
+use super::conversion::{Arm, At, Conversion, Enum, Integer, append, push_copy};
+use super::dtype::{self, Base, Dtype};
 use super::form::{self, HALVES, TAG, has_payload, is_positional, newtype_field, stored};
 use super::literal;
+use super::number::{Cast, Number};
 use super::variants::Enumeration;
-use crate::base::error::join_path;
+use crate::base::error::{join_path, panic_message};
 use crate::types::layout::{Field, Kind, Layout, Matrix, Scalar, Variant};
 
 /// A message lists this many of a file's fields.
@@ -59,7 +61,7 @@ struct Part<'a> {
 /// The fields of a part that is a record.
 struct Record<'a> {
     part: &'a Part<'a>,
-    by_name: HashMap<&'a str, (usize, &'a Dtype)>,
+    by_name: HashMap<&'a str, &'a dtype::Field>,
 }
 
 type Mapped<T = ()> = Result<T, String>;
@@ -70,53 +72,101 @@ impl Part<'_> {
             return self.matrix(layout, matrix, list);
         }
         match layout.node() {
-            _ if form::is_half_float(layout) => self.numbers("f2", 1, 2, list),
+            _ if form::is_half_float(layout) => self.number(Number::Float(2), layout, list),
             Kind::Struct { fields, .. } => self.fields(fields, &layout.name(), list),
-            Kind::Array { element, len } if self.shape.first() == Some(&len) => {
-                self.array(element, len, list)
-            }
-            Kind::Scalar(scalar) | Kind::NonZero(scalar) => self.scalar(scalar, list),
+            Kind::Array { element, len } => match self.shape {
+                [first, ..] if *first == len => self.array(layout, element, len, list),
+                [1, rest @ ..] => Part { shape: rest, ..self.clone() }.value(layout, list),
+                [] if self.is_string_of(element) => self.string(layout, element, list),
+                _ if len == 1 => self.value(element, list),
+                _ => Err(self.is_not(layout)),
+            },
+            Kind::Scalar(scalar) | Kind::NonZero(scalar) => self.scalar(scalar, layout, list),
             Kind::Bytes if self.code() == Some(&format!("V{}", layout.size())) => {
                 push_copy(list, self.at, layout.size());
                 Ok(())
             }
             Kind::Enum { tag, variants, .. } => self.enumeration(layout, tag, variants, list),
-            _ => Err(self.mismatch(&format!("`{}`", layout.name()))),
+            _ => Err(self.is_not(layout)),
         }
     }
 
+    /// Whether it is one number or record. An axis of length 1 makes no difference.
+    fn is_single(&self) -> bool {
+        self.shape.iter().all(|&len| len == 1)
+    }
+
     fn code(&self) -> Option<&str> {
-        self.dtype.code().filter(|_| self.shape.is_empty())
+        self.dtype.code().filter(|_| self.is_single())
     }
 
     fn is_big_endian(&self) -> bool {
         matches!(self.dtype.base, Base::Plain { big_endian: true, .. })
     }
 
-    fn scalar(&self, scalar: Scalar, list: &mut Vec<Conversion>) -> Mapped {
-        let Some(code) = form::code(scalar) else {
-            let record = self.record("a 128-bit integer")?;
-            let offsets = if cfg!(target_endian = "big") { [8, 0] } else { [0, 8] };
-            return (0..2).try_for_each(|nth| {
-                record.field(HALVES[nth], offsets[nth])?.scalar(form::halves(scalar)[nth], list)
-            });
-        };
-        let parts = if matches!(scalar, Scalar::Complex32 | Scalar::Complex64) { 2 } else { 1 };
-        self.numbers(&code, parts, scalar.size() / parts, list)
+    /// `layout` is the type to name in errors.
+    fn scalar(&self, scalar: Scalar, layout: &Layout, list: &mut Vec<Conversion>) -> Mapped {
+        match self.as_record() {
+            Some(record) if form::code(scalar).is_none() => {
+                let offsets = if cfg!(target_endian = "big") { [8, 0] } else { [0, 8] };
+                (0..2).try_for_each(|nth| {
+                    let half = record.field(HALVES[nth], offsets[nth])?;
+                    half.scalar(form::halves(scalar)[nth], layout, list)
+                })
+            }
+            _ => self.number(Number::of(scalar), layout, list),
+        }
     }
 
-    /// A value of type `code` that consists of `parts` numbers of `len` bytes.
-    fn numbers(&self, code: &str, parts: usize, len: usize, list: &mut Vec<Conversion>) -> Mapped {
-        if self.code() != Some(code) {
-            return Err(self.mismatch(&Dtype::plain(code.to_owned(), parts * len).to_string()));
+    fn number(&self, to: Number, layout: &Layout, list: &mut Vec<Conversion>) -> Mapped {
+        let from = self.code().and_then(|code| Number::stored_as(code, to));
+        let from = from.ok_or_else(|| self.is_not(layout))?;
+        if from == to {
+            self.copy(to.size(), to.part_size(), list);
+        } else {
+            let cast = Cast { from, to, big_endian: self.is_big_endian(), name: layout.name() };
+            list.push(Conversion::Cast { at: self.at, cast, path: self.path.clone() });
         }
-        for part in 0..parts {
-            let at = At { memory: self.at.memory + part * len, file: self.at.file + part * len };
-            if len == 1 || self.is_big_endian() == cfg!(target_endian = "big") {
-                push_copy(list, at, len);
-            } else {
-                list.push(Conversion::Reverse { at, len });
-            }
+        Ok(())
+    }
+
+    /// The first `len` bytes, which are numbers of `size` bytes each.
+    fn copy(&self, len: usize, size: usize, list: &mut Vec<Conversion>) {
+        if size == 1 || self.is_big_endian() == cfg!(target_endian = "big") {
+            return push_copy(list, self.at, len);
+        }
+        list.extend((0..len).step_by(size).map(|offset| Conversion::Reverse {
+            at: At { memory: self.at.memory + offset, file: self.at.file + offset },
+            len: size,
+        }));
+    }
+
+    /// Whether it is one of NumPy's fixed strings, and `element` is the type of its characters.
+    fn is_string_of(&self, element: &Layout) -> bool {
+        let kind = match element.node() {
+            Kind::Scalar(Scalar::U8) => 'S',
+            Kind::Scalar(Scalar::Char) => 'U',
+            _ => return false,
+        };
+        self.code().is_some_and(|code| code.starts_with(kind))
+    }
+
+    /// NumPy fills up a string with zeros, so an array of another length may hold the same one.
+    fn string(&self, layout: &Layout, element: &Layout, list: &mut Vec<Conversion>) -> Mapped {
+        let common = layout.size().min(self.size());
+        self.copy(common, element.size(), list);
+        let at = At { memory: self.at.memory + common, file: self.at.file + common };
+        if layout.size() > common {
+            list.push(Conversion::zeros(at, layout.size() - common));
+        } else if self.size() > common {
+            let refusal = format!(
+                "the string is longer than `{}`; read it as `[{}; {}]`",
+                layout.name(),
+                element.name(),
+                self.size() / element.size()
+            );
+            let len = self.size() - common;
+            list.push(Conversion::Excess { at, len, refusal, path: self.path.clone() });
         }
         Ok(())
     }
@@ -132,7 +182,13 @@ impl Part<'_> {
         self.shape.iter().product::<usize>() * self.dtype.base_size
     }
 
-    fn array(&self, element: &Layout, count: usize, list: &mut Vec<Conversion>) -> Mapped {
+    fn array(
+        &self,
+        layout: &Layout,
+        element: &Layout,
+        count: usize,
+        list: &mut Vec<Conversion>,
+    ) -> Mapped {
         let at = self.at;
         let first = self.first_element(1);
         let mut inner = Vec::new();
@@ -140,9 +196,7 @@ impl Part<'_> {
             // A difference in the axes reads better for the array as a whole.
             let expected = form::dtype_of(element).map(|it| it.repeated(&[count]));
             match expected {
-                Ok(expected) if expected.shape != self.shape => {
-                    self.mismatch(&expected.to_string())
-                }
+                Ok(expected) if expected.shape != self.shape => self.is_not(layout),
                 _ => reason,
             }
         })?;
@@ -166,7 +220,7 @@ impl Part<'_> {
         let Matrix { rows, columns, entry, column, lanes } = matrix;
         let axes = self.matrix_axes(layout, matrix)?;
         if axes == MatrixAxes::ColumnsFirst && self.shape[1] == lanes {
-            return self.array(column, columns, list);
+            return self.array(layout, column, columns, list);
         }
         let first = self.first_element(2);
         let mut each = Vec::new();
@@ -190,12 +244,9 @@ impl Part<'_> {
             path: self.path.clone(),
         });
         if lanes > rows {
-            list.extend((0..columns).map(|nth| Conversion::Zero {
-                at: At {
-                    memory: self.at.memory + nth * column.size() + rows * entry.size(),
-                    file: 0,
-                },
-                len: (lanes - rows) * entry.size(),
+            list.extend((0..columns).map(|nth| {
+                let memory = self.at.memory + nth * column.size() + rows * entry.size();
+                Conversion::zeros(At { memory, file: 0 }, (lanes - rows) * entry.size())
             }));
         }
         Ok(())
@@ -231,28 +282,78 @@ impl Part<'_> {
         }
     }
 
+    /// Those of the struct or variant `name`.
     fn fields(&self, fields: &[Field], name: &str, list: &mut Vec<Conversion>) -> Mapped {
-        let by_name = |list: &mut Vec<Conversion>| {
-            let record = self.record(&format!("the fields of `{name}`"))?;
-            stored(fields).try_for_each(|field| {
-                record.field(field.name(), field.offset())?.value(field.layout(), list)
-            })
+        let own = Vec::from_iter(stored(fields));
+        let apart = || match self.as_record() {
+            Some(record) => record.by_name(&own),
+            None => self.by_position(&own, name),
         };
-        let Some(only) = newtype_field(fields) else { return by_name(list) };
-        let at = At { memory: self.at.memory + only.offset(), ..self.at };
-        let mut inner = Vec::new();
-        if let Err(reason) = (Part { at, ..self.clone() }).value(only.layout(), &mut inner) {
+        let conversions = match own[..] {
             // The type that wrote the file may have had more fields.
-            inner.clear();
-            by_name(&mut inner).map_err(|_| reason)?;
-        }
-        for conversion in inner {
-            match conversion {
-                Conversion::Copy { at, len } => push_copy(list, at, len),
-                other => list.push(other),
+            [only] if newtype_field(fields).is_some() => {
+                self.whole_as(only, &[]).or_else(|reason| apart().map_err(|_| reason))
             }
-        }
+            // It may have been a newtype.
+            [first, ref added @ ..] if is_positional(first.stored_name()) => {
+                apart().or_else(|reason| self.whole_as(first, added).map_err(|_| reason))
+            }
+            _ => apart(),
+        };
+        append(list, conversions?);
         Ok(())
+    }
+
+    /// Takes all of this part for the `first` field, and gives the `others` their defaults.
+    fn whole_as(&self, first: &Field, others: &[&Field]) -> Mapped<Vec<Conversion>> {
+        let at = At { memory: self.at.memory + first.offset(), ..self.at };
+        let mut list = Vec::new();
+        Part { at, ..self.clone() }.value(first.layout(), &mut list)?;
+        list.extend(self.defaults(others)?);
+        Ok(list)
+    }
+
+    /// Takes the entries along an axis for the fields, in the order of their declaration.
+    fn by_position(&self, own: &[&Field], name: &str) -> Mapped<Vec<Conversion>> {
+        let mismatch = || self.mismatch(&format!("the fields of `{name}`"));
+        let axis = self.shape.iter().position(|&len| len > 1).ok_or_else(mismatch)?;
+        let (present, absent) = own.split_at_checked(self.shape[axis]).ok_or_else(mismatch)?;
+        if self.size() == 0 || !absent.iter().all(|field| field.default_value().is_some()) {
+            return Err(mismatch());
+        }
+        let mut list = Vec::new();
+        let first = Part { shape: &self.shape[axis + 1..], ..self.clone() };
+        for (nth, field) in present.iter().enumerate() {
+            let memory = self.at.memory + field.offset();
+            let at = At { memory, file: self.at.file + nth * first.size() };
+            let path = join_path(&self.path, field.stored_name());
+            Part { at, path, ..first.clone() }.value(field.layout(), &mut list)?;
+        }
+        list.extend(self.defaults(absent)?);
+        Ok(list)
+    }
+
+    /// For fields that the file lacks.
+    fn defaults(&self, absent: &[&Field]) -> Mapped<Vec<Conversion>> {
+        let fill = |field: &&Field| {
+            let name = field.stored_name();
+            // A panic would leave the other ranks waiting.
+            let image =
+                panic::catch_unwind(|| field.default_value().map(|default| default.image()));
+            let image = image.map_err(|panic| {
+                format!("the default of `{name}` panicked: {}", panic_message(&*panic))
+            })?;
+            let image = image.ok_or_else(|| {
+                format!(
+                    "{}; if files may lack it, mark it `#[mpi(default)]`, and if it has another \
+                     name there, give that with `#[mpi(stored_as = \"name\")]`",
+                    self.lacks(name)
+                )
+            })?;
+            let at = At { memory: self.at.memory + field.offset(), file: 0 };
+            Ok(Conversion::Fill { at, image })
+        };
+        absent.iter().map(fill).collect()
     }
 
     fn enumeration(
@@ -264,10 +365,11 @@ impl Part<'_> {
     ) -> Mapped {
         let type_name = layout.name();
         let payloads = variants.iter().any(has_payload);
-        let record = self.record(&format!("the tag and variants of `{type_name}`"));
+        let record = self.as_record();
         // The enum that wrote the file may have had no payloads yet, if the file says so.
-        let needs_record = payloads && self.dtype.meaning.variants.is_none();
-        let record = if needs_record { Some(record?) } else { record.ok() };
+        if payloads && record.is_none() && self.dtype.meaning.variants.is_none() {
+            return Err(self.mismatch(&format!("the tag and variants of `{type_name}`")));
+        }
         let stored_tag = record.as_ref().map_or(Ok(self.clone()), |it| it.field(TAG, 0))?;
         let signed = match stored_tag.code() {
             Some("i1" | "i2" | "i4" | "i8") => true,
@@ -276,7 +378,13 @@ impl Part<'_> {
         };
         let match_payload = |variant: &Variant| {
             let part = record.as_ref().and_then(|record| record.field(variant.name(), 0).ok());
-            let Some(part) = part else { return Ok(None) };
+            let Some(part) = part else {
+                // Only its name shows that this is an old variant, which has since gained fields.
+                let added = Vec::from_iter(stored(variant.fields()));
+                let has_grown = stored_tag.dtype.meaning.variants.is_some()
+                    && added.iter().all(|field| field.default_value().is_some());
+                return has_grown.then(|| self.defaults(&added)).transpose();
+            };
             let mut conversions = Vec::new();
             part.fields(variant.fields(), variant.name(), &mut conversions)?;
             Ok(Some(conversions))
@@ -303,7 +411,7 @@ impl Part<'_> {
             && arms.iter().all(keeps_tag)
             && stored_tag.code() == form::code(tag).as_deref()
         {
-            return stored_tag.scalar(tag, list);
+            return stored_tag.scalar(tag, layout, list);
         }
         let (size, big_endian) = (stored_tag.dtype.base_size, stored_tag.is_big_endian());
         list.push(Conversion::Enum(Enum {
@@ -322,13 +430,13 @@ impl Part<'_> {
         Ok(())
     }
 
-    fn record(&self, expected: &str) -> Mapped<Record<'_>> {
+    fn as_record(&self) -> Option<Record<'_>> {
         match &self.dtype.base {
-            Base::Record(fields) if self.shape.is_empty() => {
-                let fields = fields.iter().map(|it| (it.name.as_str(), (it.offset, &it.dtype)));
-                Ok(Record { part: self, by_name: fields.collect() })
+            Base::Record(fields) if self.is_single() => {
+                let by_name = fields.iter().map(|field| (field.name(), field)).collect();
+                Some(Record { part: self, by_name })
             }
-            _ => Err(self.mismatch(expected)),
+            _ => None,
         }
     }
 
@@ -351,8 +459,17 @@ impl Part<'_> {
         }
         let subject = self.subject();
         format!(
-            "its {subject} is {found}, but the program expects {expected}; nothing is converted"
+            "its {subject} is {found}, but the program expects {expected}; change the type in the \
+             program, or convert the array before it is saved"
         )
+    }
+
+    fn is_not(&self, layout: &Layout) -> String {
+        self.mismatch(&format!("`{}`", layout.name()))
+    }
+
+    fn lacks(&self, name: &str) -> String {
+        format!("it has no field `{}`, only {}", join_path(&self.whole_path(), name), self.names())
     }
 
     fn names(&self) -> String {
@@ -365,23 +482,78 @@ impl Part<'_> {
 }
 
 impl<'a> Record<'a> {
+    fn by_name(&self, own: &[&Field]) -> Mapped<Vec<Conversion>> {
+        let mut list = Vec::new();
+        let mut absent = Vec::new();
+        for &field in own {
+            let name = field.stored_name();
+            let found = match self.named(name) {
+                None => self.named_in_another_case(name, own)?,
+                found => found,
+            };
+            match found {
+                Some(found) => {
+                    self.enter(found, field.offset()).value(field.layout(), &mut list)?
+                }
+                None => absent.push(field),
+            }
+        }
+        list.extend(self.part.defaults(&absent)?);
+        match absent[..] {
+            // Defaults alone would let any record pass for this one.
+            [first, ..] if absent.len() == own.len() => Err(format!(
+                "{}; defaults stand in only if the file has at least one of the fields",
+                self.part.lacks(first.stored_name())
+            )),
+            _ => Ok(list),
+        }
+    }
+
     /// The field `name`, which lies at `offset` in memory.
     fn field(&self, name: &str, offset: usize) -> Mapped<Part<'a>> {
-        let Part { at, outer, path, .. } = self.part;
+        let found = self.named(name).ok_or_else(|| self.part.lacks(name))?;
+        Ok(self.enter(found, offset))
+    }
+
+    fn named(&self, name: &str) -> Option<&'a dtype::Field> {
         // NumPy calls the fields of `dtype("i4, f8")` `f0` and `f1`.
         let unnamed = || self.by_name.get(&*format!("f{name}")).filter(|_| is_positional(name));
-        let Some(&(in_file, dtype)) = self.by_name.get(name).or_else(unnamed) else {
-            let missing = join_path(&self.part.whole_path(), name);
-            return Err(format!("it has no field `{missing}`, only {}", self.part.names()));
-        };
-        let at = At { memory: at.memory + offset, file: at.file + in_file };
-        Ok(Part {
-            dtype,
-            shape: &dtype.shape,
-            at,
+        self.by_name.get(name).or_else(unnamed).copied()
+    }
+
+    /// The one field that differs from `name` only in case, and is no other field of `own`.
+    fn named_in_another_case(
+        &self,
+        name: &str,
+        own: &[&Field],
+    ) -> Mapped<Option<&'a dtype::Field>> {
+        let folded = name.to_lowercase();
+        let is_alike = |other: &str| other.to_lowercase() == folded;
+        let rivals = own.iter().map(|field| field.stored_name()).filter(|other| is_alike(other));
+        let rivals = Vec::from_iter(rivals);
+        let is_free = |it: &&dtype::Field| is_alike(it.name()) && !rivals.contains(&it.name());
+        let wanting = rivals.iter().filter(|rival| self.named(rival).is_none()).count();
+        match Vec::from_iter(self.part.dtype.fields().iter().filter(is_free))[..] {
+            [] => Ok(None),
+            [only] if wanting == 1 => Ok(Some(only)),
+            _ => Err(format!(
+                "{}; several names differ only in case, so choose with \
+                 `#[mpi(stored_as = \"name\")]`",
+                self.part.lacks(name)
+            )),
+        }
+    }
+
+    /// `offset` is that of its counterpart in memory.
+    fn enter(&self, field: &'a dtype::Field, offset: usize) -> Part<'a> {
+        let Part { at, outer, path, unmarked, .. } = self.part;
+        Part {
+            dtype: &field.dtype,
+            shape: &field.dtype.shape,
+            at: At { memory: at.memory + offset, file: at.file + field.offset },
             outer: outer.clone(),
-            path: join_path(path, name),
-            unmarked: self.part.unmarked,
-        })
+            path: join_path(path, field.name()),
+            unmarked: *unmarked,
+        }
     }
 }

@@ -1,9 +1,14 @@
-//! Checkpoints: a distributed array or list in one `.npy` file, which `numpy.load` opens.
-//! Needs the feature `npy`.
+//! Checkpoints, which `numpy.load` opens. Needs the feature `npy`.
+//!
+//! | To | Use |
+//! |---|---|
+//! | keep values, arrays, lists and text together in one `.npz` file | [`Writer`] and [`Reader`] |
+//! | keep one array or list in a `.npy` file | [`write()`], [`write_list`], [`read`] and [`read_list`] |
+//! | open a `.npz` file in ParaView | [`Xdmf`] |
 //!
 //! Every call is collective. A file can be read on any number of ranks, and by a program whose
-//! type has the same fields in another order, or fewer of them. Its enums may have their variants
-//! in another order, or more of them.
+//! type has the same fields in another order, fewer of them, or more that have `#[mpi(default)]`.
+//! Its enums may have their variants in another order, or more of them.
 //!
 //! ```
 //! use mpi_datatype::mpi::traits::*;
@@ -42,6 +47,7 @@
 //! | `#[mpi(equivalence)]` field | refused |
 
 mod access;
+mod archive;
 #[allow(unsafe_code)]
 mod batch;
 mod call;
@@ -51,13 +57,19 @@ mod conversion;
 mod convert;
 mod draft;
 mod dtype;
+mod fitting;
 mod form;
 mod header;
+mod incoming;
 mod invalid;
 mod literal;
 mod loading;
 mod mapping;
+mod number;
 mod open;
+mod options;
+mod outgoing;
+mod reader;
 mod reading;
 mod shuffle;
 mod slab;
@@ -67,12 +79,19 @@ mod stripes;
 mod sweep;
 #[allow(unsafe_code)]
 mod system;
+mod text;
 mod trailer;
 mod variants;
+mod writer;
 mod writing;
+mod xdmf;
 
 pub use dtype::{Dtype, Field};
 pub use header::Header;
 pub use mapping::MatrixAxes;
-pub use reading::{ReadOptions, read, read_header, read_list};
+pub use options::ReadOptions;
+pub use reader::Reader;
+pub use reading::{read, read_header, read_list};
+pub use writer::Writer;
 pub use writing::{write, write_list};
+pub use xdmf::Xdmf;

@@ -1,22 +1,23 @@
 //! Opens on every rank the very file that rank 0 has open.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use mpi_datatype_derive::MpiMessage;
 use rustix::fs::OFlags;
 
 use super::call::Call;
-use super::invalid::invalid_data;
+use super::draft::require_regular_file;
+use super::invalid::changed;
 use super::system::{FileSystem, boot_id};
 use crate::base::error::Result;
 
 /// What tells one file from another of the same name, also from host to host.
 #[derive(Default, PartialEq, MpiMessage)]
 #[mpi(crate = "crate")]
-pub(super) struct Identity {
+struct Identity {
     len: u64,
     /// Seconds and nanoseconds.
     modified: [i64; 2],
@@ -28,7 +29,7 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    pub(super) fn of(file: &File) -> io::Result<Self> {
+    fn of(file: &File) -> io::Result<Self> {
         let about = file.metadata()?;
         Ok(Self {
             len: about.len(),
@@ -37,10 +38,6 @@ impl Identity {
             kernel: boot_id().map(str::to_owned),
             device: about.dev(),
         })
-    }
-
-    pub(super) fn len(&self) -> u64 {
-        self.len
     }
 
     fn is_same_file(&self, other: &Self) -> bool {
@@ -55,8 +52,47 @@ impl Identity {
     }
 }
 
+/// A file that all ranks have open for reading.
+pub(super) struct Opened {
+    pub(super) file: File,
+    /// As rank 0 saw it before it read anything.
+    identity: Identity,
+}
+
+impl Opened {
+    /// Opens the file that the call's path means on rank 0. Collective.
+    pub(super) fn on_all_ranks(call: &Call<'_>) -> Result<Self> {
+        let found = call.on_first_rank(|| {
+            // Opening a pipe would wait for a writer.
+            require_regular_file(&fs::metadata(call.path())?)?;
+            let file = File::open(call.path())?;
+            let identity = Identity::of(&file)?;
+            Ok((file, (path::absolute(call.path())?, identity)))
+        })?;
+        // While it is held open, no other file can take its inode.
+        let (_held, about) = found.unzip();
+        let (path, identity): (PathBuf, Identity) = call.broadcast(about)?;
+        Ok(Self { file: open_to_read(call, &path, &identity)?, identity })
+    }
+
+    pub(super) fn len(&self) -> u64 {
+        self.identity.len
+    }
+
+    /// The same on all ranks, and another for another version of the file.
+    pub(super) fn description(&self) -> String {
+        let Identity { len, modified: [seconds, nanoseconds], inode, .. } = self.identity;
+        format!("{len} bytes, inode {inode:?} and time {seconds}.{nanoseconds:09}")
+    }
+
+    /// For rank 0. A rename over the file does no harm, but `numpy.save` and `cp` write into it.
+    pub(super) fn require_unchanged(&self) -> io::Result<()> {
+        if Identity::of(&self.file)? == self.identity { Ok(()) } else { Err(changed()) }
+    }
+}
+
 /// Opens the file that rank 0 has found at an absolute path, and has the identity of. Collective.
-pub(super) fn open_to_read(call: &Call<'_>, path: &Path, identity: &Identity) -> Result<File> {
+fn open_to_read(call: &Call<'_>, path: &Path, identity: &Identity) -> Result<File> {
     let open = || {
         // If this rank has a pipe under that name, it must not wait for a writer.
         let mut options = File::options();
@@ -73,11 +109,10 @@ pub(super) fn open_to_read(call: &Call<'_>, path: &Path, identity: &Identity) ->
     call.settle(open())
 }
 
-/// Opens the draft whose absolute path rank 0 has. Its name is random, so no rank can find another
-/// file under it. Collective.
-pub(super) fn open_to_write(call: &Call<'_>, draft: Option<&Path>) -> Result<File> {
-    let path: PathBuf = call.broadcast(draft.map(Path::to_owned))?;
-    call.settle(open_shared(File::options().write(true), &path))
+/// Opens the draft that rank 0 has made at an absolute path. Its name is random, so no rank can find
+/// another file under it. Collective.
+pub(super) fn open_to_write(call: &Call<'_>, draft: &Path) -> Result<File> {
+    call.settle(open_shared(File::options().write(true), draft))
 }
 
 fn open_shared(options: &OpenOptions, path: &Path) -> io::Result<File> {
@@ -95,10 +130,6 @@ fn not_shared(evidence: &str) -> io::Error {
         "{evidence} each host has its own, as in /tmp; all ranks must see the same directory"
     );
     io::Error::new(ErrorKind::InvalidInput, reason)
-}
-
-pub(super) fn changed() -> io::Error {
-    invalid_data("it was cut short or overwritten while it was being read")
 }
 
 #[cfg(test)]

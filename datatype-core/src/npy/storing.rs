@@ -5,6 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use super::archive::Checksum;
 use super::call::Call;
 use super::cells::{Cells, count_within};
 use super::convert::{Converter, first_bytes};
@@ -23,21 +24,22 @@ pub(super) struct Part<'a, T> {
     pub(super) data: &'a [T],
 }
 
-/// Writes and syncs the array whose cells the ranks hold, each once. Collective.
+/// Writes the array whose cells the ranks hold, each once. Collective.
 ///
-/// `holders` has the cells of every rank's blocks, and `parts` the values of this rank's.
+/// `holders` has the cells of every rank's blocks, and `parts` the values of this rank's. What this
+/// rank writes is added to the `checksum`.
 pub(super) fn store<T: MpiDatatype>(
     call: &Call<'_>,
     file: &File,
-    extent: Extent,
+    stripes: &Stripes,
     holders: &[Vec<Cells>],
     parts: &[Part<'_, T>],
+    mut checksum: Option<&mut Checksum>,
 ) -> Result<()> {
-    let stripes = Stripes::agree(call, file, extent)?;
     let mut gathering = Gathering {
         own: call.collective.rank() as usize,
-        extent,
-        stripes: &stripes,
+        extent: stripes.extent,
+        stripes,
         holders,
         parts,
         round: 0,
@@ -50,13 +52,12 @@ pub(super) fn store<T: MpiDatatype>(
         gathering.begin(round);
         // A rank that has failed still sends its values, since others wait for them.
         shuffle.run(call, &mut gathering)?;
-        outcome = outcome.and_then(|()| gathering.write(file));
+        outcome = outcome.and_then(|()| gathering.write(file, checksum.as_deref_mut()));
         if (round + 1).is_multiple_of(ROUNDS_BETWEEN_CHECKS) {
             outcome = Ok(call.settle(outcome)?);
         }
     }
-    let has_written = stripes.of(gathering.own, 0).is_some();
-    call.settle(outcome.and_then(|()| if has_written { file.sync_data() } else { Ok(()) }))
+    call.settle(outcome)
 }
 
 /// One rank's part in a round. A value that lies across two stripes goes whole to both.
@@ -92,7 +93,7 @@ impl<T: MpiDatatype> Gathering<'_, T> {
         self.holders[self.own].iter().position(has_all)
     }
 
-    fn write(&mut self, file: &File) -> io::Result<()> {
+    fn write(&mut self, file: &File, checksum: Option<&mut Checksum>) -> io::Result<()> {
         let Some(place) = self.stripes.of(self.own, self.round) else { return Ok(()) };
         let values = if let Some(nth) = self.sole_holder() {
             let Part { converter, data } = &self.parts[nth];
@@ -102,7 +103,11 @@ impl<T: MpiDatatype> Gathering<'_, T> {
             &self.stripe
         };
         let skipped = (place.start - self.extent.offset_of(self.taken.start)) as usize;
-        file.write_all_at(&values[skipped..][..(place.end - place.start) as usize], place.start)?;
+        let bytes = &values[skipped..][..(place.end - place.start) as usize];
+        if let Some(checksum) = checksum {
+            checksum.add(place.start, bytes);
+        }
+        file.write_all_at(bytes, place.start)?;
         start_writeback(file, place);
         Ok(())
     }

@@ -46,21 +46,40 @@ impl Extent {
     }
 }
 
+/// Which ranks read or write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Takers {
+    AllRanks,
+    /// All, but rank 0 takes the last stripe as well as the first. A member shares only those with
+    /// its neighbours in the file, so every stripe of the file still has one writer.
+    FirstRankAtBothEnds,
+    /// For bytes that can only be read in order.
+    FirstRank,
+}
+
 /// An extent, cut at multiples of the file system's block. Each rank takes consecutive stripes, one
 /// in each round, so ranks that hold even shares of a list mostly take their own values.
 pub(super) struct Stripes {
-    extent: Extent,
+    pub(super) extent: Extent,
     /// In bytes; at least one value.
     size: u64,
     /// Counted from the start of the file.
     first: u64,
+    /// So many are dealt out to so many ranks.
     count: u64,
     ranks: usize,
+    /// One more follows those, which rank 0 takes in a round of its own.
+    has_last_round: bool,
 }
 
 impl Stripes {
     /// Collective, since hosts may differ in their blocks and their tuning.
-    pub(super) fn agree(call: &Call<'_>, file: &File, extent: Extent) -> Result<Self> {
+    pub(super) fn agree(
+        call: &Call<'_>,
+        file: &File,
+        extent: Extent,
+        takers: Takers,
+    ) -> Result<Self> {
         let block = file.metadata().map_or(0, |about| about.blksize());
         let block = block.clamp(SMALLEST_BLOCK, LARGEST_BLOCK).next_power_of_two();
         let wanted = Threshold::StripeBytes.get().min(LARGEST_STRIPE).max(extent.value_size);
@@ -68,8 +87,11 @@ impl Stripes {
         let size = (wanted as u64).next_multiple_of(block as u64);
         let first = extent.start / size;
         let end = extent.offset_of(extent.values).div_ceil(size);
-        let count = if extent.values == 0 { 0 } else { end - first };
-        Ok(Self { extent, size, first, count, ranks: call.collective.size() })
+        let all = if extent.values == 0 { 0 } else { end - first };
+        let has_last_round = takers == Takers::FirstRankAtBothEnds && all > 0;
+        let count = all - u64::from(has_last_round);
+        let ranks = if takers == Takers::FirstRank { 1 } else { call.collective.size() };
+        Ok(Self { extent, size, first, count, ranks, has_last_round })
     }
 
     /// How many whole values fit in one.
@@ -78,7 +100,7 @@ impl Stripes {
     }
 
     pub(super) fn rounds(&self) -> u64 {
-        self.count.div_ceil(self.ranks as u64)
+        self.count.div_ceil(self.ranks as u64) + u64::from(self.has_last_round)
     }
 
     /// The bytes of the file that `rank` takes in `round`, if any. Rank 0 takes the first.
@@ -86,9 +108,14 @@ impl Stripes {
         let first_of = |rank: usize| {
             self.first + (rank as u128 * u128::from(self.count)).div_ceil(self.ranks as u128) as u64
         };
-        let stripe = first_of(rank) + round;
+        let stripe = if self.has_last_round && round + 1 == self.rounds() {
+            (rank == 0).then_some(self.first + self.count)?
+        } else {
+            Some(first_of(rank) + round)
+                .filter(|&it| rank < self.ranks && it < first_of(rank + 1))?
+        };
         let start = (stripe * self.size).max(self.extent.start);
         let end = ((stripe + 1) * self.size).min(self.extent.offset_of(self.extent.values));
-        (stripe < first_of(rank + 1)).then_some(start..end)
+        Some(start..end)
     }
 }

@@ -43,16 +43,17 @@ impl FileSystem {
 /// Sets space aside, so that a full disk shows before anything is written. The file keeps its
 /// length, so that a write that is lost at its end shows too.
 #[cfg(target_os = "linux")]
-pub(super) fn reserve(file: &File, len: u64) -> io::Result<()> {
+pub(super) fn reserve(file: &File, bytes: Range<u64>) -> io::Result<()> {
     use rustix::io::Errno;
-    match rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, len) {
+    let len = bytes.end - bytes.start;
+    match rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, bytes.start, len) {
         Err(error @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) => Err(error.into()),
         _ => Ok(()),
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn reserve(_: &File, _: u64) -> io::Result<()> {
+pub(super) fn reserve(_: &File, _: Range<u64>) -> io::Result<()> {
     Ok(())
 }
 

@@ -1,10 +1,7 @@
 //! The end of a file, where NumPy does not look: the names of variants, and the marks of matrices.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::io;
-use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read};
 
 use py_literal::Value;
 
@@ -70,12 +67,11 @@ pub(super) fn to_bytes(dtype: &Dtype) -> Result<Vec<u8>> {
     Ok([MAGIC, &VERSION, &length, text.as_bytes(), spaces.as_bytes(), b"\n"].concat())
 }
 
-/// The text of the trailer among the `rest` of a file's bytes. `None` if something else is there,
-/// such as a second array.
-pub(super) fn read_text(file: &File, rest: Range<u64>) -> io::Result<Option<String>> {
-    let available = rest.end - rest.start;
+/// The text of the trailer among the `rest` of a file, which has `available` bytes. `None` if
+/// something else is there, such as a second array.
+pub(super) fn read_text(mut rest: impl Read, available: u64) -> io::Result<Option<String>> {
     let mut prefix = vec![0; available.min(PREFIX_LEN as u64) as usize];
-    file.read_exact_at(&mut prefix, rest.start)?;
+    rest.read_exact(&mut prefix)?;
     if prefix.is_empty() || !MAGIC.starts_with(&prefix[..prefix.len().min(MAGIC.len())]) {
         return Ok(None);
     }
@@ -94,7 +90,7 @@ pub(super) fn read_text(file: &File, rest: Range<u64>) -> io::Result<Option<Stri
         return Err(invalid_data(format!("its trailer is longer than {LONGEST_TEXT} bytes")));
     }
     let mut bytes = vec![0; len as usize];
-    file.read_exact_at(&mut bytes, rest.start + PREFIX_LEN as u64)?;
+    rest.read_exact(&mut bytes)?;
     String::from_utf8(bytes).map(Some).map_err(|_| invalid_data("its trailer is not UTF-8"))
 }
 

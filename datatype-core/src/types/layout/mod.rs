@@ -1,6 +1,8 @@
 //! The const description of a fixed-size type, and what can be read from it without MPI.
 
 mod census;
+#[allow(unsafe_code)]
+mod default_value;
 mod enums;
 mod fingerprint;
 mod matrix;

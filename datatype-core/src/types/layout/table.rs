@@ -18,7 +18,7 @@ impl Row {
     }
 
     fn field(field: &Field, prefix: &str) -> Self {
-        let Field { name, offset, layout } = *field;
+        let Field { name, offset, layout, .. } = *field;
         let note = match layout.size - layout.wire_size {
             _ if matches!(layout.kind, Kind::Opaque(_)) => " (opaque)".to_owned(),
             0 => String::new(),

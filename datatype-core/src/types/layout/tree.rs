@@ -5,6 +5,7 @@ use std::any::type_name;
 
 use mpi::datatype::UncommittedDatatypeRef;
 
+use super::default_value::DefaultValue;
 use super::fingerprint::Fingerprint;
 use super::name::short_name;
 use super::rule::Rule;
@@ -132,6 +133,12 @@ pub struct Field {
     pub(super) name: &'static str,
     pub(super) offset: usize,
     pub(super) layout: &'static Layout,
+    /// Its name in a checkpoint. No fingerprint or message depends on this or the next.
+    #[cfg_attr(not(feature = "npy"), allow(dead_code))]
+    pub(super) stored_name: &'static str,
+    /// Its value when a checkpoint lacks it.
+    #[cfg_attr(not(feature = "npy"), allow(dead_code))]
+    pub(super) default: Option<DefaultValue>,
 }
 
 /// One variant of an enum. Its fields' offsets count from the start of the enum.
@@ -146,7 +153,28 @@ pub struct Variant {
 impl Field {
     /// The field `name`, which starts `offset` bytes into its struct.
     pub const fn new(name: &'static str, offset: usize, layout: &'static Layout) -> Self {
-        Self { name, offset, layout }
+        Self { name, offset, layout, stored_name: name, default: None }
+    }
+
+    #[doc(hidden)]
+    pub const fn stored_as(self, stored_name: &'static str) -> Self {
+        Self { stored_name, ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn with_default<T>(self, make: fn() -> T) -> Self {
+        assert!(size_of::<T>() == self.layout.size, "the default is of another type");
+        Self { default: Some(DefaultValue::new(make)), ..self }
+    }
+
+    #[cfg(feature = "npy")]
+    pub(crate) fn stored_name(&self) -> &'static str {
+        self.stored_name
+    }
+
+    #[cfg(feature = "npy")]
+    pub(crate) fn default_value(&self) -> Option<DefaultValue> {
+        self.default
     }
 
     pub(crate) const fn end(&self) -> usize {

@@ -129,7 +129,7 @@ impl<'a, const PACKED: bool> Column<'a, PACKED> {
     #[inline]
     fn fields(fields: &[Field], rows: Spacing) -> impl Iterator<Item = (&'static str, Self)> {
         let mut on_wire = 0;
-        fields.iter().map(move |&Field { name, offset, layout }| {
+        fields.iter().map(move |&Field { name, offset, layout, .. }| {
             let rows = rows.shifted(if PACKED { on_wire } else { offset });
             on_wire += layout.wire_size;
             (name, Self { layout, rows })

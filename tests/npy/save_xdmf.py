@@ -1,0 +1,12 @@
+"""Saves archives for xdmf.rs to describe."""
+
+import os
+import sys
+
+import numpy as np
+from samples import numbers
+
+os.chdir(sys.argv[1])
+np.savez("numpy", big_endian=numbers(4, 6).astype(">f4"), planes=np.asfortranarray(numbers(4, 6, 3)))
+np.savez_compressed("compressed", a=numbers(4, 6))
+np.savez("a|b", a=numbers(4, 6))
