@@ -3,12 +3,20 @@
 //! Its communication is five calls on a `Domain`: `new` once, `migrate` and `add_ghosts` with each new
 //! neighbour list, and `update_ghosts` and `accumulate` at every step. At the end, each rank compares
 //! its atoms with a run without MPI, which takes the nearest image of every pair.
+//!
+//! It can stop half-way, and go on from one file on any number of ranks. ParaView opens liquid.xdmf.
+//!
+//! ```text
+//! mpiexec -n 4 molecular_dynamics stop liquid.npz
+//! mpiexec -n 3 molecular_dynamics resume liquid.npz
+//! ```
 
-use std::array;
+use std::{array, env};
 
+use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{Block, Domain, Result};
+use mpi_datatype::{Block, Domain, Result, npy};
 
 /// The atoms start on a cubic lattice with so many on each side.
 const ROW: u64 = 7;
@@ -77,6 +85,32 @@ impl State {
         };
         let atoms = (0..ROW.pow(3)).map(atom).collect();
         Self { clock: Clock { step: 0, time: 0.0 }, random, atoms }
+    }
+
+    /// With this rank's share of the atoms.
+    fn dealt_out(comm: &SimpleCommunicator) -> Self {
+        let mut state = Self::initial();
+        state.atoms.retain(|atom| atom.id % comm.size() as u64 == comm.rank() as u64);
+        state
+    }
+
+    fn save(&self, comm: &SimpleCommunicator, path: &str) -> Result<()> {
+        let mut out = npy::Writer::create(comm, path)?;
+        out.value("clock", &self.clock)?;
+        out.value("random", &self.random)?;
+        out.list("atoms", &self.atoms)?;
+        out.commit()?;
+        npy::Xdmf::new().time(self.clock.time).points("atoms", "x").write_beside(comm, path)
+    }
+
+    /// With an even share of the atoms, which the first step takes to their owners.
+    fn load(comm: &SimpleCommunicator, path: &str) -> Result<Self> {
+        let mut saved = npy::Reader::open(comm, path)?;
+        Ok(Self {
+            clock: saved.value("clock")?,
+            random: saved.value("random")?,
+            atoms: saved.list("atoms")?,
+        })
     }
 
     /// A leapfrog step of the first `owned` atoms. A random field pushes odd and even ones apart.
@@ -179,14 +213,28 @@ fn simulate_without_mpi() -> State {
 }
 
 fn main() {
+    let arguments = Vec::from_iter(env::args().skip(1));
     mpi_datatype::run(|world| {
         // The grid only says where blocks may end, so any fine one will do.
         let grid = Block::suggest_grid(&[120; 3], world.size())?;
         let block = Block::split(&[120; 3], &grid, world.rank())?;
         let mut domain = Domain::new(world, &block, [0.0; 3], [SIDE; 3], [true; 3], CUTOFF + SKIN)?;
 
-        let mut state = State::initial();
-        state.atoms.retain(|atom| atom.id % world.size() as u64 == world.rank() as u64);
+        let mut state = match &arguments[..] {
+            [] => State::dealt_out(world),
+            [mode, path] if mode == "resume" => State::load(world, path)?,
+            [mode, path] if mode == "stop" => {
+                let mut state = State::dealt_out(world);
+                simulate(&mut domain, &mut state, STEPS / 2)?;
+                state.save(world, path)?;
+                if world.rank() == 0 {
+                    println!("{grid:?} ranks saved step {} in {path}", state.clock.step);
+                }
+                return Ok(());
+            }
+            _ => return Err("usage: molecular_dynamics [stop FILE | resume FILE]".into()),
+        };
+        let first_step = state.clock.step;
         simulate(&mut domain, &mut state, STEPS)?;
 
         let serial = simulate_without_mpi();
@@ -204,7 +252,8 @@ fn main() {
             let Clock { step, time } = state.clock;
             let count = serial.atoms.len();
             println!(
-                "{grid:?} ranks, step {step}, time {time:.2}: the same {count} atoms as without MPI"
+                "{grid:?} ranks, steps {first_step} to {step}, time {time:.2}: the same {count} \
+                 atoms as without MPI"
             );
         }
         Ok(())

@@ -1,13 +1,14 @@
-"""Plots a checkpoint of restart.rs: python3 plot_restart.py state.npy state.png"""
+"""Plots a checkpoint of restart.rs: python3 plot_restart.py state.npz state.png"""
 
 import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
 
-cells = np.load(sys.argv[1])
+state = np.load(sys.argv[1])
+cells = state["cells"]
 figure, plots = plt.subplots(1, 2, figsize=(10, 3.2), layout="constrained")
 for plot, field in zip(plots, ["food", "mould"]):
     figure.colorbar(plot.imshow(cells[field]))
-    plot.set_title(f"{field} at step {cells['step'].max()}")
+    plot.set_title(f"{field} at step {state['step']}")
 figure.savefig(sys.argv[2])

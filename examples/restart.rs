@@ -2,9 +2,9 @@
 //! another number of ranks. The result must be that of an unbroken run, bit for bit.
 //!
 //! ```text
-//! mpiexec -n 4 restart start state.npy
-//! mpiexec -n 3 restart finish state.npy
-//! python3 examples/plot_restart.py state.npy state.png
+//! mpiexec -n 4 restart start state.npz
+//! mpiexec -n 3 restart finish state.npz
+//! python3 examples/plot_restart.py state.npz state.png
 //! ```
 //!
 //! Without arguments, one job does both halves, the second on one rank fewer.
@@ -17,28 +17,28 @@ use mpi::traits::*;
 use mpi_datatype::{Block, Exchange, MpiDatatype, Result, Stencil, npy};
 
 const DISH: [usize; 2] = [60, 90];
-const HALF: usize = 300;
+const HALF: u64 = 300;
 
-/// Two chemicals of the Gray-Scott model, and the step that they have reached.
+/// Two chemicals of the Gray-Scott model.
 #[derive(Clone, Copy, Default, MpiDatatype)]
 #[repr(C)]
 struct Cell {
     food: f64,
     mould: f64,
-    step: u32,
 }
 
 /// One rank's part of the dish, whose opposite edges are joined.
 struct Patch {
     block: Block,
     cells: Vec<Cell>,
+    step: u64,
 }
 
 impl Patch {
     fn new(comm: &SimpleCommunicator) -> Result<Self> {
         let grid = Block::suggest_grid(&DISH, comm.size())?;
         let block = Block::split(&DISH, &grid, comm.rank())?.with_ghosts(&[1, 1])?;
-        Ok(Self { cells: vec![Cell::default(); block.len()], block })
+        Ok(Self { cells: vec![Cell::default(); block.len()], block, step: 0 })
     }
 
     /// The row and column of each cell that is not a ghost, and its index in `cells`.
@@ -53,18 +53,18 @@ impl Patch {
     fn seed(&mut self) {
         for ([row, column], at) in self.interior() {
             let is_spore = (row / 5 * 7 + column / 5 * 3) % 23 == 0;
-            self.cells[at] = Cell { food: 1.0, mould: f64::from(is_spore), step: 0 };
+            self.cells[at] = Cell { food: 1.0, mould: f64::from(is_spore) };
         }
     }
 
-    fn advance(&mut self, comm: &SimpleCommunicator, steps: usize) -> Result<()> {
+    fn advance(&mut self, comm: &SimpleCommunicator, last_step: u64) -> Result<()> {
         let mut halo = Exchange::<Cell>::halo(comm, &self.block, &[true, true], Stencil::Star)?;
         let (interior, below) = (self.interior(), self.block.local_shape()[1]);
         let mut next = self.cells.clone();
-        for _ in 0..steps {
+        while self.step < last_step {
             halo.update(&mut self.cells)?;
             for &(_, at) in &interior {
-                let Cell { food, mould, step } = self.cells[at];
+                let Cell { food, mould } = self.cells[at];
                 let [a, b, c, d] =
                     [at - 1, at + 1, at - below, at + below].map(|at| self.cells[at]);
                 let eaten = food * mould * mould;
@@ -73,17 +73,17 @@ impl Patch {
                 next[at] = Cell {
                     food: food + food_in - eaten + 0.04 * (1.0 - food),
                     mould: mould + mould_in + eaten - 0.1 * mould,
-                    step: step + 1,
                 };
             }
             std::mem::swap(&mut self.cells, &mut next);
+            self.step += 1;
         }
         Ok(())
     }
 
-    fn bits(&self) -> Vec<(u64, u64, u32)> {
+    fn bits(&self) -> Vec<(u64, u64)> {
         let cells = self.interior().into_iter().map(|(_, at)| self.cells[at]);
-        cells.map(|cell| (cell.food.to_bits(), cell.mould.to_bits(), cell.step)).collect()
+        cells.map(|cell| (cell.food.to_bits(), cell.mould.to_bits())).collect()
     }
 }
 
@@ -91,7 +91,10 @@ fn start(comm: &SimpleCommunicator, path: &Path) -> Result<()> {
     let mut patch = Patch::new(comm)?;
     patch.seed();
     patch.advance(comm, HALF)?;
-    npy::write(comm, path, &patch.block, &patch.cells)?;
+    let mut out = npy::Writer::create(comm, path)?;
+    out.value("step", &patch.step)?;
+    out.array("cells", &patch.block, &patch.cells)?;
+    out.commit()?;
     if comm.rank() == 0 {
         println!("{} ranks wrote step {HALF} to {}", comm.size(), path.display());
     }
@@ -100,8 +103,10 @@ fn start(comm: &SimpleCommunicator, path: &Path) -> Result<()> {
 
 fn finish(comm: &SimpleCommunicator, path: &Path) -> Result<()> {
     let mut patch = Patch::new(comm)?;
-    npy::read(comm, path, &patch.block, &mut patch.cells)?;
-    patch.advance(comm, HALF)?;
+    let mut saved = npy::Reader::open(comm, path)?;
+    patch.step = saved.value("step")?;
+    saved.array("cells", &patch.block, &mut patch.cells)?;
+    patch.advance(comm, 2 * HALF)?;
 
     let mut unbroken = Patch::new(comm)?;
     unbroken.seed();
@@ -121,7 +126,7 @@ fn finish(comm: &SimpleCommunicator, path: &Path) -> Result<()> {
 fn both(world: &SimpleCommunicator) -> Result<()> {
     let mut job = process::id();
     world.process_at_rank(0).broadcast_into(&mut job);
-    let path = format!("restart-{job}.npy");
+    let path = format!("restart-{job}.npz");
     start(world, path.as_ref())?;
     let stays = world.rank() < (world.size() - 1).max(1);
     if let Some(fewer) =
