@@ -36,6 +36,7 @@ const GROUPS: &[Group] = &[
     Group::on_two_ranks("memory", messages::memory::run),
     Group::on_two_ranks("peaks", messages::peaks::run),
     Group::on_two_ranks("checkpoints", checkpoints::run),
+    Group::on_two_ranks("members", checkpoints::members::run),
     Group::without_ranks("build", build_time::run),
 ];
 

@@ -3,6 +3,7 @@
 //! Every write goes to a draft, is synced, and is renamed over the last one. Reads come from the
 //! page cache, and those of a list go into a new `Vec`. The sizes are never scaled.
 
+pub mod members;
 mod peers;
 
 use std::cell::RefCell;
@@ -42,12 +43,11 @@ pub fn run(bench: &mut Bench) {
 
     routes.extend(hdf5.map(|peer| ("HDF5 packed", Some(peer.packed()))));
     let lists = SIZES.map(|(_, _, len)| Block::split(&[len], &[2], rank).unwrap());
-    measure(bench, "list", &routes, lists, |n| Particle {
-        id: n as u32,
-        position: [n as f64, 0.5, -1.0],
-        kind: n as u8,
-        mass: 2.0,
-    });
+    measure(bench, "list", &routes, lists, particle);
+}
+
+fn particle(n: usize) -> Particle {
+    Particle { id: n as u32, position: [n as f64, 0.5, -1.0], kind: n as u8, mass: 2.0 }
 }
 
 fn measure<T: MpiDatatype + Copy + Default + PartialEq>(

@@ -33,6 +33,12 @@ struct Job {
     buffer: *mut u8,
 }
 
+/// One of a file's several arrays: this rank's block, and its slice.
+pub struct Member<'a> {
+    pub block: &'a Block,
+    pub data: *mut c_void,
+}
+
 /// Stays loaded, since HDF5 cleans up when MPI is finalized.
 #[derive(Clone, Copy)]
 pub struct Peer {
@@ -88,23 +94,53 @@ impl Peer {
         data: *mut c_void,
         buffer: &mut [u8],
     ) {
+        let paths = Paths::new(path);
+        let job = Job { buffer: buffer.as_mut_ptr(), ..self.job(&paths, &Member { block, data }) };
+        // SAFETY: both functions have this type, and the caller vouches for the memory.
+        unsafe {
+            self.library.get::<unsafe extern "C" fn(&Job)>(function.as_bytes()).unwrap()(&job)
+        };
+    }
+
+    /// # Safety
+    /// `function` is HDF5's `peer_write_members` or `peer_read_members`, and each member is as for
+    /// [`call`](Self::call).
+    pub unsafe fn call_on_members(self, function: &str, path: &Path, members: &[Member<'_>]) {
+        type Function = unsafe extern "C" fn(*const Job, c_int);
+        let paths = Paths::new(path);
+        let jobs = Vec::from_iter(members.iter().map(|member| self.job(&paths, member)));
+        // SAFETY: both functions have this type, and the caller vouches for the memory.
+        unsafe {
+            let function = self.library.get::<Function>(function.as_bytes()).unwrap();
+            function(jobs.as_ptr(), jobs.len() as c_int);
+        }
+    }
+
+    /// It points into `paths`, and has no buffer.
+    fn job(self, paths: &Paths, &Member { block, data }: &Member<'_>) -> Job {
         let ints = |axes: &[usize]| [0, 1, 2].map(|nth| *axes.get(nth).unwrap_or(&1) as c_int);
-        let [path, draft] = [path, &path.with_extension("partial")]
-            .map(|path| CString::new(path.as_os_str().as_encoded_bytes()).unwrap());
-        let job = Job {
+        Job {
             global: ints(block.global()),
             start: ints(block.start()),
             shape: ints(block.shape()),
             is_list: (block.global().len() == 1).into(),
             packed: self.packed.into(),
-            path: path.as_ptr(),
-            draft: draft.as_ptr(),
+            path: paths.target.as_ptr(),
+            draft: paths.draft.as_ptr(),
             data,
-            buffer: buffer.as_mut_ptr(),
-        };
-        // SAFETY: both functions have this type, and the caller vouches for the memory.
-        unsafe {
-            self.library.get::<unsafe extern "C" fn(&Job)>(function.as_bytes()).unwrap()(&job)
-        };
+            buffer: std::ptr::null_mut(),
+        }
+    }
+}
+
+struct Paths {
+    target: CString,
+    draft: CString,
+}
+
+impl Paths {
+    fn new(path: &Path) -> Self {
+        let for_c = |path: &Path| CString::new(path.as_os_str().as_encoded_bytes()).unwrap();
+        Self { target: for_c(path), draft: for_c(&path.with_extension("partial")) }
     }
 }

@@ -88,4 +88,8 @@ pub const KINDS: &[(&str, &[Comparison])] = &[
         line("reading, of MPI-IO by hand", "checkpoints", "read", "npy / best of MPI-IO"),
         line("reading, of HDF5", "checkpoints", "read", "npy / best of HDF5"),
     ]),
+    ("members", &[
+        line("writing five members, of HDF5", "members", "write", "npz / best of HDF5"),
+        line("reading five members, of HDF5", "members", "read", "npz / best of HDF5"),
+    ]),
 ];
