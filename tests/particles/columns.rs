@@ -2,9 +2,10 @@
 
 use std::slice;
 
+use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{Block, Domain};
+use mpi_datatype::{Block, Coordinate, Domain};
 
 use crate::{Atom, add, assert_all_ids, atoms_in_row, on_each_transport, row, x};
 
@@ -122,6 +123,36 @@ fn ragged_particles_and_large_fields_travel_too() {
         let add = |owner: &mut [u32; 5000], ghost: &[u32; 5000]| owner[4999] += ghost[4999];
         domain.accumulate(&mut grains, |grain| &mut *grain.spectrum, add).unwrap();
         assert!(grains[..3].iter().all(|grain| grain.spectrum[4999] == 7));
+    });
+}
+
+#[test]
+fn images_that_a_receiver_makes_itself_are_in_the_order_of_its_lists() {
+    fn check<S: Coordinate + Copy + PartialEq>(
+        comm: &SimpleCommunicator,
+        reach: f64,
+        round: fn(f64) -> S,
+    ) {
+        let block = Block::split(&[3, 1, 1], &[3, 1, 1], comm.rank()).unwrap();
+        let mut domain =
+            Domain::new(comm, &block, [-0.1; 3], [2.3, 0.7, 1.1], [true; 3], reach).unwrap();
+        let atoms = atoms_in_row(comm, 300).into_iter();
+        let mut items = Vec::from_iter(atoms.map(|atom| ([atom.id; 4], atom.x.map(round))));
+        domain.migrate(&mut items, |(_, at)| at).unwrap();
+        domain.add_ghosts(&mut items, |(_, at)| at).unwrap();
+
+        // These two send every ghost.
+        let mut copied = items.clone();
+        domain.copy_ghosts(&mut copied).unwrap();
+        domain.update_ghosts(&mut copied, |(_, at)| at).unwrap();
+        assert!(copied == items);
+    }
+
+    on_each_transport(3, |comm| {
+        for reach in [0.3, 1.3] {
+            check(comm, reach, |x| x);
+            check(comm, reach, |x| x as f32);
+        }
     });
 }
 

@@ -4,7 +4,7 @@
 use std::marker::PhantomData;
 
 use super::domain::Domain;
-use super::ghost_loads::{Contributions, Copies, Positions};
+use super::ghost_loads::{Contributions, Copies, NewLists, Positions};
 use super::ghosts::Ghosts;
 use super::packing;
 use super::plain::Plain;
@@ -46,10 +46,12 @@ impl<const D: usize> Domain<D> {
         let shift = |item: &mut T, by: &Point<D>| {
             let position = position(item);
             *position = shifted(position, by);
+            widened(position)
         };
-        let Ghosts { exports, imports, .. } = &mut self.ghosts;
+        let Ghosts { exports, imports, repeater, .. } = &mut self.ghosts;
+        let new_lists = Some(NewLists { imports, repeater });
         let copies =
-            listed.and_then(|()| panic.catch(|| Copies::new(exports, Some(imports), items, shift)));
+            listed.and_then(|()| panic.catch(|| Copies::new(exports, new_lists, items, shift)));
         let outcome = panic.catch(|| step::<T>(&self.courier, consignment, copies));
         match outcome {
             Ok(()) => self.census.count_ghosts(items.len() - owned),
@@ -103,7 +105,7 @@ impl<const D: usize> Domain<D> {
         }
         column.truncate(self.owned());
         let mut panic = HeldPanic::default();
-        let copies = panic.catch(|| Copies::new(&self.ghosts.exports, None, column, |_, _| {}));
+        let copies = panic.catch(|| Copies::new(&self.ghosts.exports, None, column, |_, by| *by));
         let outcome = panic.catch(|| step::<T>(&self.courier, consignment, copies));
         if outcome.is_err() {
             column.truncate(self.owned());

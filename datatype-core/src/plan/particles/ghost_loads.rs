@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 
-use super::ghosts::{Exports, Ghosts, Originals};
+use super::ghosts::{Exports, Ghosts, Originals, Repeater};
 use super::packing::{self, Parcels, encode_and_copy, plain};
 use super::plain::Plain;
-use super::space::{Coordinate, Point, shifted};
+use super::space::{Coordinate, NO_SHIFT, Point, shifted};
 use crate::base::error::{Fault, Result};
 use crate::base::memory::{Byte, as_bytes};
 use crate::plan::exchange::{Load, Piece};
@@ -45,26 +45,37 @@ fn read_values<V: MpiMessage>(
     Ok((piece.offset / size_of::<V>(), plain.read(piece.bytes).map_err(blame)?))
 }
 
+/// From this size, a receiver finds the repeats of an item in less time than they take to travel.
+const REPEATED_BYTES: usize = 32;
+
+/// What a rank works out as its ghosts first arrive.
+pub(super) struct NewLists<'a, const D: usize> {
+    pub(super) imports: &'a mut [Range<usize>],
+    pub(super) repeater: &'a mut Repeater<D>,
+}
+
 /// Appends whole copies to a vector that has only its particles.
 pub(super) struct Copies<'a, T, F, const D: usize> {
     exports: &'a Exports<D>,
-    /// Where to note what has come, if the lists are new.
-    imports: Option<&'a mut [Range<usize>]>,
+    /// `None` for a further column, whose items have no positions.
+    new_lists: Option<NewLists<'a, D>>,
     items: &'a mut Vec<T>,
-    /// Moves a copy by a shift.
+    /// Moves a copy by a shift, and tells where it then is.
     shift: F,
     parcels: Parcels,
 }
 
-impl<'a, T: MpiMessage, F: FnMut(&mut T, &Point<D>), const D: usize> Copies<'a, T, F, D> {
+impl<'a, T: MpiMessage, F: FnMut(&mut T, &Point<D>) -> Point<D>, const D: usize>
+    Copies<'a, T, F, D>
+{
     pub(super) fn new(
         exports: &'a Exports<D>,
-        imports: Option<&'a mut [Range<usize>]>,
+        new_lists: Option<NewLists<'a, D>>,
         items: &'a mut Vec<T>,
         shift: F,
     ) -> Result<Self> {
         packing::fingerprint::<T>()?;
-        let mut copies = Self { exports, imports, items, shift, parcels: Parcels::new() };
+        let mut copies = Self { exports, new_lists, items, shift, parcels: Parcels::new() };
         if plain::<T>().is_none() {
             for (&rank, originals) in exports.ranks.iter().zip(&exports.to_neighbours) {
                 if !originals.indices.is_empty() {
@@ -76,21 +87,32 @@ impl<'a, T: MpiMessage, F: FnMut(&mut T, &Point<D>), const D: usize> Copies<'a, 
         Ok(copies)
     }
 
+    /// Alike at both ends of a link.
+    fn leaves_out_repeats(&self) -> bool {
+        plain::<T>().is_some() && size_of::<T>() >= REPEATED_BYTES && self.new_lists.is_some()
+    }
+
     /// A message need not be `Clone`, but can be encoded and decoded.
     fn decoded_copies(&mut self, originals: &Originals<D>) -> Result<Vec<T>> {
         let items = originals.indices.iter().map(|&index| &self.items[index as usize]);
         let (_, mut copies) = encode_and_copy(items)?;
         let shifts =
             originals.all_parts().flat_map(|(indices, by)| indices.iter().map(move |_| by));
-        copies.iter_mut().zip(shifts).for_each(|(copy, by)| (self.shift)(copy, &by));
+        copies.iter_mut().zip(shifts).for_each(|(copy, by)| _ = (self.shift)(copy, &by));
         Ok(copies)
     }
 }
 
-impl<T: MpiMessage, F: FnMut(&mut T, &Point<D>), const D: usize> Load for Copies<'_, T, F, D> {
+impl<T: MpiMessage, F: FnMut(&mut T, &Point<D>) -> Point<D>, const D: usize> Load
+    for Copies<'_, T, F, D>
+{
     fn bytes_for(&self, link: usize) -> usize {
+        let originals = &self.exports.to_neighbours[link];
         match plain::<T>() {
-            Some(_) => self.exports.to_neighbours[link].indices.len() * size_of::<T>(),
+            Some(_) if self.leaves_out_repeats() => {
+                originals.len_without_repeats() * size_of::<T>()
+            }
+            Some(_) => originals.indices.len() * size_of::<T>(),
             None => self.parcels.get(&self.exports.ranks[link]).map_or(0, Vec::len),
         }
     }
@@ -111,7 +133,7 @@ impl<T: MpiMessage, F: FnMut(&mut T, &Point<D>), const D: usize> Load for Copies
         let originals = &self.exports.to_itself;
         if let Some(plain) = plain::<T>() {
             for (indices, by) in originals.all_parts() {
-                plain.append_copies(self.items, indices, |copy| (self.shift)(copy, &by));
+                plain.append_copies(self.items, 0, indices, |copy| _ = (self.shift)(copy, &by));
             }
         } else {
             let mut copies = self.decoded_copies(originals)?;
@@ -123,10 +145,17 @@ impl<T: MpiMessage, F: FnMut(&mut T, &Point<D>), const D: usize> Load for Copies
     fn unpack(&mut self, piece: Piece<'_>) -> Result<()> {
         let before = self.items.len();
         packing::append(&piece, self.items)?;
-        if let Some(imports) = &mut self.imports {
-            let start = if piece.offset == 0 { before } else { imports[piece.link].start };
-            imports[piece.link] = start..self.items.len();
+        let lacks_repeats =
+            self.leaves_out_repeats() && piece.offset + piece.bytes.len() == piece.total;
+        let Some(NewLists { imports, repeater }) = &mut self.new_lists else { return Ok(()) };
+        let first = if piece.offset == 0 { before } else { imports[piece.link].start };
+        if let Some(plain) = plain::<T>().filter(|_| lacks_repeats) {
+            let point_of = |ghost: &mut T| (self.shift)(ghost, &[NO_SHIFT; D]);
+            for (indices, by) in repeater.find(&mut self.items[first..], point_of).all_parts() {
+                plain.append_copies(self.items, first, indices, |copy| _ = (self.shift)(copy, &by));
+            }
         }
+        imports[piece.link] = first..self.items.len();
         Ok(())
     }
 }

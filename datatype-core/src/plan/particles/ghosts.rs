@@ -8,7 +8,7 @@ use std::ops::Range;
 use mpi::Rank;
 
 use super::sieve::{List, Sieve, SieveBuilder};
-use super::space::Point;
+use super::space::{Point, Region};
 use super::tiling::{Tiling, Zone};
 use crate::cells::geometry::{Graph, Shape};
 
@@ -24,6 +24,8 @@ struct Stretch<const D: usize> {
 pub(super) struct Originals<const D: usize> {
     pub(super) indices: Vec<u32>,
     stretches: Vec<Stretch<D>>,
+    /// How many of the stretches come before the repeats.
+    before_repeats: usize,
 }
 
 impl<const D: usize> Originals<D> {
@@ -33,14 +35,23 @@ impl<const D: usize> Originals<D> {
             shift: zone.shift,
             places: 0..0,
         };
-        Self { indices: Vec::new(), stretches: zones.into_iter().map(stretch).collect() }
+        let before_repeats = zones.partition_point(|zone| !zone.is_repeat());
+        Self {
+            indices: Vec::new(),
+            stretches: zones.into_iter().map(stretch).collect(),
+            before_repeats,
+        }
+    }
+
+    pub(super) fn len_without_repeats(&self) -> usize {
+        self.stretches[..self.before_repeats].last().map_or(0, |stretch| stretch.places.end)
     }
 
     fn take_from(&mut self, sieve: &Sieve<D>) {
         self.indices.clear();
         for stretch in &mut self.stretches {
             let start = self.indices.len();
-            self.indices.extend(sieve.indices(stretch.list));
+            sieve.append_indices(stretch.list, &mut self.indices);
             stretch.places = start..self.indices.len();
         }
     }
@@ -71,8 +82,47 @@ pub(super) struct Exports<const D: usize> {
     pub(super) ranks: Vec<Rank>,
 }
 
+/// Finds the repeats of a neighbour's other ghosts, so that they need not be sent. It makes the same
+/// comparisons of the same numbers as that neighbour, and so has them in the order of its list.
+pub(super) struct Repeater<const D: usize> {
+    sieve: Sieve<D>,
+    /// Where a ghost has no repeat.
+    interior: Region<D>,
+    originals: Originals<D>,
+}
+
+impl<const D: usize> Repeater<D> {
+    fn new(tiling: &Tiling<D>) -> Self {
+        let mut zones = tiling.own_zones();
+        zones.retain(|zone| zone.shift == zone.repeat);
+        let mut sieve = SieveBuilder::new(tiling.own);
+        let originals = Originals::new(zones, &mut sieve);
+        let mut interior = tiling.interior();
+        for axis in (0..D).filter(|&axis| !tiling.space.is_spanned_by(&tiling.own, axis)) {
+            interior.lower[axis] = f64::NEG_INFINITY;
+            interior.upper[axis] = f64::INFINITY;
+        }
+        Self { sieve: sieve.build(), interior, originals }
+    }
+
+    /// Those of one neighbour's `ghosts` that have repeats.
+    #[inline]
+    pub(super) fn find<T>(
+        &mut self,
+        ghosts: &mut [T],
+        point_of: impl FnMut(&mut T) -> Point<D>,
+    ) -> &Originals<D> {
+        if !self.originals.stretches.is_empty() {
+            self.sieve.sift(ghosts, self.interior, point_of);
+            self.originals.take_from(&self.sieve);
+        }
+        &self.originals
+    }
+}
+
 pub(super) struct Ghosts<const D: usize> {
     pub(super) sieve: Sieve<D>,
+    pub(super) repeater: Repeater<D>,
     pub(super) exports: Exports<D>,
     /// By link: where that neighbour's ghosts lie in a vector.
     pub(super) imports: Vec<Range<usize>>,
@@ -89,6 +139,7 @@ impl<const D: usize> Ghosts<D> {
         let ranks = Vec::from_iter(tiling.neighbours.iter().map(|neighbour| neighbour.rank));
         Self {
             sieve: sieve.build(),
+            repeater: Repeater::new(tiling),
             imports: vec![0..0; ranks.len()],
             exports: Exports { to_itself, to_neighbours, ranks },
             generation: 0,

@@ -86,24 +86,31 @@ fn sort_out<T>(
     items: &[T],
     mut destination: impl FnMut(&T) -> Option<Rank>,
 ) -> Result<Moves> {
+    const BATCH: usize = 256;
     let own_rank = collective.rank();
     let mut receivers = ByRank::<Vec<usize>>::new(collective.size());
     let mut leaving = Vec::new();
-    for (index, item) in items.iter().enumerate() {
-        let destination = destination(item);
-        if destination == Some(own_rank) {
-            continue;
+    // Those that leave are first set aside without a branch, since they may come in any order.
+    let mut aside = [(0, None); BATCH];
+    for (nth, batch) in items.chunks(BATCH).enumerate() {
+        let mut count = 0;
+        for (index, item) in (nth * BATCH..).zip(batch) {
+            let destination = destination(item);
+            aside[count] = (index, destination);
+            count += usize::from(destination != Some(own_rank));
         }
-        leaving.push(index);
-        let Some(rank) = destination else { continue };
-        let Some(sent) = receivers.of(rank) else {
-            return Err(ArgumentKind::Rank.error(format!(
-                "item {index} of rank {own_rank} is to go to rank {rank}, but the communicator has \
-                 only ranks 0 to {}; to drop an item, give `None`",
-                collective.size() - 1
-            )));
-        };
-        sent.push(index);
+        leaving.extend(aside[..count].iter().map(|(index, _)| index));
+        for &(index, destination) in &aside[..count] {
+            let Some(rank) = destination else { continue };
+            let Some(sent) = receivers.of(rank) else {
+                return Err(ArgumentKind::Rank.error(format!(
+                    "item {index} of rank {own_rank} is to go to rank {rank}, but the communicator \
+                     has only ranks 0 to {}; to drop an item, give `None`",
+                    collective.size() - 1
+                )));
+            };
+            sent.push(index);
+        }
     }
     let partners = receivers.into_named().into_iter().map(|(rank, sent)| Partner { rank, sent });
     Ok(Moves { len: items.len(), leaving, partners: partners.collect(), ..Moves::default() })

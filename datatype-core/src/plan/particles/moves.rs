@@ -3,6 +3,7 @@
 //! A column first gets its arrivals appended, which can be undone. Only then do they take the places of
 //! the items that have left. So nothing that stays is touched, but to fill a hole from the end.
 
+use std::mem;
 use std::sync::Arc;
 
 use mpi::Rank;
@@ -122,12 +123,15 @@ impl Moves {
 
     /// Drops the items that have left. Those from `first_arrival` on take their places, in order, and
     /// any ghosts before those are dropped too.
-    pub(super) fn settle<T>(&self, items: &mut Vec<T>, first_arrival: usize) {
+    pub(super) fn settle<T: MpiMessage>(&self, items: &mut Vec<T>, first_arrival: usize) {
         let replaced = self.leaving.len().min(items.len() - first_arrival);
         let (filled, holes) = self.leaving.split_at(replaced);
         let (old, arrivals) = items.split_at_mut(first_arrival);
         for (&index, arrival) in filled.iter().zip(arrivals) {
-            std::mem::swap(&mut old[index], arrival);
+            match plain::<T>() {
+                Some(plain) if !mem::needs_drop::<T>() => old[index] = plain.copy(arrival),
+                _ => mem::swap(&mut old[index], arrival),
+            }
         }
         items.drain(self.len..first_arrival + replaced);
         // From the last hole back, the item at the end is always one that stays.

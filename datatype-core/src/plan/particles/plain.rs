@@ -113,11 +113,13 @@ impl<T: MpiMessage> Plain<T> {
         Ok(())
     }
 
-    /// Appends a copy of each of the `items` at `indices`, after `adjust` has seen it.
+    /// Appends a copy of each of the `items` at `indices`, counted from `first`, after `adjust` has
+    /// seen it.
     #[inline(always)]
     pub(super) fn append_copies(
         self,
         items: &mut Vec<T>,
+        first: usize,
         indices: &[u32],
         mut adjust: impl FnMut(&mut T),
     ) {
@@ -127,6 +129,7 @@ impl<T: MpiMessage> Plain<T> {
         // SAFETY: the originals are the vector's values, and the copies go into its room after them.
         unsafe {
             let originals = std::slice::from_raw_parts(start, len);
+            let originals = &originals[first..];
             for (nth, &index) in indices.iter().enumerate() {
                 let mut copy = self.copy(&originals[index as usize]);
                 adjust(&mut copy);

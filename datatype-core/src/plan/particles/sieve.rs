@@ -22,7 +22,9 @@ const WHOLE_RIM: List = List(0);
 struct Cut {
     of: List,
     axis: usize,
-    interval: Range<f64>,
+    /// Each end is `None` where it is the block's, and so needs no comparison.
+    lower: Option<f64>,
+    upper: Option<f64>,
 }
 
 #[derive(Clone, Copy)]
@@ -37,8 +39,9 @@ pub(super) struct Sieve<const D: usize> {
     /// Each makes the next list after the whole rim.
     cuts: Vec<Cut>,
     rim: Vec<RimParticle<D>>,
-    /// All lists end to end, as places in the rim.
+    /// The cuts' lists end to end, as places in the rim.
     places: Vec<u32>,
+    /// The first is of the rim itself, and the others are of `places`.
     lists: Vec<Range<usize>>,
 }
 
@@ -46,7 +49,7 @@ pub(super) struct Sieve<const D: usize> {
 pub(super) struct SieveBuilder<const D: usize> {
     block: Region<D>,
     cuts: Vec<Cut>,
-    known: BTreeMap<(List, usize, [u64; 2]), List>,
+    known: BTreeMap<(List, usize, [Option<u64>; 2]), List>,
 }
 
 impl<const D: usize> SieveBuilder<D> {
@@ -56,14 +59,14 @@ impl<const D: usize> SieveBuilder<D> {
 
     /// The list that is to have the rim's particles in `region`.
     pub(super) fn add(&mut self, region: &Region<D>) -> List {
-        let Region { lower, upper } = region.within(&self.block);
         let mut list = WHOLE_RIM;
         for axis in 0..D {
-            let interval = lower[axis]..upper[axis];
-            if interval != (self.block.lower[axis]..self.block.upper[axis]) {
-                let key = (list, axis, [interval.start, interval.end].map(f64::to_bits));
+            let lower = Some(region.lower[axis]).filter(|&end| end > self.block.lower[axis]);
+            let upper = Some(region.upper[axis]).filter(|&end| end < self.block.upper[axis]);
+            if lower.is_some() || upper.is_some() {
+                let key = (list, axis, [lower, upper].map(|end| end.map(f64::to_bits)));
                 list = *self.known.entry(key).or_insert_with(|| {
-                    self.cuts.push(Cut { of: list, axis, interval });
+                    self.cuts.push(Cut { of: list, axis, lower, upper });
                     List(self.cuts.len())
                 });
             }
@@ -104,48 +107,69 @@ impl<const D: usize> Sieve<D> {
 
     fn cut(&mut self, rim_len: usize) {
         let Self { cuts, rim, places, lists } = self;
-        let make_room = |places: &mut Vec<u32>, len: usize| {
-            if places.len() < len {
-                places.resize(len, 0);
-            }
-        };
-        make_room(places, rim_len);
-        places[..rim_len].iter_mut().zip(0..).for_each(|(place, nth)| *place = nth);
+        let rim = &rim[..rim_len];
         lists.clear();
         lists.push(0..rim_len);
-        let mut end = rim_len;
-        for Cut { of, axis, interval } in cuts.iter() {
-            let earlier = lists[of.0].clone();
-            make_room(places, end + earlier.len());
+        let mut end = 0;
+        for cut in cuts.iter() {
+            let earlier = lists[cut.of.0].clone();
+            if places.len() < end + earlier.len() {
+                places.resize(end + earlier.len(), 0);
+            }
             let (done, room) = places.split_at_mut(end);
-            let kept = keep_within(rim, &done[earlier], *axis, interval.clone(), room);
+            let axis = cut.axis;
+            let kept = if cut.of == WHOLE_RIM {
+                cut.keep(
+                    rim.iter().enumerate().map(move |(place, one)| (place as u32, one.point[axis])),
+                    room,
+                )
+            } else {
+                cut.keep(
+                    done[earlier]
+                        .iter()
+                        .map(move |&place| (place, rim[place as usize].point[axis])),
+                    room,
+                )
+            };
             lists.push(end..end + kept);
             end += kept;
         }
     }
 
-    /// The indices of the items in `list`, in rising order.
-    #[inline]
-    pub(super) fn indices(&self, list: List) -> impl Iterator<Item = u32> {
-        let rim = &self.rim[..];
-        self.places[self.lists[list.0].clone()].iter().map(|&place| rim[place as usize].index)
+    /// Appends the indices of the items in `list`, in rising order.
+    pub(super) fn append_indices(&self, list: List, to: &mut Vec<u32>) {
+        let (rim, range) = (&self.rim[..], self.lists[list.0].clone());
+        if list == WHOLE_RIM {
+            to.extend(rim[range].iter().map(|particle| particle.index));
+        } else {
+            to.extend(self.places[range].iter().map(|&place| rim[place as usize].index));
+        }
     }
 }
 
-/// Copies to `room` those `places` whose particles lie in `interval`, and counts them.
-fn keep_within<const D: usize>(
-    rim: &[RimParticle<D>],
-    places: &[u32],
-    axis: usize,
-    interval: Range<f64>,
+impl Cut {
+    /// Writes to `room` the places whose coordinates pass, and counts them.
+    #[inline(always)]
+    fn keep(&self, coordinates: impl Iterator<Item = (u32, f64)>, room: &mut [u32]) -> usize {
+        let lower = self.lower.unwrap_or(f64::NEG_INFINITY);
+        match (self.lower, self.upper) {
+            (_, None) => keep_if(coordinates, room, |x| lower <= x),
+            (None, Some(upper)) => keep_if(coordinates, room, |x| x < upper),
+            (Some(_), Some(upper)) => keep_if(coordinates, room, |x| (lower <= x) & (x < upper)),
+        }
+    }
+}
+
+#[inline(never)]
+fn keep_if(
+    coordinates: impl Iterator<Item = (u32, f64)>,
     room: &mut [u32],
+    passes: impl Fn(f64) -> bool,
 ) -> usize {
-    assert!(axis < D);
     let mut kept = 0;
-    for &place in places {
-        let x = rim[place as usize].point[axis];
+    for (place, x) in coordinates {
         room[kept] = place;
-        kept += usize::from((interval.start <= x) & (x < interval.end));
+        kept += usize::from(passes(x));
     }
     kept
 }

@@ -47,6 +47,9 @@ impl Real for f32 {
 
 pub(super) type Point<const D: usize> = [f64; D];
 
+/// Adding -0.0 changes no number, while adding 0.0 changes -0.0.
+pub(super) const NO_SHIFT: f64 = -0.0;
+
 /// Without loss.
 #[inline(always)]
 pub(super) fn widened<S: Coordinate, const D: usize>(position: &[S; D]) -> Point<D> {
@@ -134,6 +137,13 @@ impl<const D: usize> Space<D> {
 
     pub(super) fn side(&self, axis: usize) -> f64 {
         self.upper[axis] - self.lower[axis]
+    }
+
+    /// Whether `region` has all of a periodic axis.
+    pub(super) fn is_spanned_by(&self, region: &Region<D>, axis: usize) -> bool {
+        let has_all =
+            region.lower[axis] == self.lower[axis] && region.upper[axis] == self.upper[axis];
+        self.periodic[axis] && has_all
     }
 
     /// The reach, and more than rounding can add to it.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use mpi::Rank;
 
-use super::space::{Point, Region, Space};
+use super::space::{NO_SHIFT, Point, Region, Space};
 use crate::base::error::{ArgumentKind, Result};
 use crate::cells::geometry::BoxTree;
 
@@ -32,6 +32,15 @@ impl<const D: usize> Tile<D> {
 pub(super) struct Zone<const D: usize> {
     pub(super) region: Region<D>,
     pub(super) shift: Point<D>,
+    /// The part of the shift that is along axes which the ghosts' block spans. Unless it is zero, the
+    /// ghosts are *repeats*: periodic images of others that the block has.
+    pub(super) repeat: Point<D>,
+}
+
+impl<const D: usize> Zone<D> {
+    pub(super) fn is_repeat(&self) -> bool {
+        self.repeat != [0.0; D]
+    }
 }
 
 /// Another rank whose block touches this one's, or is within reach of it.
@@ -100,21 +109,26 @@ impl<const D: usize> Tiling<D> {
         zones
     }
 
-    /// Those of this rank's particles that the owner of `target` wants.
+    /// Those of this rank's particles that the owner of `target` wants. The repeats come last, in the order
+    /// of their shifts.
     pub(super) fn zones_for(&self, target: &Region<D>) -> Vec<Zone<D>> {
         let reach = self.space.reach;
-        let mut zones = vec![Zone { region: *target, shift: [0.0; D] }];
+        let mut zones = vec![Zone { region: *target, shift: [0.0; D], repeat: [0.0; D] }];
         for axis in 0..D {
             let along = |mut zone: Zone<D>| {
                 periods_between(&self.space, axis, &self.own, target, reach).map(move |shift| {
                     zone.region.lower[axis] = target.lower[axis] - shift - reach;
                     zone.region.upper[axis] = target.upper[axis] - shift + reach;
                     zone.shift[axis] = shift;
+                    if self.space.is_spanned_by(target, axis) {
+                        zone.repeat[axis] = shift;
+                    }
                     zone
                 })
             };
             zones = zones.into_iter().flat_map(along).collect();
         }
+        zones.sort_by_key(|zone| (zone.is_repeat(), zone.repeat.map(f64::to_bits)));
         zones
     }
 
@@ -154,9 +168,8 @@ fn periods_between<const D: usize>(
     let side = space.side(axis);
     let most = if space.periodic[axis] { (distance / side) as i64 + 2 } else { 0 };
     let (from, to) = (from.lower[axis]..from.upper[axis], to.lower[axis]..to.upper[axis]);
-    // Adding -0.0 changes no number, while adding 0.0 changes -0.0.
-    let shifts =
-        (-most..=most).map(move |periods| if periods == 0 { -0.0 } else { periods as f64 * side });
+    let shifts = (-most..=most)
+        .map(move |periods| if periods == 0 { NO_SHIFT } else { periods as f64 * side });
     shifts.filter(move |shift| {
         to.start - shift - distance < from.end && from.start < to.end - shift + distance
     })
