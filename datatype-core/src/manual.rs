@@ -28,7 +28,7 @@ pages! {
     exports: "C, Fortran and Python source.";
     clusters: "Building and running there, and what is tested.";
     migration: "Moving an existing program, and versions.";
-    performance: "Measurements and tuning." + "structs" + "views" + "messages" + "collectives" + "plans" + "checkpoints";
+    performance: "Measurements and tuning." + "structs" + "views" + "messages" + "collectives" + "plans" + "checkpoints" + "members";
     formats: "What other programs and later releases can rely on.";
     safety: "What is checked, and what is left.";
     architecture: "How the crate is built.";
