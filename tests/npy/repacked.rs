@@ -65,6 +65,8 @@ fn check_names(world: &SimpleCommunicator) {
     assert_eq!(both.value::<f64>("run/a").unwrap(), 2.5);
     assert_eq!(both.text("a").unwrap(), "text");
     assert_invalid(both.text("latin"), "not UTF-8");
+    // Each is escaped 30,000 times over, and only the last of those is undone.
+    assert_eq!(npy::Reader::open(world, file("escapes.npz")).unwrap().names()[0].len(), 60_002);
     assert_eq!(npy::Reader::open(world, file("code_page.npz")).unwrap().names(), ["grö"]);
 }
 

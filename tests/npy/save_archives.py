@@ -103,6 +103,7 @@ def npy(array):
 
 
 pack("both.npz", [("a.npy", npy(1.5)), ("a", "text"), ("run/a.npy", npy(2.5)), ("latin", b"\xe9")])
+pack("escapes.npz", ((f"%{'25' * 30_000}2F{nth}", b"") for nth in range(8)))
 pack("code_page.npz", [("grX.npy", npy(1.5))])
 edit("code_page.npz", lambda data: data.__setitem__(slice(None), data.replace(b"grX", b"gr\x94")))
 

@@ -113,6 +113,8 @@ fn vtk_finds_every_value_at_its_place_and_the_rest_is_refused() {
         refuses(on_plate("fluid"), "missing.npz", NotFound, "missing.npz");
         refuses(on_plate("fluid"), "fluid.xdmf", InvalidInput, "it is the checkpoint itself");
         refuses(on_plate("planes"), "numpy.npz", InvalidInput, "save it in C order");
+        refuses(Xdmf::new().points("wide", ""), "odd.npz", InvalidInput, "bytes for each point");
+        refuses(Xdmf::new().points("crowded", ""), "odd.npz", InvalidInput, "over 1000 fields");
         refuses(on_plate("a"), "compressed.npz", InvalidInput, "it is compressed");
         refuses(on_plate("a"), "a|b.npz", InvalidInput, "XDMF cannot name this file");
     });

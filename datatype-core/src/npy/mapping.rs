@@ -179,7 +179,7 @@ impl Part<'_> {
 
     /// The bytes that it takes in the file.
     fn size(&self) -> usize {
-        self.shape.iter().product::<usize>() * self.dtype.base_size
+        self.shape.iter().fold(self.dtype.base_size, |size, &len| size.saturating_mul(len))
     }
 
     fn array(

@@ -43,8 +43,7 @@ fn suffix(kind: Kind) -> &'static str {
 
 /// A name that looks like an escaped one would be restored on reading, so it is escaped too.
 fn needs_escaping(name: &str, kind: Kind) -> bool {
-    let mut forms = std::iter::successors(Some(name.to_owned()), |name| unescape(name));
-    forms.any(|form| is_more_than_a_name(&form, kind))
+    is_more_than_a_name(name, kind) || unescape(name).is_some()
 }
 
 fn is_more_than_a_name(name: &str, kind: Kind) -> bool {
@@ -63,7 +62,7 @@ fn escape(name: &str) -> String {
     ESCAPES.iter().fold(name.to_owned(), |text, (plain, escaped)| text.replace(plain, escaped))
 }
 
-/// The other name that `escape` turns into `text`, if there is one. It is shorter.
+/// The other name that `escape` turns into `text`, if there is one.
 fn unescape(text: &str) -> Option<String> {
     if text == EMPTY {
         return Some(String::new());

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 
 use super::super::archive::{Contents, Entry, shown};
-use super::super::dtype::{Base, Dtype};
+use super::super::dtype::{Base, Dtype, LARGEST_ELEMENT};
 use super::super::header::Header;
 use super::super::invalid::invalid_data;
 use super::super::literal;
@@ -75,6 +75,9 @@ impl Table {
             ));
         }
         let row = header.dtype().clone().repeated(own_axes);
+        if row.size() > LARGEST_ELEMENT {
+            return Err(refusal(format!("it has {} bytes for each point", row.size())));
+        }
         let mut flattening = Flattening { left_out, columns: Vec::new(), parts_seen: 0 };
         flattening.add(&row, String::new(), 0)?;
         Ok(Self {
@@ -125,14 +128,14 @@ impl Flattening<'_> {
         if self.left_out.contains(&field.as_str()) || dtype.size() == 0 {
             return Ok(());
         }
-        self.parts_seen += 1;
+        let count = dtype.size() / dtype.base_size;
+        self.parts_seen += if dtype.code().is_some() { 1 } else { count };
         if self.parts_seen > MOST_COLUMNS {
             return Err(refusal(format!(
                 "it has over {MOST_COLUMNS} fields, up to {}; leave some out with `Xdmf::without`",
                 shown(&field)
             )));
         }
-        let count = dtype.size() / dtype.base_size;
         match &dtype.base {
             Base::Record(fields) => (0..count).try_for_each(|nth| {
                 let whole = if count == 1 { field.clone() } else { format!("{field}[{nth}]") };
