@@ -92,7 +92,7 @@ lint:
 	$(CARGO) clippy -p mpi-datatype --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --no-deps
 
-FEATURES := bytemuck comm export glam half nalgebra ndarray npy num-complex serde smallvec uuid
+FEATURES := bytemuck comm export glam half nalgebra ndarray npy num-complex serde smallvec testing uuid
 
 lint-features:
 	@scripts/install mpi

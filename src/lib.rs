@@ -14,7 +14,7 @@ mod pages {
     }
 
     pages! {
-        architecture checkpoints clusters collectives datatypes exports formats messages migration performance
+        architecture checkpoints clusters collectives datatypes debugging embedding exports formats messages migration performance
         plans reductions requests safety testing tutorial views
     }
 }

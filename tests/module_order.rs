@@ -56,7 +56,7 @@ fn modules() -> BTreeMap<String, PathBuf> {
     for (layer, path) in children(Path::new(SOURCE)) {
         match layer.as_str() {
             "lib" | "prelude" | "macro_support" | "manual" => {}
-            "export" | "npy" => _ = modules.insert(layer, path),
+            "export" | "npy" | "run" | "testing" => _ = modules.insert(layer, path),
             _ => {
                 let inner = children(&path).into_iter().filter(|(name, _)| name != "mod");
                 modules.extend(inner.map(|(name, path)| (format!("{layer}/{name}"), path)));

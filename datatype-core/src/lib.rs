@@ -35,6 +35,8 @@
 //! | sort items across the ranks | [`SortCommunicator`] |
 //! | check that all programs define a type alike | [`VerifyCommunicator`] |
 //! | write a checkpoint that NumPy and ParaView open | the module `npy` |
+//! | give each thread a communicator, or borrow a host program's | [`ThreadCommunicator`], [`BorrowedCommunicator`] |
+//! | run a `#[test]` on several ranks | the module `testing` |
 //! | generate C, Fortran or Python source | [`export`] |
 //!
 //! The `mpi` crate's own calls trust both ends to use the same type and count, as MPI does. This
@@ -55,6 +57,7 @@
 //! | `npy` | parallel checkpoints, as `.npz` and `.npy` files; it turns on `comm` |
 //! | `smallvec` | `SmallVec` as a message |
 //! | `glam033`, `glam032`, `half1`, `nalgebra034`, `nalgebra033`, `ndarray016`, `ndarray015`, `num-complex03`, `num-complex02`, `smallvec06`, `uuid08`, `uuid07` | the same for those older series, except ndarray's views |
+//! | `testing` | `on_ranks`, for a dev-dependency |
 //! | `serde` | `#[mpi(serde)]` |
 
 #![deny(unsafe_code)]
@@ -87,6 +90,11 @@ mod plan;
 #[cfg(feature = "npy")]
 pub mod npy;
 
+mod run;
+
+#[cfg(feature = "testing")]
+pub mod testing;
+
 #[cfg(all(doc, not(doctest)))]
 pub mod manual;
 pub mod prelude;
@@ -105,15 +113,17 @@ pub use mpi;
 pub use mpi_datatype_derive::{MpiDatatype, MpiMessage};
 
 pub use base::error::{ArgumentKind, Error, Fault, Result};
+pub use run::{run, run_with_threading};
 pub use runtime::buffer::{SliceBuffer, as_buffer, as_buffer_mut};
 pub use runtime::ffi::SharedDatatype;
 pub use runtime::registry::{RegisteredType, datatype_of, registered_types};
-pub use runtime::run::{run, run_with_threading};
 pub use types::codec::{MpiMessage, Sendable, SendsAs, from_bytes, to_bytes};
 pub use types::datatype::{MpiDatatype, MpiEquivalence};
 pub use types::layout::{Field, Layout, LayoutKind, Scalar, Variant};
 pub use types::option::MpiOption;
 
+#[cfg(feature = "comm")]
+pub use base::watch::Counters;
 #[cfg(feature = "comm")]
 pub use calls::flexible::Flexible;
 #[cfg(feature = "comm")]
@@ -133,6 +143,8 @@ pub use calls::slices::{SliceCommunicator, SliceRoot};
 #[cfg(feature = "comm")]
 pub use calls::sort::SortCommunicator;
 #[cfg(feature = "comm")]
+pub use calls::thread_communicator::ThreadCommunicator;
+#[cfg(feature = "comm")]
 pub use calls::verify::VerifyCommunicator;
 #[cfg(all(feature = "comm", feature = "ndarray"))]
 pub use calls::view::AsMpiView;
@@ -143,6 +155,8 @@ pub use calls::view::{
 };
 #[cfg(feature = "comm")]
 pub use cells::geometry::{Block, Boundary, Order, Shape, Stencil};
+#[cfg(feature = "comm")]
+pub use engine::ffi::BorrowedCommunicator;
 #[cfg(feature = "comm")]
 pub use engine::transfer::{RequestScope, Route, scope};
 #[cfg(feature = "comm")]

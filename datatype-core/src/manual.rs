@@ -26,11 +26,13 @@ pages! {
     reductions: "Reducing with a closure, and checking that programs agree.";
     checkpoints: "Files that NumPy and ParaView open.";
     exports: "C, Fortran and Python source.";
+    debugging: "Tests on several ranks, hangs, and where the time goes.";
+    embedding: "Inside a C, Fortran or Python program.";
     clusters: "Building and running there, and what is tested.";
     migration: "Moving an existing program, and versions.";
     performance: "Measurements and tuning." + "structs" + "views" + "messages" + "collectives" + "plans" + "checkpoints" + "members";
     formats: "What other programs and later releases can rely on.";
     safety: "What is checked, and what is left.";
     architecture: "How the crate is built.";
-    testing: "Building and testing the crate.";
+    testing: "Building and testing the crate itself.";
 }

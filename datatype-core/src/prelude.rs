@@ -25,9 +25,13 @@ pub use crate::calls::view::{
     Selection, ViewCommunicator, ViewDestination, ViewSource, split_views,
 };
 #[cfg(feature = "comm")]
-pub use crate::cells::geometry::{Order, Shape};
+pub use crate::cells::geometry::{Block, Order, Shape, Stencil};
 #[cfg(feature = "comm")]
 pub use crate::engine::transfer::Route;
+#[cfg(feature = "npy")]
+pub use crate::npy;
+#[cfg(feature = "comm")]
+pub use crate::plan::exchange::Exchange;
 #[cfg(feature = "comm")]
 pub use crate::plan::particles::MigrateCommunicator;
 pub use crate::runtime::buffer::{as_buffer, as_buffer_mut};

@@ -136,6 +136,16 @@ fn assert_mismatch(result: Result<()>, case: &str) {
 }
 
 #[test]
+fn the_profile_has_a_line_for_every_collective() {
+    let outcome = job(2).env("MPI_DATATYPE_PROFILE", "1").run_uninitialized(|| {
+        mpi_datatype::run(|world| Ok(COLLECTIVES.iter().try_for_each(|(_, call)| call(world))?));
+    });
+    for (name, _) in COLLECTIVES {
+        assert!(outcome.contains(&format!("\n{name} ")), "{name} is not watched");
+    }
+}
+
+#[test]
 fn any_two_collectives_fail_on_every_rank() {
     for ranks in [2, 3] {
         job(ranks).timeout_secs(180).run(|world| {

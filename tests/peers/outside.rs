@@ -16,6 +16,25 @@ struct Cloud {
     particles: Vec<Particle>,
 }
 
+#[test]
+fn a_particle_is_broadcast() {
+    mpi_datatype::testing::on_ranks(&[1, 3], |world| {
+        let mut particle = Particle { pos: [0.5; 3], id: world.rank() + 1 };
+        world.process_at_rank(0).broadcast_into(&mut particle);
+        assert_eq!(particle.id, 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn three_ranks_start_in_the_package() {
+    mpi_datatype::testing::on_ranks(&[3], |world| {
+        assert_eq!(world.all_gather_messages(&world.rank())?, [0, 1, 2]);
+        assert!(std::fs::read_to_string("Cargo.toml")?.contains(env!("CARGO_PKG_NAME")));
+        Ok(())
+    });
+}
+
 fn main() -> mpi_datatype::Result<()> {
     let universe = mpi::initialize().unwrap();
     let world = universe.world();

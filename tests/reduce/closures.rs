@@ -9,6 +9,7 @@ use launcher::{Job, on_ranks};
 use mpi::Threading;
 use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::*;
+use mpi_datatype::ThreadCommunicator;
 use mpi_datatype::prelude::*;
 
 use crate::intercept::REDUCE_ON_ANOTHER_THREAD;
@@ -49,18 +50,13 @@ fn a_value_with_drop_is_dropped_only_by_its_owner() {
 
 #[test]
 fn concurrent_reductions_keep_their_own_closures() {
-    struct Movable(SimpleCommunicator);
-    // SAFETY: under `Threading::Multiple`, any thread may use a communicator.
-    unsafe impl Send for Movable {}
-
     Job::ranks(2).threading(Threading::Multiple).run(|world| {
-        let comms: Vec<_> = (0..4).map(|_| Movable(world.duplicate())).collect();
+        let comms: Vec<_> = (0..4).map(|_| ThreadCommunicator::duplicate(world).unwrap()).collect();
         thread::scope(|scope| {
             for (bonus, comm) in (1u64..).zip(comms) {
                 scope.spawn(move || {
-                    let comm = comm;
                     for round in 0..100 {
-                        let sums = comm.0.all_reduce_with(&vec![round; 100], |a, b| a + b + bonus);
+                        let sums = comm.all_reduce_with(&vec![round; 100], |a, b| a + b + bonus);
                         assert_eq!(sums, Ok(vec![2 * round + bonus; 100]));
                     }
                 });

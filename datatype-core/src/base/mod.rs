@@ -4,3 +4,5 @@ pub(crate) mod error;
 pub(crate) mod memory;
 pub(crate) mod tuning;
 pub(crate) mod type_map;
+#[cfg(feature = "comm")]
+pub(crate) mod watch;

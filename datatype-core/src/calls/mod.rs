@@ -3,9 +3,11 @@
 pub(crate) mod flexible;
 pub(crate) mod message;
 pub(crate) mod optional_process;
+pub(crate) mod profile;
 pub(crate) mod reduce;
 pub(crate) mod request;
 pub(crate) mod slices;
 pub(crate) mod sort;
+pub(crate) mod thread_communicator;
 pub(crate) mod verify;
 pub(crate) mod view;

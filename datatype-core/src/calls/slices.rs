@@ -5,6 +5,7 @@ use mpi::collective::Root;
 use mpi::topology::Communicator;
 
 use crate::base::error::{ArgumentKind, Error, Result};
+use crate::base::watch::Watch;
 use crate::engine::collective::Collective;
 use crate::engine::ffi::Flow;
 use crate::types::datatype::MpiDatatype;
@@ -40,17 +41,21 @@ use crate::types::datatype::MpiDatatype;
 /// gets it, with `target` emptied, for an invalid value.
 pub trait SliceCommunicator: Communicator {
     /// Gives every rank every rank's `items`.
+    #[track_caller]
     fn all_gather_slices<T: MpiDatatype>(&self, items: &[T]) -> Result<(Vec<T>, Vec<usize>)> {
+        let _watch = Watch::begin("all_gather_slices");
         let mut all = Vec::new();
         self.all_gather_slices_into(items, &mut all).map(|counts| (all, counts))
     }
 
     /// As [`all_gather_slices`](Self::all_gather_slices), into `target`.
+    #[track_caller]
     fn all_gather_slices_into<T: MpiDatatype>(
         &self,
         items: &[T],
         target: &mut Vec<T>,
     ) -> Result<Vec<usize>> {
+        let _watch = Watch::begin("all_gather_slices_into");
         Collective::run::<T, _>(self, |collective| {
             collective.exchange_slices(
                 "all_gather_slices",
@@ -62,22 +67,26 @@ pub trait SliceCommunicator: Communicator {
     }
 
     /// Sends the first `counts[0]` items to rank 0, the next `counts[1]` to rank 1, and so on.
+    #[track_caller]
     fn all_to_all_slices<T: MpiDatatype>(
         &self,
         items: &[T],
         counts: &[usize],
     ) -> Result<(Vec<T>, Vec<usize>)> {
+        let _watch = Watch::begin("all_to_all_slices");
         let mut all = Vec::new();
         self.all_to_all_slices_into(items, counts, &mut all).map(|counts| (all, counts))
     }
 
     /// As [`all_to_all_slices`](Self::all_to_all_slices), into `target`.
+    #[track_caller]
     fn all_to_all_slices_into<T: MpiDatatype>(
         &self,
         items: &[T],
         counts: &[usize],
         target: &mut Vec<T>,
     ) -> Result<Vec<usize>> {
+        let _watch = Watch::begin("all_to_all_slices_into");
         Collective::run::<T, _>(self, |collective| {
             collective.exchange_slices(
                 "all_to_all_slices",
@@ -109,17 +118,21 @@ impl<C: Communicator + ?Sized> SliceCommunicator for C {}
 /// ```
 pub trait SliceRoot: Root {
     /// Gives the root every rank's `items`. The other ranks get `None`.
+    #[track_caller]
     fn gather_slices<T: MpiDatatype>(&self, items: &[T]) -> Result<Option<(Vec<T>, Vec<usize>)>> {
+        let _watch = Watch::begin("gather_slices");
         let mut all = Vec::new();
         Ok(self.gather_slices_into(items, &mut all)?.map(|counts| (all, counts)))
     }
 
     /// As [`gather_slices`](Self::gather_slices), into `target`, which the other ranks keep as it is.
+    #[track_caller]
     fn gather_slices_into<T: MpiDatatype>(
         &self,
         items: &[T],
         target: &mut Vec<T>,
     ) -> Result<Option<Vec<usize>>> {
+        let _watch = Watch::begin("gather_slices_into");
         let root = self.root_rank();
         Collective::run::<T, _>(self.as_communicator(), |collective| {
             let target = if collective.rank() == root { target } else { &mut Vec::new() };
@@ -135,20 +148,24 @@ pub trait SliceRoot: Root {
 
     /// Gives rank 0 the first `counts[0]` of the root's items, rank 1 the next `counts[1]`, and so
     /// on. What the other ranks pass is ignored: pass `None`.
+    #[track_caller]
     fn scatter_slices<T: MpiDatatype>(
         &self,
         items_and_counts: Option<(&[T], &[usize])>,
     ) -> Result<Vec<T>> {
+        let _watch = Watch::begin("scatter_slices");
         let mut own = Vec::new();
         self.scatter_slices_into(items_and_counts, &mut own).map(|()| own)
     }
 
     /// As [`scatter_slices`](Self::scatter_slices), into `target`.
+    #[track_caller]
     fn scatter_slices_into<T: MpiDatatype>(
         &self,
         items_and_counts: Option<(&[T], &[usize])>,
         target: &mut Vec<T>,
     ) -> Result<()> {
+        let _watch = Watch::begin("scatter_slices_into");
         let root = self.root_rank();
         Collective::run::<T, _>(self.as_communicator(), |collective| {
             let sent = if collective.rank() == root {

@@ -16,6 +16,7 @@ use super::open::Opened;
 use super::options::ReadOptions;
 use super::text::read_text;
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::cells::geometry::Block;
 use crate::types::datatype::MpiDatatype;
 
@@ -43,11 +44,13 @@ pub struct Reader<'c, C: ?Sized = SimpleCommunicator> {
 
 impl ReadOptions {
     /// As [`Reader::open`], with these options.
+    #[track_caller]
     pub fn open<'c, C: Communicator + ?Sized>(
         &self,
         comm: &'c C,
         path: impl AsRef<Path>,
     ) -> Result<Reader<'c, C>> {
+        let _watch = Watch::begin("npy::Reader::open");
         let path = path.as_ref();
         Call::run::<u8, _>(comm, Purpose::reading("npy::Reader::open", path), Ok(()), |call, _| {
             call.require_same("options", format!("{self:?}"))?;
@@ -70,7 +73,9 @@ impl ReadOptions {
 impl<'c, C: Communicator + ?Sized> Reader<'c, C> {
     /// Opens the file on every rank, and reads the names of its members. The error has the kind
     /// `NotFound` only if there is no such file.
+    #[track_caller]
     pub fn open(comm: &'c C, path: impl AsRef<Path>) -> Result<Self> {
+        let _watch = Watch::begin("npy::Reader::open");
         ReadOptions::new().open(comm, path)
     }
 
@@ -90,14 +95,18 @@ impl<'c, C: Communicator + ?Sized> Reader<'c, C> {
     }
 
     /// Tells a member's shape and fields, without reading its elements.
+    #[track_caller]
     pub fn header(&mut self, name: &str) -> Result<Header> {
+        let _watch = Watch::begin("npy::Reader::header");
         self.run::<u8, _>("npy::Reader::header", name, Ok(()), |call, _, opened, entry| {
             Ok(Incoming::find(call, opened, Some(entry))?.header)
         })
     }
 
     /// Gives every rank the member's one value.
+    #[track_caller]
     pub fn value<T: MpiDatatype>(&mut self, name: &str) -> Result<T> {
+        let _watch = Watch::begin("npy::Reader::value");
         let options = self.options;
         self.run::<T, _>("npy::Reader::value", name, Ok(()), |call, dtype, opened, entry| {
             find(call, opened, entry, &options)?.read_value(dtype, options.unmarked_matrices)
@@ -107,12 +116,14 @@ impl<'c, C: Communicator + ?Sized> Reader<'c, C> {
     /// Reads this rank's blocks of a member, as [`read`](super::read) does.
     ///
     /// Damage shows only once all elements have been read, so `data` may then hold wrong values.
+    #[track_caller]
     pub fn array<T: MpiDatatype>(
         &mut self,
         name: &str,
         blocks: &(impl AsRef<[Block]> + ?Sized),
         data: &mut [T],
     ) -> Result<()> {
+        let _watch = Watch::begin("npy::Reader::array");
         let options = self.options;
         let blocks = blocks.as_ref();
         let checked = check_slice(blocks, data.len());
@@ -123,7 +134,9 @@ impl<'c, C: Communicator + ?Sized> Reader<'c, C> {
     }
 
     /// Reads this rank's even share of a member, as [`read_list`](super::read_list) does.
+    #[track_caller]
     pub fn list<T: MpiDatatype>(&mut self, name: &str) -> Result<Vec<T>> {
+        let _watch = Watch::begin("npy::Reader::list");
         let options = self.options;
         self.run::<T, _>("npy::Reader::list", name, Ok(()), |call, dtype, opened, entry| {
             find(call, opened, entry, &options)?.read_list(dtype, options.unmarked_matrices)
@@ -131,7 +144,9 @@ impl<'c, C: Communicator + ?Sized> Reader<'c, C> {
     }
 
     /// Gives every rank a member that is UTF-8 text, or one string that NumPy saved.
+    #[track_caller]
     pub fn text(&mut self, name: &str) -> Result<String> {
+        let _watch = Watch::begin("npy::Reader::text");
         self.run::<u8, _>("npy::Reader::text", name, Ok(()), |call, _, opened, entry| {
             call.broadcast(call.on_first_rank(|| read_text(&opened.file, &entry))?)
         })

@@ -10,6 +10,7 @@ use super::incoming::Incoming;
 use super::open::Opened;
 use super::options::ReadOptions;
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::cells::geometry::Block;
 use crate::types::datatype::MpiDatatype;
 
@@ -26,12 +27,14 @@ use crate::types::datatype::MpiDatatype;
 /// field without a default, or holds a value that `T` cannot, gives
 /// [`Error::File`](crate::Error::File). `data` is untouched if the header is at fault. Otherwise
 /// it may be partly overwritten, though only with valid values.
+#[track_caller]
 pub fn read<T: MpiDatatype>(
     comm: &(impl Communicator + ?Sized),
     path: impl AsRef<Path>,
     blocks: &(impl AsRef<[Block]> + ?Sized),
     data: &mut [T],
 ) -> Result<()> {
+    let _watch = Watch::begin("npy::read");
     ReadOptions::new().read(comm, path, blocks, data)
 }
 
@@ -47,6 +50,7 @@ pub fn read_list<T: MpiDatatype>(
 
 impl ReadOptions {
     /// As [`read`], with these options.
+    #[track_caller]
     pub fn read<T: MpiDatatype>(
         &self,
         comm: &(impl Communicator + ?Sized),
@@ -54,6 +58,7 @@ impl ReadOptions {
         blocks: &(impl AsRef<[Block]> + ?Sized),
         data: &mut [T],
     ) -> Result<()> {
+        let _watch = Watch::begin("npy::read");
         let blocks = blocks.as_ref();
         let purpose = Purpose::reading("npy::read", path.as_ref());
         Call::run::<T, _>(comm, purpose, check_slice(blocks, data.len()), |call, dtype| {
@@ -64,11 +69,13 @@ impl ReadOptions {
     }
 
     /// As [`read_list`], with these options.
+    #[track_caller]
     pub fn read_list<T: MpiDatatype>(
         &self,
         comm: &(impl Communicator + ?Sized),
         path: impl AsRef<Path>,
     ) -> Result<Vec<T>> {
+        let _watch = Watch::begin("npy::read_list");
         let purpose = Purpose::reading("npy::read_list", path.as_ref());
         Call::run::<T, _>(comm, purpose, Ok(()), |call, dtype| {
             let opened = self.open_file(call)?;
@@ -98,7 +105,9 @@ impl ReadOptions {
 ///     Ok(())
 /// });
 /// ```
+#[track_caller]
 pub fn read_header(comm: &(impl Communicator + ?Sized), path: impl AsRef<Path>) -> Result<Header> {
+    let _watch = Watch::begin("npy::read_header");
     let purpose = Purpose::reading("npy::read_header", path.as_ref());
     Call::run::<u8, _>(comm, purpose, Ok(()), |call, _| {
         let opened = Opened::on_all_ranks(call)?;

@@ -20,6 +20,7 @@ use super::open::open_to_write;
 use super::outgoing::Outgoing;
 use super::stripes::Takers;
 use crate::base::error::{ArgumentKind, Error, Result};
+use crate::base::watch::Watch;
 use crate::cells::geometry::Block;
 use crate::types::datatype::MpiDatatype;
 
@@ -89,7 +90,9 @@ struct Keeper {
 
 impl<'c, C: Communicator + ?Sized> Writer<'c, C> {
     /// Begins a checkpoint that will replace the file at `path`.
+    #[track_caller]
     pub fn create(comm: &'c C, path: impl AsRef<Path>) -> Result<Self> {
+        let _watch = Watch::begin("npy::Writer::create");
         let path = path.as_ref();
         let purpose = Purpose::writing("npy::Writer::create", path);
         let progress = Call::run::<u8, _>(comm, purpose, Ok(()), |call, _| {
@@ -111,19 +114,23 @@ impl<'c, C: Communicator + ?Sized> Writer<'c, C> {
     }
 
     /// Adds rank 0's `value`. NumPy shows it as an array without axes.
+    #[track_caller]
     pub fn value<T: MpiDatatype>(&mut self, name: &str, value: &T) -> Result<()> {
+        let _watch = Watch::begin("npy::Writer::value");
         self.add::<T>("npy::Writer::value", name, Ok(()), |call, dtype, progress| {
             progress.add_array(call, name, Outgoing::of_value(call, dtype, value)?)
         })
     }
 
     /// Adds the global array that the ranks' blocks make up, as [`write`](super::write()) does.
+    #[track_caller]
     pub fn array<T: MpiDatatype>(
         &mut self,
         name: &str,
         blocks: &(impl AsRef<[Block]> + ?Sized),
         data: &[T],
     ) -> Result<()> {
+        let _watch = Watch::begin("npy::Writer::array");
         let blocks = blocks.as_ref();
         let checked = check_slice(blocks, data.len());
         self.add::<T>("npy::Writer::array", name, checked, |call, dtype, progress| {
@@ -132,14 +139,18 @@ impl<'c, C: Communicator + ?Sized> Writer<'c, C> {
     }
 
     /// Adds the ranks' slices as one list, in rank order. They may differ in length, or be empty.
+    #[track_caller]
     pub fn list<T: MpiDatatype>(&mut self, name: &str, items: &[T]) -> Result<()> {
+        let _watch = Watch::begin("npy::Writer::list");
         self.add::<T>("npy::Writer::list", name, Ok(()), |call, dtype, progress| {
             progress.add_array(call, name, Outgoing::of_list(call, dtype, items)?)
         })
     }
 
     /// Adds rank 0's `text`, of at most 64 MiB. NumPy gives it as UTF-8 `bytes`.
+    #[track_caller]
     pub fn text(&mut self, name: &str, text: &str) -> Result<()> {
+        let _watch = Watch::begin("npy::Writer::text");
         self.add::<u8>("npy::Writer::text", name, Ok(()), |call, _, progress| {
             progress.add_text(call, name, text)
         })
@@ -149,7 +160,9 @@ impl<'c, C: Communicator + ?Sized> Writer<'c, C> {
     ///
     /// # Errors
     /// If any earlier call on this writer has failed, this fails too, and the previous file stays.
+    #[track_caller]
     pub fn commit(self) -> Result<()> {
+        let _watch = Watch::begin("npy::Writer::commit");
         let Self { comm, path, progress } = self;
         let purpose = Purpose::writing("npy::Writer::commit", &path);
         let checked = progress.as_ref().map(drop).map_err(Error::clone);

@@ -10,6 +10,7 @@ use super::open::open_to_write;
 use super::outgoing::Outgoing;
 use super::stripes::Takers;
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::cells::geometry::Block;
 use crate::types::datatype::MpiDatatype;
 
@@ -22,12 +23,14 @@ use crate::types::datatype::MpiDatatype;
 /// # Errors
 /// Any failure reaches every rank, and leaves the directory as it was. Those of the file system
 /// are [`Error::File`](crate::Error::File).
+#[track_caller]
 pub fn write<T: MpiDatatype>(
     comm: &(impl Communicator + ?Sized),
     path: impl AsRef<Path>,
     blocks: &(impl AsRef<[Block]> + ?Sized),
     data: &[T],
 ) -> Result<()> {
+    let _watch = Watch::begin("npy::write");
     let blocks = blocks.as_ref();
     let purpose = Purpose::writing("npy::write", path.as_ref());
     Call::run::<T, _>(comm, purpose, check_slice(blocks, data.len()), |call, dtype| {
@@ -38,11 +41,13 @@ pub fn write<T: MpiDatatype>(
 /// Writes the ranks' slices as one list, in rank order. Collective.
 ///
 /// The slices may differ in length, or be empty. Otherwise as [`write`](fn@write).
+#[track_caller]
 pub fn write_list<T: MpiDatatype>(
     comm: &(impl Communicator + ?Sized),
     path: impl AsRef<Path>,
     items: &[T],
 ) -> Result<()> {
+    let _watch = Watch::begin("npy::write_list");
     let purpose = Purpose::writing("npy::write_list", path.as_ref());
     Call::run::<T, _>(comm, purpose, Ok(()), |call, dtype| {
         replace(call, Outgoing::of_list(call, dtype, items)?)

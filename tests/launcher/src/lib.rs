@@ -1,4 +1,5 @@
-//! Runs an ordinary `#[test]` on real MPI ranks.
+//! What the suite adds to `mpi_datatype::testing`: transports, peers in other languages, and stricter
+//! verdicts.
 //!
 //! ```no_run
 //! use launcher::{Job, Peer};
@@ -17,15 +18,10 @@
 //! assert!(output.stdout.contains("Particle"));
 //! ```
 //!
-//! The test binary starts itself under `mpiexec`, filtered to the calling test. So each rank runs
-//! the test function from its top, enters the closure, and exits after it. A test may start
-//! several jobs: on the way to its own, a rank is handed the earlier ones' outputs.
-//!
 //! A job fails its test unless the world has the expected size, every rank reaches the end of the
 //! closure in time, every process exits with 0, and MPI reports no leaked handles.
 
 mod job;
-mod process;
 mod program;
 mod rank;
 mod workspace;
@@ -33,19 +29,19 @@ mod workspace;
 use mpi::topology::SimpleCommunicator;
 
 pub use job::Job;
-pub use process::Output;
+pub use mpi_datatype::testing::{Outcome, is_rank};
 pub use program::{Peer, Program};
 pub use rank::{panic_message, receive_vec};
-pub use workspace::{is_rank, mpi_family, scratch_dir, script, transport, transports};
+pub use workspace::{mpi_family, scratch_dir, script, transport, transports};
 
 /// Runs `body` on `ranks` ranks, with the defaults of [`Job`].
 #[track_caller]
-pub fn on_ranks(ranks: usize, body: impl FnOnce(&SimpleCommunicator)) -> Output {
+pub fn on_ranks(ranks: usize, body: impl FnOnce(&SimpleCommunicator)) -> Outcome {
     Job::ranks(ranks).run(body)
 }
 
 /// Builds `examples/<name>.rs` and runs it on `ranks` ranks.
 #[track_caller]
-pub fn run_example(name: &str, ranks: usize) -> Output {
+pub fn run_example(name: &str, ranks: usize) -> Outcome {
     Job::ranks(0).beside(ranks, Program::example(name)).run_programs()
 }

@@ -1,11 +1,14 @@
 //! The other programs in a job.
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::workspace::{is_rank, profile_dir, repository, scratch_dir, script};
+use mpi_datatype::testing::is_rank;
+
+use crate::workspace::{profile_dir, repository, scratch_dir, script};
 
 /// An executable and its arguments.
 #[derive(Clone, Debug)]
@@ -22,11 +25,13 @@ impl Program {
     /// Builds `examples/<name>.rs`, in the profile of the calling test.
     #[track_caller]
     pub fn example(name: &str) -> Self {
-        let mut cargo = script("with-mpi");
-        cargo.args([env!("CARGO"), "build", "--workspace", "--example", name]);
-        cargo.args(profile_dir().ends_with("release").then_some("--release"));
-        prepare(&mut cargo);
-        Self::new(profile_dir().join("examples").join(name))
+        Self::new(build_example(name).join(name))
+    }
+
+    /// Builds an example that is a shared library, and gives its file.
+    #[track_caller]
+    pub fn example_library(name: &str) -> PathBuf {
+        build_example(name).join(format!("{DLL_PREFIX}{name}{DLL_SUFFIX}"))
     }
 
     /// Appends arguments.
@@ -99,6 +104,16 @@ impl Peer {
         prepare(&mut command);
         Program::new(directory.join("peer"))
     }
+}
+
+/// Gives the directory that it is built in.
+#[track_caller]
+fn build_example(name: &str) -> PathBuf {
+    let mut cargo = script("with-mpi");
+    cargo.args([env!("CARGO"), "build", "--workspace", "--example", name]);
+    cargo.args(profile_dir().ends_with("release").then_some("--release"));
+    prepare(&mut cargo);
+    profile_dir().join("examples")
 }
 
 /// Runs a build step, unless this is a rank, for which the test has run it already.

@@ -1,10 +1,7 @@
 //! What happens inside a rank.
 
 use std::cell::Cell;
-use std::fs::{self, File};
-use std::os::fd::AsRawFd;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::Path;
 use std::{env, process};
 
 use mpi::environment::{is_finalized, is_initialized};
@@ -15,20 +12,10 @@ use crate::workspace::is_open_mpi;
 
 thread_local!(static PANIC_EXPECTED: Cell<bool> = const { Cell::new(false) });
 
-/// Runs `body`, leaves a `.done` file in `job_dir` if it returned, and exits.
-pub(crate) fn run(job_dir: &Path, world_size: usize, body: impl FnOnce()) -> ! {
-    let file = |extension| job_dir.join(format!("{}.{extension}", process::id()));
-    // mpiexec may drop the last words of a rank that aborts; a file does not.
-    let stderr = File::create(file("stderr")).expect("the job's directory is writable");
-    // SAFETY: both descriptors are open, and standard error stays so.
-    unsafe { libc::dup2(stderr.as_raw_fd(), libc::STDERR_FILENO) };
-    exit_on_panic(|| {
-        let variable = if is_open_mpi() { "OMPI_COMM_WORLD_SIZE" } else { "PMI_SIZE" };
-        assert_eq!(env::var(variable), Ok(world_size.to_string()), "wrong mpiexec for this MPI");
-        body();
-    });
-    fs::write(file("done"), "").expect("the job's directory is writable");
-    process::exit(0)
+/// A body that starts MPI itself may never look at the world's size.
+pub(crate) fn check_launcher(world_size: usize) {
+    let variable = if is_open_mpi() { "OMPI_COMM_WORLD_SIZE" } else { "PMI_SIZE" };
+    assert_eq!(env::var(variable), Ok(world_size.to_string()), "wrong mpiexec for this MPI");
 }
 
 /// Exiting makes mpiexec end the other ranks; unwinding into `MPI_Finalize` would wait for them.

@@ -6,20 +6,13 @@ use std::process::Command;
 use std::{env, fs, thread};
 
 use mpi::ffi;
-
-/// Holds the number, within its test, of the job that this process is a rank of.
-pub(crate) const JOB_VARIABLE: &str = "LAUNCHER_JOB";
-
-/// Whether this process is a rank, rather than the test that starts ranks.
-pub fn is_rank() -> bool {
-    env::var_os(JOB_VARIABLE).is_some()
-}
+use mpi_datatype::testing::is_rank;
 
 pub(crate) fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("tests/launcher is two deep")
 }
 
-pub(crate) fn test_binary() -> PathBuf {
+fn test_binary() -> PathBuf {
     env::current_exe().expect("the test binary has a path")
 }
 
@@ -28,7 +21,7 @@ pub(crate) fn profile_dir() -> PathBuf {
     test_binary().ancestors().nth(2).expect("test binaries are in <profile>/deps").to_owned()
 }
 
-pub(crate) fn test_name() -> String {
+fn test_name() -> String {
     let thread = thread::current();
     let name = thread.name().filter(|name| *name != "main");
     name.expect("call the launcher on the thread of a #[test]").to_owned()

@@ -3,7 +3,7 @@
 use launcher::{Job, Peer, on_ranks, panic_message};
 use mpi::traits::*;
 
-fn assert_fails(verdict: &str, job: impl FnOnce() -> launcher::Output) {
+fn assert_fails(verdict: &str, job: impl FnOnce() -> launcher::Outcome) {
     let message = panic_message(job);
     assert!(message.contains(verdict), "{message}");
 }
@@ -21,7 +21,7 @@ fn one_test_runs_jobs_of_several_sizes() {
 
 #[test]
 fn a_panic_ends_the_ranks_that_wait() {
-    assert_fails("failed with", || {
+    assert_fails("it failed", || {
         on_ranks(2, |world| {
             assert_eq!(world.rank(), 0);
             world.barrier();
@@ -48,7 +48,7 @@ fn a_hang_times_out() {
 
 #[test]
 fn a_rank_must_reach_the_end() {
-    assert_fails("only 0 of 1", || {
+    assert_fails("exited before the end", || {
         Job::ranks(1).run_uninitialized(|| {
             drop(mpi::initialize());
             std::process::exit(0);

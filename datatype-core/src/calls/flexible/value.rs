@@ -1,14 +1,18 @@
 //! A header and its items, as a value.
 
+use std::any::TypeId;
+use std::collections::BTreeMap;
 use std::mem::MaybeUninit;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::{fmt, ptr, slice};
 
 use crate::base::error::{Fault, Result};
 use crate::base::memory::Byte;
 use crate::cells::pack::move_into;
 use crate::runtime::buffer::impl_buffer;
-use crate::runtime::ffi::{Committed, Datatype, Member, Permit, SharedDatatype, is_finalized};
+use crate::runtime::ffi::{
+    Committed, Datatype, Member, Permit, Quirk, SharedDatatype, is_finalized,
+};
 use crate::runtime::registry::datatype_of;
 use crate::types::datatype::MpiDatatype;
 
@@ -202,7 +206,17 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
         if let Some(datatype) = self.datatype.get().filter(|_| !is_finalized()) {
             return Ok(Arc::clone(datatype));
         }
-        let (permit, offset) = (Permit::new::<Self>()?, Self::ITEMS_OFFSET);
+        // Not under the cell's lock, since a field's `Equivalence` impl may take its own.
+        let permit = Permit::new::<Self>()?;
+        let new = match Quirk::LeaksSentDatatypes.applies() {
+            true => kept_datatype(typeid::of::<Self>(), self.len, || self.commit(permit))?,
+            false => self.commit(permit)?,
+        };
+        Ok(Arc::clone(self.datatype.get_or_init(|| new)))
+    }
+
+    fn commit(&self, permit: Permit) -> Result<Arc<Committed>> {
+        let offset = Self::ITEMS_OFFSET;
         let count = if size_of::<T>() == 0 { 0 } else { self.len };
         let members = [
             Member::new(0, 1, datatype_of::<H>()?),
@@ -210,10 +224,23 @@ impl<H: MpiDatatype, T: MpiDatatype> Flexible<H, T> {
         ];
         let whole = Datatype::structure(permit, &members)?
             .with_extent(permit, offset + size_of_val(self.items()))?;
-        // Not under the cell's lock, since a field's `Equivalence` impl may take its own.
-        let new = Arc::new(whole.commit(permit)?);
-        Ok(Arc::clone(self.datatype.get_or_init(|| new)))
+        Ok(Arc::new(whole.commit(permit)?))
     }
+}
+
+/// One for all values of a type and length, where MPI would otherwise keep one for each that is sent.
+fn kept_datatype(
+    flexible: TypeId,
+    len: usize,
+    commit: impl FnOnce() -> Result<Arc<Committed>>,
+) -> Result<Arc<Committed>> {
+    static KEPT: Mutex<BTreeMap<(TypeId, usize), Arc<Committed>>> = Mutex::new(BTreeMap::new());
+    let kept = || KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(datatype) = kept().get(&(flexible, len)) {
+        return Ok(Arc::clone(datatype));
+    }
+    let new = commit()?;
+    Ok(Arc::clone(kept().entry((flexible, len)).or_insert_with(|| Arc::clone(&new))))
 }
 
 // SAFETY: the datatype describes the header and the items, whose number never changes. A

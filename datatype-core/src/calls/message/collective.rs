@@ -7,6 +7,7 @@ use mpi::collective::Root;
 use mpi::topology::Communicator;
 
 use crate::base::error::{ArgumentKind, Result};
+use crate::base::watch::Watch;
 use crate::engine::collective::Collective;
 use crate::engine::ffi::Flow;
 use crate::types::codec::{MpiMessage, SendsAs, Targets};
@@ -34,17 +35,21 @@ use crate::types::layout::short_name_of;
 /// ```
 pub trait MessageRoot: Root {
     /// Gives every rank the root's `value`, reusing the allocations of the one it had.
+    #[track_caller]
     fn broadcast_message<M: MpiMessage>(&self, value: &mut M) -> Result<()> {
+        let _watch = Watch::begin("broadcast_message");
         Collective::run::<M, _>(self.as_communicator(), |collective| {
             collective.broadcast_message(self.root_rank(), value)
         })
     }
 
     /// Gives the root every rank's `value`, in rank order. The other ranks get `None`.
+    #[track_caller]
     fn gather_messages<M: MpiMessage>(
         &self,
         value: &(impl SendsAs<M> + ?Sized),
     ) -> Result<Option<Vec<M>>> {
+        let _watch = Watch::begin("gather_messages");
         let mut all = Vec::new();
         self.gather_messages_into(value, &mut all)?;
         Ok((!all.is_empty()).then_some(all))
@@ -53,11 +58,13 @@ pub trait MessageRoot: Root {
     /// As [`gather_messages`](Self::gather_messages), reusing the allocations of the root's `target`
     /// and its elements. The other ranks' `target` is emptied. After an error, its contents are
     /// unspecified.
+    #[track_caller]
     fn gather_messages_into<M: MpiMessage>(
         &self,
         value: &(impl SendsAs<M> + ?Sized),
         target: &mut Vec<M>,
     ) -> Result<()> {
+        let _watch = Watch::begin("gather_messages_into");
         let flow = Flow::Gather(self.root_rank());
         Collective::run::<M, _>(self.as_communicator(), |collective| {
             collective.exchange("gather_messages", flow, Ok([value]), target)
@@ -65,7 +72,9 @@ pub trait MessageRoot: Root {
     }
 
     /// Gives rank `r` the root's `parts[r]`. The other ranks' `parts` are ignored: pass `None`.
+    #[track_caller]
     fn scatter_messages<M: MpiMessage>(&self, parts: Option<&[M]>) -> Result<M> {
+        let _watch = Watch::begin("scatter_messages");
         let mut own = Vec::with_capacity(1);
         scatter(self, parts, &mut own)?;
         Ok(own.pop().expect("each rank gets one part"))
@@ -73,11 +82,13 @@ pub trait MessageRoot: Root {
 
     /// As [`scatter_messages`](Self::scatter_messages), reusing the allocations of `target`. After
     /// an error, it is valid but its contents are unspecified.
+    #[track_caller]
     fn scatter_messages_into<M: MpiMessage>(
         &self,
         parts: Option<&[M]>,
         target: &mut M,
     ) -> Result<()> {
+        let _watch = Watch::begin("scatter_messages_into");
         scatter(self, parts, array::from_mut(target))
     }
 }
@@ -106,39 +117,47 @@ impl<R: Root + ?Sized> MessageRoot for R {}
 /// ```
 pub trait MessageCommunicator: Communicator {
     /// Gives every rank every rank's `value`, in rank order.
+    #[track_caller]
     fn all_gather_messages<M: MpiMessage>(
         &self,
         value: &(impl SendsAs<M> + ?Sized),
     ) -> Result<Vec<M>> {
+        let _watch = Watch::begin("all_gather_messages");
         let mut all = Vec::new();
         self.all_gather_messages_into(value, &mut all).map(|()| all)
     }
 
     /// As [`all_gather_messages`](Self::all_gather_messages), reusing the allocations of `target`
     /// and its elements. After an error, `target` is valid but its contents are unspecified.
+    #[track_caller]
     fn all_gather_messages_into<M: MpiMessage>(
         &self,
         value: &(impl SendsAs<M> + ?Sized),
         target: &mut Vec<M>,
     ) -> Result<()> {
+        let _watch = Watch::begin("all_gather_messages_into");
         Collective::run::<M, _>(self, |collective| {
             collective.exchange("all_gather_messages", Flow::AllGather, Ok([value]), target)
         })
     }
 
     /// Sends `parts[r]` to rank `r`, and returns what each rank sent here, in rank order.
+    #[track_caller]
     fn all_to_all_messages<M: MpiMessage>(&self, parts: &[impl SendsAs<M>]) -> Result<Vec<M>> {
+        let _watch = Watch::begin("all_to_all_messages");
         let mut all = Vec::new();
         self.all_to_all_messages_into(parts, &mut all).map(|()| all)
     }
 
     /// As [`all_to_all_messages`](Self::all_to_all_messages), reusing the allocations of `target`
     /// and its elements. After an error, `target` is valid but its contents are unspecified.
+    #[track_caller]
     fn all_to_all_messages_into<M: MpiMessage>(
         &self,
         parts: &[impl SendsAs<M>],
         target: &mut Vec<M>,
     ) -> Result<()> {
+        let _watch = Watch::begin("all_to_all_messages_into");
         Collective::run::<M, _>(self, |collective| {
             let parts = one_per_rank(collective, "all_to_all_messages", parts);
             collective.exchange("all_to_all_messages", Flow::AllToAll, parts, target)
@@ -151,18 +170,22 @@ pub trait MessageCommunicator: Communicator {
     /// messages keep their order. The work grows with the number of messages, plus one or two
     /// small reductions. The first call on a communicator duplicates it, so that this traffic can match
     /// no other receive.
+    #[track_caller]
     fn exchange_messages<M: MpiMessage>(&self, messages: &[(Rank, M)]) -> Result<Vec<(Rank, M)>> {
+        let _watch = Watch::begin("exchange_messages");
         let mut received = Vec::new();
         self.exchange_messages_into(messages, &mut received).map(|()| received)
     }
 
     /// As [`exchange_messages`](Self::exchange_messages), reusing the allocations of `target` and
     /// its elements. After an error, `target` is valid but its contents are unspecified.
+    #[track_caller]
     fn exchange_messages_into<M: MpiMessage>(
         &self,
         messages: &[(Rank, M)],
         target: &mut Vec<(Rank, M)>,
     ) -> Result<()> {
+        let _watch = Watch::begin("exchange_messages_into");
         Collective::run::<M, _>(self, |collective| {
             collective.exchange_counted("exchange_messages", messages, target)
         })

@@ -6,6 +6,7 @@ use mpi::Tag;
 use mpi::point_to_point::{Source, Status};
 
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::calls::flexible::Flexible;
 use crate::engine::ffi::Peer;
 use crate::engine::transfer::{poll_for, receive_message};
@@ -34,49 +35,61 @@ use crate::types::datatype::MpiDatatype;
 /// ```
 pub trait MessageSource: Source {
     /// Waits for a message, and returns its value.
+    #[track_caller]
     fn receive_message<M: MpiMessage>(&self) -> Result<(M, Status)> {
+        let _watch = Watch::begin("receive_message");
         Receiver::new(self, None)?.wait()
     }
 
     /// As [`receive_message`](Self::receive_message), for one tag.
+    #[track_caller]
     fn receive_message_with_tag<M: MpiMessage>(&self, tag: Tag) -> Result<(M, Status)> {
+        let _watch = Watch::begin("receive_message_with_tag");
         Receiver::new(self, Some(tag))?.wait()
     }
 
     /// Waits for a message, and stores it in `target`, whose allocations it reuses.
     ///
     /// After an error `target` is a valid value, but may be partly overwritten or emptied.
+    #[track_caller]
     fn receive_message_into<M: MpiMessage>(&self, target: &mut M) -> Result<Status> {
+        let _watch = Watch::begin("receive_message_into");
         Receiver::new(self, None)?.wait_into(target)
     }
 
     /// As [`receive_message_into`](Self::receive_message_into), for one tag.
+    #[track_caller]
     fn receive_message_into_with_tag<M: MpiMessage>(
         &self,
         target: &mut M,
         tag: Tag,
     ) -> Result<Status> {
+        let _watch = Watch::begin("receive_message_into_with_tag");
         Receiver::new(self, Some(tag))?.wait_into(target)
     }
 
     /// Receives a message with `tag`, or any if there is none, unless `timeout` passes before one
     /// begins to arrive. With a timeout of zero it polls.
+    #[track_caller]
     fn try_receive_message<M: MpiMessage>(
         &self,
         tag: impl Into<Option<Tag>>,
         timeout: Duration,
     ) -> Result<Option<(M, Status)>> {
+        let _watch = Watch::begin("try_receive_message");
         let receiver = Receiver::new(self, tag.into())?;
         poll_for(timeout, || receiver.poll())
     }
 
     /// As [`try_receive_message`](Self::try_receive_message), into an existing value.
+    #[track_caller]
     fn try_receive_message_into<M: MpiMessage>(
         &self,
         target: &mut M,
         tag: impl Into<Option<Tag>>,
         timeout: Duration,
     ) -> Result<Option<Status>> {
+        let _watch = Watch::begin("try_receive_message_into");
         let receiver = Receiver::new(self, tag.into())?;
         poll_for(timeout, || receiver.poll_into(&mut *target))
     }
@@ -84,15 +97,19 @@ pub trait MessageSource: Source {
     /// Waits for a header and any number of items, sent as a [`Flexible`] or by another language.
     ///
     /// There is no envelope, so it checks the length and the values, but cannot check the type.
+    #[track_caller]
     fn receive_flexible<H: MpiDatatype, T: MpiDatatype>(&self) -> Result<(Flexible<H, T>, Status)> {
+        let _watch = Watch::begin("receive_flexible");
         Flexible::receive(Peer::source::<Flexible<H, T>>(self, None)?)
     }
 
     /// As [`receive_flexible`](Self::receive_flexible), for one tag.
+    #[track_caller]
     fn receive_flexible_with_tag<H: MpiDatatype, T: MpiDatatype>(
         &self,
         tag: Tag,
     ) -> Result<(Flexible<H, T>, Status)> {
+        let _watch = Watch::begin("receive_flexible_with_tag");
         Flexible::receive(Peer::source::<Flexible<H, T>>(self, Some(tag))?)
     }
 }

@@ -8,6 +8,7 @@ use mpi::request::{Scope, StaticScope};
 
 use super::receive::Receiver;
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::engine::ffi::Peer;
 use crate::engine::transfer::{self, Payload, Pending};
 use crate::types::codec::{Codec, Fresh, MpiMessage, Sendable};
@@ -37,32 +38,40 @@ use crate::types::codec::{Codec, Fresh, MpiMessage, Sendable};
 /// ```
 pub trait MessageDestination: Destination {
     /// Sends `value`. Like `MPI_Send`, it may wait for the receiver.
+    #[track_caller]
     fn send_message<M: Sendable + ?Sized>(&self, value: &M) -> Result<()> {
+        let _watch = Watch::begin("send_message");
         self.send_message_with_tag(value, 0)
     }
 
     /// As [`send_message`](Self::send_message), with a tag.
+    #[track_caller]
     fn send_message_with_tag<M: Sendable + ?Sized>(&self, value: &M, tag: Tag) -> Result<()> {
+        let _watch = Watch::begin("send_message_with_tag");
         let peer = Peer::destination::<M>(self, tag)?;
         Codec::new()?.with_encoded(value, |encoded| transfer::send_encoded(peer, encoded))
     }
 
     /// Starts to send `value`, which stays borrowed until `scope` ends.
+    #[track_caller]
     fn immediate_send_message<'a, S: Scope<'a>, M: Sendable + ?Sized>(
         &self,
         scope: S,
         value: &'a M,
     ) -> Result<MessageRequest<'a, S>> {
+        let _watch = Watch::begin("immediate_send_message");
         self.immediate_send_message_with_tag(scope, value, 0)
     }
 
     /// As [`immediate_send_message`](Self::immediate_send_message), with a tag.
+    #[track_caller]
     fn immediate_send_message_with_tag<'a, S: Scope<'a>, M: Sendable + ?Sized>(
         &self,
         scope: S,
         value: &'a M,
         tag: Tag,
     ) -> Result<MessageRequest<'a, S>> {
+        let _watch = Watch::begin("immediate_send_message_with_tag");
         let peer = Peer::destination::<M>(self, tag)?;
         let payload = Payload::Encoded(Codec::new()?.encode(value)?);
         let synchronous = false;
@@ -70,15 +79,18 @@ pub trait MessageDestination: Destination {
     }
 
     /// Sends `value` here while receiving from `source`, so that a ring of ranks cannot deadlock.
+    #[track_caller]
     fn send_receive_message<R: MpiMessage>(
         &self,
         value: &(impl Sendable + ?Sized),
         source: &(impl Source + ?Sized),
     ) -> Result<(R, Status)> {
+        let _watch = Watch::begin("send_receive_message");
         send_and_receive(self, value, 0, Receiver::new(source, None)?)
     }
 
     /// As [`send_receive_message`](Self::send_receive_message), with a tag for each direction.
+    #[track_caller]
     fn send_receive_message_with_tags<R: MpiMessage>(
         &self,
         value: &(impl Sendable + ?Sized),
@@ -86,22 +98,26 @@ pub trait MessageDestination: Destination {
         source: &(impl Source + ?Sized),
         receive_tag: Tag,
     ) -> Result<(R, Status)> {
+        let _watch = Watch::begin("send_receive_message_with_tags");
         send_and_receive(self, value, send_tag, Receiver::new(source, Some(receive_tag))?)
     }
 
     /// As [`send_receive_message`](Self::send_receive_message), into an existing value.
+    #[track_caller]
     fn send_receive_message_into<R: MpiMessage>(
         &self,
         value: &(impl Sendable + ?Sized),
         source: &(impl Source + ?Sized),
         target: &mut R,
     ) -> Result<Status> {
+        let _watch = Watch::begin("send_receive_message_into");
         let receiver = Receiver::new(source, None)?;
         while_sending(self, value, 0, || receiver.wait_into(target))
     }
 
     /// As [`send_receive_message_into`](Self::send_receive_message_into), with a tag for each
     /// direction.
+    #[track_caller]
     fn send_receive_message_into_with_tags<R: MpiMessage>(
         &self,
         value: &(impl Sendable + ?Sized),
@@ -110,6 +126,7 @@ pub trait MessageDestination: Destination {
         target: &mut R,
         receive_tag: Tag,
     ) -> Result<Status> {
+        let _watch = Watch::begin("send_receive_message_into_with_tags");
         let receiver = Receiver::new(source, Some(receive_tag))?;
         while_sending(self, value, send_tag, || receiver.wait_into(target))
     }
@@ -145,7 +162,9 @@ pub struct MessageRequest<'a, S: Scope<'a> = StaticScope>(Pending<'a, S>);
 
 impl<'a, S: Scope<'a>> MessageRequest<'a, S> {
     /// Waits until the message has been sent.
+    #[track_caller]
     pub fn wait(mut self) -> Result<Status> {
+        let _watch = Watch::begin("MessageRequest::wait");
         self.0.wait()
     }
 

@@ -7,6 +7,7 @@ use super::exact;
 use super::operand::Reducible;
 use super::run::Reduction;
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::engine::collective::Collective;
 use crate::engine::ffi::Reach;
 use crate::types::codec::MpiMessage;
@@ -53,11 +54,13 @@ const REACHED: &str = "every rank gets a result";
 /// waiting for its result.
 pub trait ReduceCommunicator: Communicator {
     /// Combines the operands of all ranks in rank order, and gives every rank the result.
+    #[track_caller]
     fn all_reduce_with<V: Reducible + ?Sized>(
         &self,
         operand: &V,
         combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
     ) -> Result<V::Output> {
+        let _watch = Watch::begin("all_reduce_with");
         Reduction { call: "all_reduce_with", reach: Reach::All, commutative: false }
             .run(self, operand, combine)
             .map(|result| result.expect(REACHED))
@@ -68,33 +71,39 @@ pub trait ReduceCommunicator: Communicator {
     ///
     /// `combine(a, b)` must equal `combine(b, a)`. A closure that chooses one of the two must break
     /// ties, as by rank, or each rank may end with another winner.
+    #[track_caller]
     fn all_reduce_commutative_with<V: Reducible + ?Sized>(
         &self,
         operand: &V,
         combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
     ) -> Result<V::Output> {
+        let _watch = Watch::begin("all_reduce_commutative_with");
         Reduction { call: "all_reduce_commutative_with", reach: Reach::All, commutative: true }
             .run(self, operand, combine)
             .map(|result| result.expect(REACHED))
     }
 
     /// Gives rank `r` the combination of the operands of ranks 0 to `r`.
+    #[track_caller]
     fn scan_with<V: Reducible + ?Sized>(
         &self,
         operand: &V,
         combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
     ) -> Result<V::Output> {
+        let _watch = Watch::begin("scan_with");
         Reduction { call: "scan_with", reach: Reach::InclusivePrefix, commutative: false }
             .run(self, operand, combine)
             .map(|result| result.expect(REACHED))
     }
 
     /// Gives rank `r` the combination of the operands of the ranks below it, and rank 0 `None`.
+    #[track_caller]
     fn exclusive_scan_with<V: Reducible + ?Sized>(
         &self,
         operand: &V,
         combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
     ) -> Result<Option<V::Output>> {
+        let _watch = Watch::begin("exclusive_scan_with");
         Reduction { call: "exclusive_scan_with", reach: Reach::ExclusivePrefix, commutative: false }
             .run(self, operand, combine)
     }
@@ -121,7 +130,9 @@ pub trait ReduceCommunicator: Communicator {
     ///     Ok(())
     /// });
     /// ```
+    #[track_caller]
     fn exact_sum(&self, values: impl IntoIterator<Item = f64>) -> Result<f64> {
+        let _watch = Watch::begin("exact_sum");
         exact::sum(self, values)
     }
 
@@ -146,11 +157,13 @@ pub trait ReduceCommunicator: Communicator {
     ///     Ok(())
     /// });
     /// ```
+    #[track_caller]
     fn all_reduce_messages<M: MpiMessage>(
         &self,
         value: M,
         combine: impl FnMut(M, M) -> M,
     ) -> Result<M> {
+        let _watch = Watch::begin("all_reduce_messages");
         let all = Collective::run::<M, _>(self, |collective| {
             collective.merge_messages("all_reduce_messages", None, value, combine)
         })?;
@@ -177,11 +190,13 @@ impl<C: Communicator + ?Sized> ReduceCommunicator for C {}
 /// ```
 pub trait ReduceRoot: Root {
     /// Combines the operands of all ranks in rank order. The result is `Some` on the root.
+    #[track_caller]
     fn reduce_with<V: Reducible + ?Sized>(
         &self,
         operand: &V,
         combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
     ) -> Result<Option<V::Output>> {
+        let _watch = Watch::begin("reduce_with");
         let reach = Reach::Root(self.root_rank());
         let reduction = Reduction { call: "reduce_with", reach, commutative: false };
         reduction.run(self.as_communicator(), operand, combine)
@@ -189,11 +204,13 @@ pub trait ReduceRoot: Root {
 
     /// As [`reduce_with`](Self::reduce_with), but in any order, which lets MPI choose among more
     /// algorithms.
+    #[track_caller]
     fn reduce_commutative_with<V: Reducible + ?Sized>(
         &self,
         operand: &V,
         combine: impl FnMut(&V::Element, &V::Element) -> V::Element,
     ) -> Result<Option<V::Output>> {
+        let _watch = Watch::begin("reduce_commutative_with");
         let reach = Reach::Root(self.root_rank());
         let reduction = Reduction { call: "reduce_commutative_with", reach, commutative: true };
         reduction.run(self.as_communicator(), operand, combine)
@@ -201,11 +218,13 @@ pub trait ReduceRoot: Root {
 
     /// As [`all_reduce_messages`](ReduceCommunicator::all_reduce_messages). The result is `Some` on
     /// the root.
+    #[track_caller]
     fn reduce_messages<M: MpiMessage>(
         &self,
         value: M,
         combine: impl FnMut(M, M) -> M,
     ) -> Result<Option<M>> {
+        let _watch = Watch::begin("reduce_messages");
         Collective::run::<M, _>(self.as_communicator(), |collective| {
             collective.merge_messages("reduce_messages", Some(self.root_rank()), value, combine)
         })

@@ -6,6 +6,7 @@ use mpi::request::Scope;
 
 use super::owning::OwningRequest;
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::calls::view::{AnyView, AnyViewMut};
 use crate::engine::ffi::Peer;
 use crate::engine::transfer::{Holding, Payload};
@@ -64,12 +65,14 @@ impl From<Tag> for SendOptions {
 /// [`send_view`](crate::ViewDestination::send_view). Nothing is sent then, and the value is dropped.
 pub trait RequestDestination: Destination {
     /// Starts to send a message.
+    #[track_caller]
     fn start_send_message<'a, S: Scope<'a>, M: Sendable + 'a>(
         &self,
         scope: S,
         value: M,
         options: impl Into<SendOptions>,
     ) -> Result<OwningRequest<'a, M, S>> {
+        let _watch = Watch::begin("start_send_message");
         let SendOptions { tag, synchronous } = options.into();
         let peer = Peer::destination::<M>(self, tag)?;
         let encode: fn(&M) -> Result<Payload<'_>> =
@@ -78,12 +81,14 @@ pub trait RequestDestination: Destination {
     }
 
     /// Starts to send a view, slice or vector, without an envelope.
+    #[track_caller]
     fn start_send_view<'a, S: Scope<'a>, V: AnyView + 'a>(
         &self,
         scope: S,
         view: V,
         options: impl Into<SendOptions>,
     ) -> Result<OwningRequest<'a, V, S>> {
+        let _watch = Watch::begin("start_send_view");
         let SendOptions { tag, synchronous } = options.into();
         let peer = Peer::destination::<V>(self, tag)?;
         Holding::send(scope, peer, view, |view| view.lend().map(Payload::Views), synchronous)
@@ -97,12 +102,14 @@ impl<D: Destination + ?Sized> RequestDestination for D {}
 pub trait RequestSource: Source {
     /// As [`immediate_receive_view`](crate::ViewSource::immediate_receive_view), but the request
     /// gives `target` back as soon as it is filled. No `tag` is any tag.
+    #[track_caller]
     fn start_receive_view<'a, S: Scope<'a>, V: AnyViewMut + 'a>(
         &self,
         scope: S,
         target: V,
         tag: impl Into<Option<Tag>>,
     ) -> Result<OwningRequest<'a, V, S>> {
+        let _watch = Watch::begin("start_receive_view");
         let peer = Peer::source::<V>(self, tag.into())?;
         Holding::receive(scope, peer, target, V::lend_mut).map(OwningRequest)
     }

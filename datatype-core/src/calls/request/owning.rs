@@ -7,6 +7,7 @@ use mpi::point_to_point::Status;
 use mpi::request::{Scope, StaticScope};
 
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::engine::transfer::{Holding, poll_for};
 
 /// A non-blocking send or receive that holds its value, and gives it back when it is complete.
@@ -23,7 +24,9 @@ impl<'a, V: 'a, S: Scope<'a>> OwningRequest<'a, V, S> {
     ///
     /// # Errors
     /// As [`ViewRequest::wait`](crate::ViewRequest::wait).
+    #[track_caller]
     pub fn wait(mut self) -> Result<(V, Status)> {
+        let _watch = Watch::begin("OwningRequest::wait");
         let status = self.0.pending.wait()?;
         Ok((self.0.into_value(), status))
     }
@@ -34,13 +37,17 @@ impl<'a, V: 'a, S: Scope<'a>> OwningRequest<'a, V, S> {
     }
 
     /// As [`test`](Self::test), but waits for up to `timeout`.
+    #[track_caller]
     pub fn wait_timeout(&mut self, timeout: Duration) -> Result<Option<Status>> {
+        let _watch = Watch::begin("OwningRequest::wait_timeout");
         poll_for(timeout, || self.test())
     }
 
     /// Gives the value back, also after a failure. A receive whose message has not come is
     /// withdrawn, and has the outcome `Ok(None)`. Any other transfer is waited for.
+    #[track_caller]
     pub fn cancel(mut self) -> (V, Result<Option<Status>>) {
+        let _watch = Watch::begin("OwningRequest::cancel");
         let outcome = self.0.pending.cancel();
         (self.0.into_value(), outcome)
     }

@@ -9,6 +9,7 @@ use mpi::point_to_point::{Source, Status};
 
 use super::entry::{AnyRequest, Awaited, Claims, Expected, Place, Started, take_message};
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::engine::ffi::{Claim, Peer};
 use crate::engine::transfer::poll_for;
 use crate::types::codec::MpiMessage;
@@ -141,12 +142,16 @@ impl<'r, R> RequestSet<'r, R> {
     }
 
     /// Waits for the next to complete. `None` if the set is empty.
+    #[track_caller]
     pub fn wait_any(&mut self) -> Result<Option<R>> {
+        let _watch = Watch::begin("RequestSet::wait_any");
         self.wait_any_timeout(Duration::MAX)
     }
 
     /// As [`wait_any`](Self::wait_any), but also `None` after `timeout`, which may be zero.
+    #[track_caller]
     pub fn wait_any_timeout(&mut self, timeout: Duration) -> Result<Option<R>> {
+        let _watch = Watch::begin("RequestSet::wait_any_timeout");
         let next = match self.complete.pop() {
             Some(kept) => Some(kept),
             None => self.next_complete(timeout)?,
@@ -156,7 +161,9 @@ impl<'r, R> RequestSet<'r, R> {
 
     /// Waits for all, and gives their results in the order of pushing. After an error, the results
     /// so far stay in the set.
+    #[track_caller]
     pub fn wait_all(&mut self) -> Result<Vec<R>> {
+        let _watch = Watch::begin("RequestSet::wait_all");
         while let Some(next) = self.next_complete(Duration::MAX)? {
             self.complete.push(next);
         }

@@ -10,6 +10,7 @@ use std::mem;
 use mpi::topology::Communicator;
 
 use crate::base::error::{ArgumentKind, Error, Result};
+use crate::base::watch::Watch;
 use crate::calls::reduce::Reduction;
 use crate::cells::pack::check_values;
 use crate::engine::collective::{Collective, HeldPanic};
@@ -56,11 +57,13 @@ pub trait SortCommunicator: Communicator {
     /// # Panics
     /// If `key` does, but only once no rank waits for this one. The others get an error, unless the
     /// items have moved already. Either way, every item is in the `items` of one rank.
+    #[track_caller]
     fn sort_by_key<T: MpiDatatype, K: Ord>(
         &self,
         items: &mut Vec<T>,
         mut key: impl FnMut(&T) -> K,
     ) -> Result<()> {
+        let _watch = Watch::begin("sort_by_key");
         let mut panic = HeldPanic::default();
         let sorted = check(items).and_then(|()| panic.attempt(KEY, || items.sort_by_key(&mut key)));
         let has_moved = Collective::run::<T, _>(self, |collective| {

@@ -5,6 +5,7 @@ use mpi::topology::Communicator;
 
 use super::difference::{Both, Difference, Outline, first_difference};
 use crate::base::error::{Error, Result};
+use crate::base::watch::Watch;
 use crate::engine::collective::{Collective, Extremes, Terms};
 use crate::engine::ffi::Flow;
 use crate::types::datatype::MpiDatatype;
@@ -37,7 +38,9 @@ pub trait VerifyCommunicator: Communicator {
     /// The same [`Error::LayoutMismatch`] on every rank, which names the ranks and the first field
     /// that differs. Also for a type with an `#[mpi(equivalence)]` field, and on an
     /// intercommunicator.
+    #[track_caller]
     fn verify<T: MpiDatatype>(&self) -> Result<()> {
+        let _watch = Watch::begin("verify");
         let terms = Terms { call: "verify", fingerprint: T::LAYOUT.fingerprint(), root: 0, len: 0 };
         let local = T::LAYOUT.refuse_opaque("verified");
         Collective::run::<T, _>(self, |collective| {

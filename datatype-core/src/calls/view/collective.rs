@@ -4,6 +4,7 @@ use mpi::topology::Communicator;
 
 use super::lend::{AnyView, AnyViewMut};
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::engine::collective::Collective;
 
 /// Collectives on views. Every `Communicator` has these.
@@ -33,11 +34,13 @@ pub trait ViewCommunicator: Communicator {
     /// On every rank, with nothing moved, if on any rank the tiles do not divide evenly, the shares
     /// differ in size or in the kinds of their numbers, or either side has an `#[mpi(equivalence)]` field. On the rank that gets it,
     /// with `target` unchanged, for an invalid value.
+    #[track_caller]
     fn all_to_all_view<V: AnyView + ?Sized, W: AnyViewMut + ?Sized>(
         &self,
         view: &V,
         target: &mut W,
     ) -> Result<()> {
+        let _watch = Watch::begin("all_to_all_view");
         Collective::run::<V, _>(self, |collective| {
             collective.all_to_all_views(
                 view.lend_tiled().and_then(|from| Ok((from, target.lend_tiled_mut()?))),

@@ -7,6 +7,7 @@ use mpi::request::Scope;
 use super::lend::{AnyView, AnyViewMut};
 use super::request::ViewRequest;
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::engine::ffi::Peer;
 use crate::engine::transfer::{self, Incoming, Payload, Pending};
 
@@ -38,33 +39,41 @@ use crate::engine::transfer::{self, Incoming, Payload, Pending};
 pub trait ViewDestination: Destination {
     /// Sends `view` with tag 0, and blocks until its memory may be changed again.
     #[inline]
+    #[track_caller]
     fn send_view<V: AnyView + ?Sized>(&self, view: &V) -> Result<()> {
+        let _watch = Watch::begin("send_view");
         self.send_view_with_tag(view, 0)
     }
 
     /// As [`send_view`](Self::send_view), with a tag.
     #[inline]
+    #[track_caller]
     fn send_view_with_tag<V: AnyView + ?Sized>(&self, view: &V, tag: Tag) -> Result<()> {
+        let _watch = Watch::begin("send_view_with_tag");
         let peer = Peer::destination::<V>(self, tag)?;
         transfer::send(peer, Payload::Views(view.lend()?))
     }
 
     /// Starts to send `view` with tag 0.
+    #[track_caller]
     fn immediate_send_view<'a, S: Scope<'a>, V: AnyView + ?Sized>(
         &self,
         scope: S,
         view: &'a V,
     ) -> Result<ViewRequest<'a, S>> {
+        let _watch = Watch::begin("immediate_send_view");
         self.immediate_send_view_with_tag(scope, view, 0)
     }
 
     /// As [`immediate_send_view`](Self::immediate_send_view), with a tag.
+    #[track_caller]
     fn immediate_send_view_with_tag<'a, S: Scope<'a>, V: AnyView + ?Sized>(
         &self,
         scope: S,
         view: &'a V,
         tag: Tag,
     ) -> Result<ViewRequest<'a, S>> {
+        let _watch = Watch::begin("immediate_send_view_with_tag");
         let peer = Peer::destination::<V>(self, tag)?;
         Pending::send(scope, peer, Payload::Views(view.lend()?), false).map(ViewRequest)
     }
@@ -72,16 +81,19 @@ pub trait ViewDestination: Destination {
     /// Sends `view` with tag 0 while it receives `target` from `source` with any tag, so that
     /// ranks in a ring do not wait for each other. The receive is checked as
     /// [`receive_view`](ViewSource::receive_view) is.
+    #[track_caller]
     fn send_receive_view<V: AnyView + ?Sized, W: AnyViewMut + ?Sized>(
         &self,
         view: &V,
         source: &(impl Source + ?Sized),
         target: &mut W,
     ) -> Result<Status> {
+        let _watch = Watch::begin("send_receive_view");
         exchange(Peer::destination::<V>(self, 0)?, view, Peer::source::<W>(source, None)?, target)
     }
 
     /// As [`send_receive_view`](Self::send_receive_view), with a tag for each direction.
+    #[track_caller]
     fn send_receive_view_with_tags<V: AnyView + ?Sized, W: AnyViewMut + ?Sized>(
         &self,
         view: &V,
@@ -90,6 +102,7 @@ pub trait ViewDestination: Destination {
         target: &mut W,
         receive_tag: Tag,
     ) -> Result<Status> {
+        let _watch = Watch::begin("send_receive_view_with_tags");
         let to = Peer::destination::<V>(self, send_tag)?;
         exchange(to, view, Peer::source::<W>(source, Some(receive_tag))?, target)
     }
@@ -114,17 +127,21 @@ pub trait ViewSource: Source {
     /// or holds an invalid `bool`, `char`, `NonZero` or enum. The message is consumed, and the
     /// view is unchanged.
     #[inline]
+    #[track_caller]
     fn receive_view<V: AnyViewMut + ?Sized>(&self, view: &mut V) -> Result<Status> {
+        let _watch = Watch::begin("receive_view");
         receive(Peer::source::<V>(self, None)?, view)
     }
 
     /// As [`receive_view`](Self::receive_view), for one tag.
     #[inline]
+    #[track_caller]
     fn receive_view_with_tag<V: AnyViewMut + ?Sized>(
         &self,
         view: &mut V,
         tag: Tag,
     ) -> Result<Status> {
+        let _watch = Watch::begin("receive_view_with_tag");
         receive(Peer::source::<V>(self, Some(tag))?, view)
     }
 
@@ -133,21 +150,25 @@ pub trait ViewSource: Source {
     /// [`ViewRequest::wait`] reports a message of another size, and invalid values. Nothing outside
     /// the view is written. MPICH, its derivatives and libfabric abort on a long message instead,
     /// unless this communicator and the world have `MPI_ERRORS_RETURN`.
+    #[track_caller]
     fn immediate_receive_view<'a, S: Scope<'a>, V: AnyViewMut + ?Sized>(
         &self,
         scope: S,
         view: &'a mut V,
     ) -> Result<ViewRequest<'a, S>> {
+        let _watch = Watch::begin("immediate_receive_view");
         Pending::receive(scope, Peer::source::<V>(self, None)?, view.lend_mut()?).map(ViewRequest)
     }
 
     /// As [`immediate_receive_view`](Self::immediate_receive_view), for one tag.
+    #[track_caller]
     fn immediate_receive_view_with_tag<'a, S: Scope<'a>, V: AnyViewMut + ?Sized>(
         &self,
         scope: S,
         view: &'a mut V,
         tag: Tag,
     ) -> Result<ViewRequest<'a, S>> {
+        let _watch = Watch::begin("immediate_receive_view_with_tag");
         Pending::receive(scope, Peer::source::<V>(self, Some(tag))?, view.lend_mut()?)
             .map(ViewRequest)
     }

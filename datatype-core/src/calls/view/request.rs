@@ -6,6 +6,7 @@ use mpi::point_to_point::Status;
 use mpi::request::{Scope, StaticScope};
 
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::engine::transfer::Pending;
 
 /// A non-blocking send or receive of a view, with the buffer that it is packed in.
@@ -23,7 +24,9 @@ impl<'a, S: Scope<'a>> ViewRequest<'a, S> {
     /// # Errors
     /// For a receive, [`Error::Receive`](crate::Error::Receive) if the message has another size or
     /// holds an invalid value. The target then holds valid values, some of which may be new.
+    #[track_caller]
     pub fn wait(mut self) -> Result<Status> {
+        let _watch = Watch::begin("ViewRequest::wait");
         self.0.wait()
     }
 
@@ -35,7 +38,9 @@ impl<'a, S: Scope<'a>> ViewRequest<'a, S> {
 
     /// Withdraws a receive whose message has not come, and returns `None`. Otherwise it is
     /// [`wait`](Self::wait), since MPI cannot take back a send.
+    #[track_caller]
     pub fn cancel(mut self) -> Result<Option<Status>> {
+        let _watch = Watch::begin("ViewRequest::cancel");
         self.0.cancel()
     }
 }

@@ -312,7 +312,7 @@ impl Collective<'_> {
 fn differ(terms: Terms, cause: &str) -> Error {
     let threads = match threads_may_overlap() {
         true => {
-            "; threads that share a communicator may come in any order, so give each its own `duplicate`"
+            "; threads that share a communicator may come in any order, so give each its own `ThreadCommunicator`"
         }
         false => "",
     };

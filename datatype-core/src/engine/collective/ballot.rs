@@ -123,7 +123,7 @@ impl Overlap {
             Self::OnOneCommunicator => format!(
                 "the collective was called off: two threads of rank {rank} were in collectives on \
                  one communicator at once, which other ranks may pair up the other way; give each \
-                 thread its own `duplicate`"
+                 thread its own `ThreadCommunicator`"
             ),
             Self::UnderSerialized => format!(
                 "the collective was called off: two threads of rank {rank} were in collectives at \

@@ -15,6 +15,7 @@ use mpi::topology::Communicator;
 use super::ballot::{self, Levels, Overlap};
 use super::hold::Forecast;
 use crate::base::error::{ArgumentKind, Result};
+use crate::base::watch::{Awaited, awaiting};
 use crate::engine::ffi::{Comm, Operations, PrivateComm, send_pending_notices};
 use crate::runtime::ffi::{CommId, Permit, is_serialized};
 
@@ -186,6 +187,7 @@ impl<'c> Collective<'c> {
     /// The collective is still on `original`. The lock must go before it does.
     #[inline]
     fn wait_for_turn(original: Comm<'c>, turn: Turn) -> Result<(Self, MutexGuard<'static, Turns>)> {
+        awaiting(|| Awaited::AllRanks(original.size()));
         let overlaps_reduction = original.overlaps_reduction();
         let mut turns = turns();
         if overlaps_reduction == Some(true) || turns.taken.contains(&turn) {
@@ -260,9 +262,10 @@ impl<'c> Collective<'c> {
         self.id
     }
 
-    /// As [`Comm::duplicate`], of the user's communicator.
+    /// As [`Comm::duplicate`], of the user's communicator. `when_freed` hears when that is freed.
     pub(super) fn duplicate(&self, when_freed: fn(CommId)) -> Result<PrivateComm> {
-        self.original.duplicate(when_freed)
+        let private = self.original.duplicate()?;
+        self.original.when_freed(when_freed).map(|()| private)
     }
 
     pub(crate) fn check_rank(&self, role: &str, rank: Rank) -> Result<()> {

@@ -17,6 +17,7 @@ use super::region::{Readable, Region, Writable};
 use super::request::{Request, blank_status, bytes_in};
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::memory::{Byte, assume_initialised};
+use crate::base::watch::count_sent;
 use crate::runtime::ffi::BALLOT_WORDS;
 use crate::runtime::ffi::MpiLock;
 use crate::runtime::ffi::Permit;
@@ -121,8 +122,8 @@ impl<'c> Comm<'c> {
         CommId::of(self.raw)
     }
 
-    /// Collective. `when_freed` hears when this communicator is freed.
-    pub(crate) fn duplicate(self, when_freed: fn(CommId)) -> Result<PrivateComm> {
+    /// Collective.
+    pub(crate) fn duplicate(self) -> Result<PrivateComm> {
         let Self { permit, raw, rank, size, .. } = self;
         let _lock = MpiLock::take();
         // SAFETY: the communicator is live, and each call writes its result. The duplicate gets the
@@ -140,7 +141,7 @@ impl<'c> Comm<'c> {
             call!(MPI_Errhandler_free(&mut handler))?;
             handle.map_err(no_duplicate)?
         };
-        self.when_freed(when_freed).map(|()| PrivateComm { handle, rank, size })
+        Ok(PrivateComm { handle, rank, size })
     }
 
     /// Has MPI call `then` when this communicator is freed.
@@ -236,6 +237,7 @@ impl<'c> Comm<'c> {
         let from = Readable::bytes(self.permit, sent)?;
         let to = Writable::bytes(self.permit, received)?;
         let mut status = blank_status();
+        count_sent(from.wire_bytes());
         // SAFETY: the regions borrow their memory, and the call writes the status.
         unsafe {
             call!(MPI_Sendrecv(
@@ -261,6 +263,7 @@ impl<'c> Comm<'c> {
     /// be a constant.
     pub(crate) fn broadcast(self, region: &Readable<'_>) -> Result<()> {
         let (start, count, datatype) = (region.start(), region.count(), region.datatype());
+        count_sent(region.wire_bytes());
         // SAFETY: the region borrows its memory, and no byte of it changes.
         unsafe { call!(MPI_Bcast(start, count, datatype, self.rank, self.raw)) }
     }
@@ -291,6 +294,7 @@ impl<'c> Comm<'c> {
         to: Writable<'_>,
     ) -> Result<()> {
         assert_eq!((from.shares(), to.shares()), self.shares(flow));
+        count_sent(from.wire_bytes());
         macro_rules! with_both {
             ($function:ident $(, $root:ident)?) => {
                 call!($function(from.start(), from.count(), from.datatype(), to.start(), to.count(), to.datatype(), $($root,)? self.raw))
@@ -382,6 +386,7 @@ impl<'c> Comm<'c> {
         (to, received): (&Writable<'_>, Shares),
     ) -> Result<()> {
         let (sends, receives) = self.shares(flow);
+        count_sent(from.wire_bytes());
         let mut table = Vec::with_capacity(2 * (sends + receives));
         for shares in [sent, received] {
             table.extend(shares.clone().map(|(count, _)| count));
@@ -428,6 +433,7 @@ impl<'c> Comm<'c> {
             })
         }
         assert_eq!((from.len(), to.len()), (self.size, self.size));
+        count_sent(from.iter().flatten().map(|region| region.wire_bytes()).sum());
         let sent: (Vec<_>, Vec<_>) = from.iter().map(|region| lists(*region)).unzip();
         let received: (Vec<_>, Vec<_>) = to.iter().map(|region| lists(region.as_ref())).unzip();
         let (from, to, zeros) = (Readable::anchor(), Writable::anchor(), vec![0; self.size]);

@@ -19,6 +19,7 @@ use mpi::raw::{AsRaw, FromRaw};
 use super::communicator::Comm;
 use crate::base::error::{Result, panic_message};
 use crate::base::memory::Byte;
+use crate::base::watch::count_sent;
 use crate::runtime::ffi::Member;
 use crate::runtime::ffi::in_callback;
 use crate::runtime::ffi::{Closing, Permit};
@@ -137,6 +138,7 @@ impl Operation<'_> {
             (self.element_size, int_count(operand.len() / self.element_size)?);
         let off_root = matches!(reach, Reach::Root(root) if root != self.comm.rank());
         assert!(off_root || result.len() == operand.len());
+        count_sent(operand.len());
         let from = operand.as_ptr().cast();
         let to = if off_root { ptr::null_mut() } else { result.as_mut_ptr().cast() };
         let (combine, outer) = (RefCell::new(combine), INNERMOST.get());

@@ -15,6 +15,7 @@ use super::notices::send_pending_notices;
 use super::region::{Readable, Writable};
 use super::request::{Request, blank_status};
 use crate::base::error::{ArgumentKind, Result};
+use crate::base::watch::{Awaited, awaiting, count_sent};
 use crate::runtime::ffi::CommId;
 use crate::runtime::ffi::MpiLock;
 use crate::runtime::ffi::Permit;
@@ -102,6 +103,8 @@ impl<'c> Peer<'c> {
     #[inline]
     pub(crate) fn send(self, region: &Readable<'_>) -> Result<()> {
         let (start, count, datatype) = (region.start(), region.count(), region.datatype());
+        awaiting(|| Awaited::Receiver(self.rank));
+        count_sent(region.wire_bytes());
         // SAFETY: the region borrows its memory.
         unsafe { call!(MPI_Send(start, count, datatype, self.rank, self.tag, self.comm)) }
     }
@@ -198,6 +201,16 @@ fn source_rank(source: &(impl Source + ?Sized)) -> Rank {
     let rank = source.source_rank();
     IS_OUR_RECEIVE.set(false);
     rank
+}
+
+/// What a receive waits for. Its rank and tag may stand for any.
+pub(crate) fn awaited_message(rank: Rank, tag: Tag) -> Awaited {
+    // SAFETY: constants.
+    let (any_rank, any_tag) = unsafe { (ffi::RSMPI_ANY_SOURCE, ffi::RSMPI_ANY_TAG) };
+    Awaited::Message {
+        source: (rank != any_rank).then_some(rank),
+        tag: (tag != any_tag).then_some(tag),
+    }
 }
 
 /// `MPI_PROC_NULL`.

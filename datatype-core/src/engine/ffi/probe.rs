@@ -6,11 +6,12 @@ use mpi::ffi::{self, MPI_Message, MPI_Status};
 use mpi::point_to_point::Status;
 use mpi::{Rank, Tag};
 
-use super::point_to_point::{Peer, ReceiveTurn, nobody};
+use super::point_to_point::{Peer, ReceiveTurn, awaited_message, nobody};
 use super::region::Writable;
 use super::request::{Arrival, blank_status, bytes_in};
 use crate::base::error::{ArgumentKind, Result};
 use crate::base::memory::{Byte, Scratch, assume_initialised};
+use crate::base::watch::awaiting;
 use crate::runtime::ffi::Permit;
 use crate::runtime::ffi::Quirk;
 use crate::runtime::ffi::{abort, call};
@@ -56,6 +57,7 @@ impl<'c> Peer<'c> {
         self,
         then: impl FnOnce(Matched<'c>) -> Result<V>,
     ) -> Result<(V, Status)> {
+        awaiting(|| awaited_message(self.rank(), self.tag()));
         Ok(self.probe::<true, V>(then)?.expect("it has waited"))
     }
 

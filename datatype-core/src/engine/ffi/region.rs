@@ -80,7 +80,7 @@ impl<'a, const WRITABLE: bool> Region<'a, WRITABLE> {
 
     /// What all shares are on the wire.
     #[inline(always)]
-    pub(super) fn wire_bytes(&self) -> usize {
+    pub(crate) fn wire_bytes(&self) -> usize {
         self.bytes
     }
 

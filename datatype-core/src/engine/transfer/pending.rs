@@ -14,6 +14,7 @@ use super::outgoing::{Outgoing, Payload};
 use super::request::{PATIENCE, Side, Transfer, leave_to_run};
 use super::views::ViewsMut;
 use crate::base::error::Result;
+use crate::base::watch::count_sent;
 use crate::engine::ffi::{Peer, Request, Writable};
 use crate::runtime::ffi::{Permit, abort};
 use crate::types::codec::Outlined;
@@ -37,9 +38,9 @@ impl<'a, S: Scope<'a>> Pending<'a, S> {
         synchronous: bool,
     ) -> Result<Self> {
         let outgoing = Outgoing::new(peer, payload)?;
-        // SAFETY: the region is borrowed for `'a`, which the scope holds to until the transfer is
-        // complete, or is on the heap of `outgoing`, which the transfer keeps.
-        let request = unsafe { peer.start_send(&outgoing.region(peer.permit(), 1)?, synchronous) }?;
+        // SAFETY: the payload is borrowed for `'a`, which the scope holds to until the transfer is
+        // complete, and the transfer keeps `outgoing`.
+        let request = unsafe { start_sending(peer, &outgoing, synchronous) }?;
         // SAFETY: the request has just been started on its region.
         Ok(unsafe { Self::new(scope, peer, request, Side::Sending(outgoing)) })
     }
@@ -126,6 +127,20 @@ impl<'a, S: Scope<'a>> fmt::Debug for Pending<'a, S> {
     }
 }
 
+/// # Safety
+/// `outgoing` is kept, and its payload stays borrowed, until the request completes.
+#[inline(always)]
+unsafe fn start_sending(
+    peer: Peer<'_>,
+    outgoing: &Outgoing<'_>,
+    synchronous: bool,
+) -> Result<Request> {
+    let region = outgoing.region(peer.permit(), 1)?;
+    count_sent(region.wire_bytes());
+    // SAFETY: the region is the payload, or is on the heap of `outgoing`.
+    unsafe { peer.start_send(&region, synchronous) }
+}
+
 /// Sends while `receive` runs, so that ranks in a ring do not wait for each other.
 #[inline]
 pub(crate) fn while_sending<V>(
@@ -135,7 +150,7 @@ pub(crate) fn while_sending<V>(
 ) -> Result<V> {
     let outgoing = Outgoing::new(peer, payload)?;
     // SAFETY: as in `Pending::send`. The transfer is dropped here, which waits.
-    let request = unsafe { peer.start_send(&outgoing.region(peer.permit(), 1)?, false) }?;
+    let request = unsafe { start_sending(peer, &outgoing, false) }?;
     // SAFETY: the request has just been started on its region.
     let mut sending = unsafe { Transfer::new(peer, request, Side::Sending(outgoing)) };
     let received = receive();

@@ -7,15 +7,16 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use mpi::Rank;
 use mpi::point_to_point::Status;
+use mpi::{Rank, Tag};
 
 use super::incoming::Incoming;
 use super::outgoing::Outgoing;
 use crate::base::error::{Error, Result};
-use crate::engine::ffi::{Arrival, Peer, Request, send_pending_notices};
+use crate::base::watch::{Awaited, Watch, awaiting};
+use crate::engine::ffi::{Arrival, Peer, Request, awaited_message, send_pending_notices};
+use crate::runtime::body::{finish_after_body, has_started_mpi};
 use crate::runtime::ffi::{Permit, abort};
-use crate::runtime::run::{finish_after_body, has_started_mpi};
 
 /// How long a rank that cannot go on alone waits for the others, before it ends the job.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
@@ -25,6 +26,7 @@ pub(super) struct Transfer<'a> {
     request: Request,
     side: Side<'a>,
     peer: Rank,
+    tag: Tag,
     progress: Progress,
     /// What `side` borrows from, if the transfer holds it. It is dropped last, and never read.
     owner: Option<Rc<dyn Erased + 'a>>,
@@ -61,7 +63,14 @@ impl<'a> Transfer<'a> {
     /// `request` is the call on the region of `side`.
     #[inline(always)]
     pub(super) unsafe fn new(peer: Peer<'_>, request: Request, side: Side<'a>) -> Self {
-        Self { request, side, peer: peer.rank(), progress: Progress::UnderWay, owner: None }
+        Self {
+            request,
+            side,
+            peer: peer.rank(),
+            tag: peer.tag(),
+            progress: Progress::UnderWay,
+            owner: None,
+        }
     }
 
     pub(super) fn side(&self) -> &Side<'a> {
@@ -127,6 +136,10 @@ impl<'a> Transfer<'a> {
         let block = blocking == Blocking::Yes;
         let permit = Permit::new::<Request>()?;
         send_pending_notices(permit);
+        awaiting(|| match self.side {
+            Side::Sending(_) => Awaited::Receiver(self.peer),
+            Side::Receiving(_) | Side::Idle(_) => awaited_message(self.peer, self.tag),
+        });
         let Side::Receiving(incoming) = &mut self.side else {
             self.progress =
                 self.request.complete(permit, block)?.map_or(Progress::UnderWay, Progress::Done);
@@ -177,6 +190,7 @@ impl<'a> Transfer<'a> {
     /// Waits for a transfer that is dropped unfinished.
     #[cold]
     fn end(&mut self) {
+        let _watch = Watch::implicit("the drop of a request");
         if thread::panicking() {
             self.cancel_receive();
             // Under `run`, unwinding waits for a send only as long as a failed scope does.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::pending::RequestScope;
 use crate::base::error::{Error, Result};
+use crate::base::watch::Watch;
 
 /// Lends a scope for non-blocking calls, as [`mpi::request::scope`] does, but one that a closure
 /// can leave with `?`.
@@ -33,12 +34,15 @@ use crate::base::error::{Error, Result};
 /// # Aborts
 /// MPI cannot take back a send. After a failure, a send that its receiver has not taken within ten
 /// seconds ends the job, with the failure's text. So does a forgotten request, at once.
+#[track_caller]
 pub fn scope<'a, T, E: From<Error> + Display>(
     body: impl FnOnce(&RequestScope<'a>) -> Result<T, E>,
 ) -> Result<T, E> {
     // SAFETY: it is only lent, and is dropped here, within `'a`.
     let scope = unsafe { RequestScope::new() };
-    let outcome = body(&scope).and_then(|value| {
+    let outcome = body(&scope);
+    let _watch = Watch::begin("scope");
+    let outcome = outcome.and_then(|value| {
         let mut dropped = scope.dropped.borrow_mut();
         dropped.iter_mut().try_for_each(|transfer| transfer.wait().map(drop))?;
         Ok(value)

@@ -12,6 +12,7 @@ use super::super::draft::{Draft, check_size_limit, require_regular_file};
 use super::document::{Document, Lattice};
 use super::table::{Table, refusal};
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 
 /// Describes members of a `.npz` file to ParaView, in a small XDMF file that points into it.
 ///
@@ -114,11 +115,13 @@ impl Xdmf {
     /// `InvalidInput` for what XDMF cannot describe: compressed members, grids of over three axes,
     /// strings, half floats and `pod` fields, and a grid's field whose size does not divide that of
     /// its struct in the file.
+    #[track_caller]
     pub fn write_beside(
         &self,
         comm: &(impl Communicator + ?Sized),
         checkpoint: impl AsRef<Path>,
     ) -> Result<()> {
+        let _watch = Watch::begin("npy::Xdmf::write_beside");
         let checkpoint = checkpoint.as_ref();
         let path = checkpoint.with_extension("xdmf");
         let purpose = Purpose::writing("npy::Xdmf::write_beside", &path);

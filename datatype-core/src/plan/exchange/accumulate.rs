@@ -12,6 +12,7 @@ use super::plan::{Exchange, permit_for_step};
 use super::step::Delivery;
 use crate::base::error::Result;
 use crate::base::memory::Byte;
+use crate::base::watch::Watch;
 use crate::cells::pack::Element;
 use crate::engine::ffi::Comm;
 use crate::types::datatype::MpiDatatype;
@@ -45,11 +46,14 @@ impl<T: MpiDatatype> Exchange<T> {
     /// # Panics
     /// If `combine` does, once the neighbours have been served.
     #[inline]
+    #[track_caller]
     pub fn accumulate(&mut self, data: &mut [T], combine: impl FnMut(&mut T, &T)) -> Result<()> {
+        let _watch = Watch::begin("Exchange::accumulate");
         self.accumulate_arrays(&mut [data], combine)
     }
 
     /// As [`accumulate`](Self::accumulate), for the arrays of [`update_arrays`](Self::update_arrays).
+    #[track_caller]
     pub fn accumulate_arrays<A>(
         &mut self,
         arrays: &mut [&mut A],
@@ -58,6 +62,7 @@ impl<T: MpiDatatype> Exchange<T> {
     where
         A: LocalArrayMut<T> + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::accumulate_arrays");
         let permit = permit_for_step::<T>()?;
         let may_meet = self.sides.owned.may_meet();
         let mut cells = check_type::<T>().and_then(|()| self.sides.owned.both(arrays));
@@ -71,17 +76,20 @@ impl<T: MpiDatatype> Exchange<T> {
     /// The reverse of [`copy`](Self::copy): as [`accumulate`](Self::accumulate), but it reads the ghosts
     /// in one slice, and combines them with the owners in another.
     #[inline]
+    #[track_caller]
     pub fn accumulate_into(
         &mut self,
         ghosts: &[T],
         owners: &mut [T],
         combine: impl FnMut(&mut T, &T),
     ) -> Result<()> {
+        let _watch = Watch::begin("Exchange::accumulate_into");
         self.accumulate_into_arrays(&[ghosts], &mut [owners], combine)
     }
 
     /// As [`accumulate_into`](Self::accumulate_into), for the arrays of
     /// [`update_arrays`](Self::update_arrays).
+    #[track_caller]
     pub fn accumulate_into_arrays<A, B>(
         &mut self,
         ghosts: &[&A],
@@ -92,6 +100,7 @@ impl<T: MpiDatatype> Exchange<T> {
         A: LocalArray<T> + ?Sized,
         B: LocalArrayMut<T> + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::accumulate_into_arrays");
         let permit = permit_for_step::<T>()?;
         let from = check_type::<T>().and_then(|()| self.sides.ghosts.source(ghosts));
         let mut to = check_type::<T>().and_then(|()| self.sides.owned.target(owners));
@@ -104,12 +113,15 @@ impl<T: MpiDatatype> Exchange<T> {
     /// Starts an accumulation, as [`start`](Self::start) does an update. The ghosts are copied at once,
     /// so `data` is free until it is [finished](PendingAccumulation::finish).
     #[inline]
+    #[track_caller]
     pub fn start_accumulate(&mut self, data: &[T]) -> Result<PendingAccumulation<'_, T>> {
+        let _watch = Watch::begin("Exchange::start_accumulate");
         self.start_accumulate_arrays(&[data])
     }
 
     /// As [`start_accumulate`](Self::start_accumulate), for the arrays of
     /// [`update_arrays`](Self::update_arrays).
+    #[track_caller]
     pub fn start_accumulate_arrays<A>(
         &mut self,
         arrays: &[&A],
@@ -117,6 +129,7 @@ impl<T: MpiDatatype> Exchange<T> {
     where
         A: LocalArray<T> + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::start_accumulate_arrays");
         let permit = permit_for_step::<T>()?;
         let from = check_type::<T>().and_then(|()| self.sides.ghosts.source(arrays));
         let started = self.links.lock().start(permit, Backward, from.as_ref().ok());
@@ -135,11 +148,14 @@ impl<T: MpiDatatype> PendingAccumulation<'_, T> {
     /// Waits for the neighbours' ghosts, and combines them with their owners in `data`, as
     /// [`Exchange::accumulate`] does. That need not be the slice that it was started with.
     #[inline]
+    #[track_caller]
     pub fn finish(self, data: &mut [T], combine: impl FnMut(&mut T, &T)) -> Result<()> {
+        let _watch = Watch::begin("PendingAccumulation::finish");
         self.finish_arrays(&mut [data], combine)
     }
 
     /// As [`finish`](Self::finish), for the arrays of [`Exchange::update_arrays`].
+    #[track_caller]
     pub fn finish_arrays<A>(
         self,
         arrays: &mut [&mut A],
@@ -148,6 +164,7 @@ impl<T: MpiDatatype> PendingAccumulation<'_, T> {
     where
         A: LocalArrayMut<T> + ?Sized,
     {
+        let _watch = Watch::begin("PendingAccumulation::finish_arrays");
         let permit = permit_for_step::<T>()?;
         let Exchange { links, sides, spare, .. } = self.plan;
         let mut to = sides.owned.target(arrays);

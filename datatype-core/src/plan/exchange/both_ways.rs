@@ -2,21 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::thread;
 
 use super::cells::{InPlace, SourceCells};
 use super::direction::{Direction, Directions};
-use super::links::{Channel, Neighbour, OneWay, Tags, Transport, let_mpi_progress};
+use super::links::{Channel, Neighbour, OneWay, Tags, Transport};
 use super::setup::{Handshake, Intent, Trouble};
 use super::step::{Delivery, Notice, Step};
+use super::waiting::{Backoff, let_mpi_progress};
 use crate::base::error::Result;
+use crate::base::watch::{Counters, Tally};
 use crate::engine::collective::Mailbox;
 use crate::engine::ffi::{Comm, PrivateComm};
 use crate::plan::lifetime::Close;
 use crate::runtime::ffi::Permit;
-
-/// How often a plan looks for a letter in vain before it yields its core.
-const LOOKS: usize = 100;
 
 pub(super) struct Links {
     ways: Directions<OneWay>,
@@ -29,6 +27,7 @@ pub(super) struct Links {
     trouble: Option<Box<Trouble>>,
     /// With neighbours that dropped their plans without a step. They only wait to be closed.
     retired: Vec<OneWay>,
+    tally: Tally,
 }
 
 /// What links hold until they have closed.
@@ -79,6 +78,7 @@ impl Links {
             handshake: Some(Box::new(handshake)),
             trouble: None,
             retired: Vec::new(),
+            tally: Tally::default(),
         }
     }
 
@@ -93,16 +93,19 @@ impl Links {
         may_meet: bool,
     ) -> Result<()> {
         self.settle(permit);
+        let start = Tally::of_this_thread();
         self.meet(permit)?;
         let way = &mut self.ways[direction];
-        Step::run(open(&self.holdings, permit), source, delivery, |step| {
+        let outcome = Step::run(open(&self.holdings, permit), source, delivery, |step| {
             if let Some(trouble) = &self.trouble {
                 report(trouble, step);
             }
             step.is_deferred = may_meet;
             way.begin(step);
             way.complete(step);
-        })
+        });
+        self.tally.add_since(start);
+        outcome
     }
 
     /// Starts a step.
@@ -113,13 +116,16 @@ impl Links {
         source: Option<&SourceCells<'_>>,
     ) -> Result<()> {
         self.settle(permit);
+        let start = Tally::of_this_thread();
         if self.handshake.is_some() {
             self.shake_hands(permit, Handshake::is_connected)?;
         }
         self.pending = Some(direction);
-        Step::run(open(&self.holdings, permit), source, Delivery::Nowhere, |step| {
+        let outcome = Step::run(open(&self.holdings, permit), source, Delivery::Nowhere, |step| {
             self.ways[direction].begin(step);
-        })
+        });
+        self.tally.add_since(start);
+        outcome
     }
 
     /// Whether the step that has been started can be finished without waiting.
@@ -136,14 +142,21 @@ impl Links {
 
     /// Completes the step that has been started.
     pub(super) fn finish(&mut self, permit: Permit, delivery: Delivery<'_>) -> Result<()> {
+        let start = Tally::of_this_thread();
         self.meet(permit)?;
         let Some(direction) = self.pending.take() else { return Ok(()) };
-        Step::run(open(&self.holdings, permit), None, delivery, |step| {
+        let outcome = Step::run(open(&self.holdings, permit), None, delivery, |step| {
             if let Some(trouble) = &self.trouble {
                 report(trouble, step);
             }
             self.ways[direction].complete(step);
-        })
+        });
+        self.tally.add_since(start);
+        outcome
+    }
+
+    pub(super) fn counters(&self) -> Counters {
+        self.tally.counters(Direction::BOTH.iter().map(|&way| self.ways[way].steps).sum())
     }
 
     /// Completes a step that nobody has finished, and discards what it brings.
@@ -165,12 +178,9 @@ impl Links {
         if let Some(handshake) = &mut self.handshake {
             handshake.declare(permit, Intent::TakesSteps)?;
         }
-        let mut looks = 0_usize;
-        while self.handshake.as_deref().is_some_and(|handshake| !is_enough(handshake)) {
-            if looks > LOOKS {
-                thread::yield_now();
-            }
-            looks = looks.saturating_add(1);
+        let mut backoff = Backoff::default();
+        while let Some(handshake) = self.handshake.as_deref().filter(|all| !is_enough(all)) {
+            backoff.pause(false, open(&self.holdings, permit), || handshake.laggard())?;
             self.read_letters(permit)?;
         }
         Ok(())

@@ -8,6 +8,7 @@ use super::direction::Direction::Forward;
 use super::plan::{Exchange, permit_for_step};
 use super::step::Delivery;
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 
 /// An update that has been [started](Exchange::start). It borrows the plan, and none of the data.
 ///
@@ -24,13 +25,17 @@ impl<T> Exchange<T> {
     /// Where a plan sends cells that it also receives, it sends their old values. So a plan that
     /// redistributes does it in place, in a slice as long as the longer of its two blocks.
     #[inline]
+    #[track_caller]
     pub fn update(&mut self, data: &mut [T]) -> Result<()> {
+        let _watch = Watch::begin("Exchange::update");
         self.update_arrays(&mut [data])
     }
 
     /// Reads the cells that are sent in `from`, and writes those that arrive in `to`.
     #[inline]
+    #[track_caller]
     pub fn copy(&mut self, from: &[T], to: &mut [T]) -> Result<()> {
+        let _watch = Watch::begin("Exchange::copy");
         self.copy_arrays(&[from], &mut [to])
     }
 
@@ -40,7 +45,9 @@ impl<T> Exchange<T> {
     /// Any number of plans may be pending, and ranks may finish them in any order. A neighbour may
     /// take the same step by [`update`](Self::update).
     #[inline]
+    #[track_caller]
     pub fn start(&mut self, data: &[T]) -> Result<PendingExchange<'_, T>> {
+        let _watch = Watch::begin("Exchange::start");
         self.start_arrays(&[data])
     }
 
@@ -58,10 +65,12 @@ impl<T> Exchange<T> {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn update_arrays<A>(&mut self, arrays: &mut [&mut A]) -> Result<()>
     where
         A: LocalArrayMut<T> + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::update_arrays");
         let permit = permit_for_step::<T>()?;
         let mut links = self.links.lock();
         let may_meet = self.sides.ghosts.may_meet();
@@ -78,11 +87,13 @@ impl<T> Exchange<T> {
 
     /// As [`copy`](Self::copy), for the arrays of [`update_arrays`](Self::update_arrays).
     #[inline]
+    #[track_caller]
     pub fn copy_arrays<A, B>(&mut self, from: &[&A], to: &mut [&mut B]) -> Result<()>
     where
         A: LocalArray<T> + ?Sized,
         B: LocalArrayMut<T> + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::copy_arrays");
         let permit = permit_for_step::<T>()?;
         let mut links = self.links.lock();
         let from = self.sides.owned.source(from);
@@ -99,10 +110,12 @@ impl<T> Exchange<T> {
 
     /// As [`start`](Self::start), for the arrays of [`update_arrays`](Self::update_arrays).
     #[inline]
+    #[track_caller]
     pub fn start_arrays<A>(&mut self, arrays: &[&A]) -> Result<PendingExchange<'_, T>>
     where
         A: LocalArray<T> + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::start_arrays");
         let permit = permit_for_step::<T>()?;
         let mut links = self.links.lock();
         let from = self.sides.owned.source(arrays);
@@ -124,16 +137,20 @@ impl<T> PendingExchange<'_, T> {
     /// Waits for the neighbours' cells, and writes them in `data`. That need not be the slice that
     /// the exchange was started with.
     #[inline]
+    #[track_caller]
     pub fn finish(self, data: &mut [T]) -> Result<()> {
+        let _watch = Watch::begin("PendingExchange::finish");
         self.finish_arrays(&mut [data])
     }
 
     /// As [`finish`](Self::finish), for the arrays of [`Exchange::update_arrays`].
     #[inline]
+    #[track_caller]
     pub fn finish_arrays<A>(self, arrays: &mut [&mut A]) -> Result<()>
     where
         A: LocalArrayMut<T> + ?Sized,
     {
+        let _watch = Watch::begin("PendingExchange::finish_arrays");
         let permit = permit_for_step::<T>()?;
         let mut links = self.plan.links.lock();
         let to = self.plan.sides.ghosts.target(arrays);

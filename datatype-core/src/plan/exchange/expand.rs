@@ -3,6 +3,7 @@
 use super::builder::ExchangeBuilder;
 use super::cells::ElementOf;
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::plan::pattern::Pattern;
 
 impl Pattern {
@@ -28,7 +29,9 @@ impl Pattern {
     ///
     /// # Errors
     /// If `counts` has another length, here and on the neighbours.
+    #[track_caller]
     pub fn expand(&self, counts: &[usize]) -> Result<(Self, Vec<usize>)> {
+        let _watch = Watch::begin("Pattern::expand");
         let element = self.check_counts(counts).and_then(|()| ElementOf::<usize>::whole());
         let mut plan = ExchangeBuilder::new(element).on(self)?;
         if self.has_one_slice() {

@@ -7,6 +7,7 @@ use super::builder::ExchangeBuilder;
 use super::plan::Exchange;
 use super::setup::Signature;
 use crate::base::error::{ArgumentKind, Result};
+use crate::base::watch::Watch;
 use crate::cells::geometry::{Block, Boundary, Shape, Stencil};
 use crate::engine::collective::{Extremes, Terms};
 use crate::plan::pattern::{Build, Pattern, PatternBuilder};
@@ -23,10 +24,12 @@ impl<T: MpiDatatype> Exchange<T> {
     /// # Errors
     /// If two blocks overlap, or the ranks differ in type, global shape, `periodic` or `stencil`. Also
     /// if no block owns a ghost's cell, unless [gaps are allowed](ExchangeBuilder::allow_gaps).
+    #[track_caller]
     pub fn halo<C>(comm: &C, block: &Block, periodic: &[bool], stencil: Stencil) -> Result<Self>
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::halo");
         Self::builder().halo(comm, block, periodic, stencil)
     }
 
@@ -39,10 +42,12 @@ impl<T: MpiDatatype> Exchange<T> {
     ///
     /// # Errors
     /// If nobody owns an index, or the ranks differ in type.
+    #[track_caller]
     pub fn ghosts<C>(comm: &C, owned_len: usize, global_indices: &[usize]) -> Result<Self>
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::ghosts");
         Self::builder().ghosts(comm, owned_len, global_indices)
     }
 
@@ -53,10 +58,12 @@ impl<T: MpiDatatype> Exchange<T> {
     /// # Errors
     /// If two blocks of `from` overlap, or there are different types or global shapes. Also if no
     /// block of `from` owns a cell of `to`, unless [gaps are allowed](ExchangeBuilder::allow_gaps).
+    #[track_caller]
     pub fn redistribute<C>(comm: &C, from: &Block, to: &Block) -> Result<Self>
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::redistribute");
         Self::builder().redistribute(comm, from, to)
     }
 
@@ -68,16 +75,19 @@ impl<T: MpiDatatype> Exchange<T> {
     /// # Errors
     /// If a rank is not in `comm`, the two ends differ in type or length, or an element would be
     /// received twice.
+    #[track_caller]
     pub fn new<C>(comm: &C, sends: &[(Rank, Shape)], receives: &[(Rank, Shape)]) -> Result<Self>
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::new");
         Self::builder().build(comm, sends, receives)
     }
 }
 
 impl<T> ExchangeBuilder<T> {
     /// See [`Exchange::halo`].
+    #[track_caller]
     pub fn halo<C>(
         self,
         comm: &C,
@@ -88,6 +98,7 @@ impl<T> ExchangeBuilder<T> {
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::halo");
         let boundary = |&wraps: &bool| if wraps { Boundary::Periodic } else { Boundary::Open };
         let boundaries = Vec::from_iter(periodic.iter().map(boundary));
         self.with_pattern(comm, "Exchange::halo", |build| {
@@ -96,6 +107,7 @@ impl<T> ExchangeBuilder<T> {
     }
 
     /// See [`Exchange::ghosts`].
+    #[track_caller]
     pub fn ghosts<C>(
         self,
         comm: &C,
@@ -105,20 +117,24 @@ impl<T> ExchangeBuilder<T> {
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::ghosts");
         self.with_pattern(comm, "Exchange::ghosts", |build| build.ranges(owned_len, global_indices))
     }
 
     /// See [`Exchange::redistribute`].
+    #[track_caller]
     pub fn redistribute<C>(self, comm: &C, from: &Block, to: &Block) -> Result<Exchange<T>>
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Exchange::redistribute");
         self.with_pattern(comm, "Exchange::redistribute", |build| {
             build.redistribute(from.as_ref(), to.as_ref())
         })
     }
 
     /// See [`Exchange::new`].
+    #[track_caller]
     pub fn build<C>(
         self,
         comm: &C,
@@ -128,6 +144,7 @@ impl<T> ExchangeBuilder<T> {
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("ExchangeBuilder::build");
         self.with_pattern(comm, "Exchange::new", |build| build.shapes(sends, receives))
     }
 

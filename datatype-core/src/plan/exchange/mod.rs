@@ -14,6 +14,7 @@
 //! | `setup` | how a link meets its other end |
 //! | `links` | drives a step in one direction over all neighbours |
 //! | `transport` | carries one link: a ring, or messages |
+//! | `waiting` | how a step waits for a neighbour, and counts that time |
 //! | `step` | the state of the step that is running |
 //! | `cells` | borrows the arrays, and packs and unpacks chunks |
 //! | `direction` | names for the two sides, directions and ends |
@@ -32,6 +33,7 @@ mod plan;
 mod setup;
 mod step;
 mod transport;
+mod waiting;
 
 pub use accumulate::PendingAccumulation;
 pub use builder::ExchangeBuilder;

@@ -8,6 +8,7 @@ use super::direction::Sides;
 use super::links::Neighbour;
 use crate::base::error::Result;
 use crate::base::memory::Allocation;
+use crate::base::watch::Counters;
 use crate::engine::ffi::send_pending_notices;
 use crate::plan::lifetime::Open;
 use crate::runtime::ffi::Permit;
@@ -61,6 +62,12 @@ impl<T> Exchange<T> {
     /// [`on`](Self::on), the first step settles how.
     pub fn neighbours(&self) -> impl ExactSizeIterator<Item = Neighbour> + use<T> {
         self.links.lock().neighbours().into_iter()
+    }
+
+    /// The steps that this rank has taken, their bytes, and the time that they have waited. A profiler of
+    /// MPI sees none of what passes through shared memory.
+    pub fn counters(&self) -> Counters {
+        self.links.lock().counters()
     }
 }
 

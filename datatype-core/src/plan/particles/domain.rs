@@ -12,6 +12,7 @@ use super::moves::Moves;
 use super::space::{Point, Space};
 use super::tiling::{Tile, Tiling};
 use crate::base::error::{ArgumentKind, Error, Result};
+use crate::base::watch::{Counters, Watch};
 use crate::cells::geometry::{Block, Graph};
 use crate::engine::collective::{Extremes, Terms, Venue};
 use crate::engine::ffi::Flow;
@@ -94,6 +95,7 @@ impl<const D: usize> Domain<D> {
     /// # Errors
     /// On every rank, if the blocks overlap or leave a gap, if the box is empty or not finite, if `reach`
     /// is negative, or if the ranks differ in any argument but their part of the grid.
+    #[track_caller]
     pub fn new<C: Communicator + ?Sized>(
         comm: &C,
         block: &Block,
@@ -103,6 +105,7 @@ impl<const D: usize> Domain<D> {
         reach: f64,
     ) -> Result<Self> {
         const { assert!(1 <= D && D <= 3, "a `Domain` has 1 to 3 axes") };
+        let _watch = Watch::begin(CALL);
         Build::run::<Self, _>(comm, CALL, Pattern::builder(), |build| {
             let collective = build.collective;
             let space = grid_of(block).map(|cells| Space { cells, lower, upper, periodic, reach });
@@ -140,6 +143,12 @@ impl<const D: usize> Domain<D> {
     /// [`add_ghosts`](Self::add_ghosts).
     pub fn owned(&self) -> usize {
         self.census.owned()
+    }
+
+    /// The calls that have moved particles or ghosts on this rank, their bytes, and the time that they
+    /// have waited. A route's further columns count while it leads only to neighbours.
+    pub fn counters(&self) -> Counters {
+        self.courier.counters()
     }
 
     /// The extent of this rank's block along each axis.

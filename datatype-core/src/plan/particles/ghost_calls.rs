@@ -10,6 +10,7 @@ use super::packing;
 use super::plain::Plain;
 use super::space::{Coordinate, Point, shifted, widened};
 use crate::base::error::{ArgumentKind, Result};
+use crate::base::watch::Watch;
 use crate::plan::exchange::{Consignment, Courier, HeldPanic, Load};
 use crate::types::codec::MpiMessage;
 use crate::types::datatype::MpiDatatype;
@@ -25,12 +26,14 @@ impl<const D: usize> Domain<D> {
     /// # Errors
     /// Also if a particle is not in its rank's block, as it is after [`migrate`](Self::migrate). A rank
     /// that gets an error keeps its particles, and has no new ghosts.
+    #[track_caller]
     pub fn add_ghosts<T: MpiMessage, S: Coordinate>(
         &mut self,
         items: &mut Vec<T>,
         mut position: impl FnMut(&mut T) -> &mut [S; D],
     ) -> Result<()> {
         const CALL: &str = "add_ghosts";
+        let _watch = Watch::begin("Domain::add_ghosts");
         self.ghosts.generation += 1;
         let consignment = packing::consignment::<T>(CALL, self.ghosts.generation);
         let owned = match self.census.particles_in(CALL, items) {
@@ -97,8 +100,10 @@ impl<const D: usize> Domain<D> {
     /// # Errors
     /// Also if `column` has neither the length with the ghosts, nor that without. After a neighbour's
     /// failure, it has no ghosts.
+    #[track_caller]
     pub fn copy_ghosts<T: MpiMessage>(&mut self, column: &mut Vec<T>) -> Result<()> {
         const CALL: &str = "copy_ghosts";
+        let _watch = Watch::begin("Domain::copy_ghosts");
         let consignment = packing::consignment::<T>(CALL, self.ghosts.generation);
         if let Err(misfit) = self.census.check_column(CALL, column.len()) {
             return self.courier.step::<T>(consignment, &|_| true, Err(misfit));
@@ -116,12 +121,14 @@ impl<const D: usize> Domain<D> {
 
     /// Gives each ghost the position that its particle has now, shifted as before. Nothing else of the
     /// ghost changes, and nothing is allocated.
+    #[track_caller]
     pub fn update_ghosts<T, S: Coordinate>(
         &mut self,
         items: &mut [T],
         position: impl FnMut(&mut T) -> &mut [S; D],
     ) -> Result<()> {
         const CALL: &str = "update_ghosts";
+        let _watch = Watch::begin("Domain::update_ghosts");
         let positions = self.census.check_with_ghosts(CALL, items.len()).map(|()| Positions {
             ghosts: &self.ghosts,
             owned: self.owned(),
@@ -141,6 +148,7 @@ impl<const D: usize> Domain<D> {
     /// # Errors
     /// Also if the field's type has an `#[mpi(equivalence)]` field. After a neighbour's failure, only some
     /// of the ghosts have been combined.
+    #[track_caller]
     pub fn accumulate<T, V: MpiDatatype>(
         &mut self,
         items: &mut [T],
@@ -149,6 +157,7 @@ impl<const D: usize> Domain<D> {
     ) -> Result<()> {
         const CALL: &str = "accumulate";
         const { assert!(size_of::<V>() > 0, "a field without a size has nothing to accumulate") };
+        let _watch = Watch::begin("Domain::accumulate");
         let checked = self.census.check_with_ghosts(CALL, items.len());
         let checked = checked.and_then(|()| V::LAYOUT.refuse_opaque("accumulated"));
         let contributions = checked.map(|()| Contributions {

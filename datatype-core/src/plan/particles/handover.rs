@@ -12,6 +12,7 @@ use super::packing;
 use super::space::{Coordinate, Point, Region, widened};
 use super::tiling::Tiling;
 use crate::base::error::{ArgumentKind, Error, Result};
+use crate::base::watch::{Watch, timed};
 use crate::engine::collective::{Collective, Extremes, Terms};
 use crate::plan::exchange::HeldPanic;
 use crate::types::codec::MpiMessage;
@@ -32,11 +33,13 @@ impl<const D: usize> Domain<D> {
     /// If a position is not finite or lies outside a closed axis, if a vector that has had ghosts added
     /// has since changed its length, if a particle cannot be sent, or if the ranks differ in call, domain
     /// or type. Every rank gets an error, and keeps exactly what it had.
+    #[track_caller]
     pub fn migrate<T: MpiMessage, S: Coordinate>(
         &mut self,
         items: &mut Vec<T>,
         mut position: impl FnMut(&mut T) -> &mut [S; D],
     ) -> Result<Migration> {
+        let _watch = Watch::begin(CALL);
         let Self { tiling, census, courier, venue, number, migrations, moves, wrapped, .. } = self;
         if Arc::get_mut(moves).is_none() {
             *moves = Arc::default();
@@ -46,7 +49,7 @@ impl<const D: usize> Domain<D> {
 
         let len = items.len();
         let mut panic = HeldPanic::default();
-        let outcome = Collective::run_at::<T, _>(venue, |collective| {
+        let hand_over = |collective: &Collective<'_>| {
             let mut goes_far = false;
             let parcels = panic.catch(|| {
                 moves.len = census.particles_in(CALL, items)?;
@@ -55,7 +58,8 @@ impl<const D: usize> Domain<D> {
                 goes_far = sorter.sort_out(&mut items[..], &mut position)?;
                 moves.prepare(items)
             });
-            let (parcels, any_goes_far) = agree::<T, _>(collective, *number, parcels, goes_far)?;
+            let (parcels, any_goes_far) =
+                timed(|| agree::<T, _>(collective, *number, parcels, goes_far))?;
             *migrations += 1;
             moves.subject = Fingerprint::new().word(*number).word(*migrations).finish();
             let carrier = match any_goes_far {
@@ -63,7 +67,8 @@ impl<const D: usize> Domain<D> {
                 false => Carrier::Neighbours(Arc::clone(courier)),
             };
             moves.carry_first(&carrier, CALL, items, parcels).map(|()| carrier)
-        });
+        };
+        let outcome = courier.counting(|| Collective::run_at::<T, _>(venue, hand_over));
         if outcome.is_err() {
             items.truncate(len);
             for (index, point) in wrapped.iter() {

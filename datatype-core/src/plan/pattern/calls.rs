@@ -6,6 +6,7 @@ use mpi::topology::Communicator;
 use super::build::{Build, PatternBuilder};
 use super::value::Pattern;
 use crate::base::error::Result;
+use crate::base::watch::Watch;
 use crate::cells::geometry::{Block, Boundary, Stencil};
 
 impl Pattern {
@@ -16,10 +17,12 @@ impl Pattern {
     ///
     /// # Errors
     /// If an id has two owners, or a ghost has none. The error names the id.
+    #[track_caller]
     pub fn by_ids<C>(comm: &C, owned_ids: &[u64], ghost_ids: &[u64]) -> Result<Self>
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Pattern::by_ids");
         Build::run::<Self, _>(comm, "Pattern::by_ids", Self::builder(), |build| {
             build.ids(owned_ids, ghost_ids)
         })
@@ -32,10 +35,12 @@ impl Pattern {
     ///
     /// # Errors
     /// If an owner is not in `comm`, or does not own that many elements.
+    #[track_caller]
     pub fn from_owners<C>(comm: &C, owned_len: usize, ghosts: &[(Rank, usize)]) -> Result<Self>
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Pattern::from_owners");
         Build::run::<Self, _>(comm, "Pattern::from_owners", Self::builder(), |build| {
             build.owners(owned_len, Ok(ghosts))
         })
@@ -48,10 +53,12 @@ impl Pattern {
     ///
     /// # Errors
     /// If a receiver is not in `comm`, or an index is not below `owned_len`.
+    #[track_caller]
     pub fn from_sends<C>(comm: &C, owned_len: usize, sends: &[(Rank, usize)]) -> Result<Self>
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Pattern::from_sends");
         Build::run::<Self, _>(comm, "Pattern::from_sends", Self::builder(), |build| {
             build.sends(owned_len, sends)
         })
@@ -65,6 +72,7 @@ impl Pattern {
     /// # Errors
     /// If two blocks overlap, or the ranks differ in global shape, `boundaries` or `stencil`. Also if no
     /// block owns a ghost's cell, unless [gaps are allowed](PatternBuilder::allow_gaps).
+    #[track_caller]
     pub fn halo<C>(
         comm: &C,
         blocks: &[Block],
@@ -74,6 +82,7 @@ impl Pattern {
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Pattern::halo");
         Self::builder().halo(comm, blocks, boundaries, stencil)
     }
 
@@ -85,10 +94,12 @@ impl Pattern {
     /// # Errors
     /// If two blocks of `from` overlap, or there are different global shapes. Also if no block of `from`
     /// owns a cell of `to`, unless [gaps are allowed](PatternBuilder::allow_gaps).
+    #[track_caller]
     pub fn redistribute<C>(comm: &C, from: &[Block], to: &[Block]) -> Result<Self>
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Pattern::redistribute");
         Self::builder().redistribute(comm, from, to)
     }
 
@@ -107,6 +118,7 @@ impl PatternBuilder {
     }
 
     /// See [`Pattern::halo`].
+    #[track_caller]
     pub fn halo<C>(
         self,
         comm: &C,
@@ -117,16 +129,19 @@ impl PatternBuilder {
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Pattern::halo");
         Build::run::<Pattern, _>(comm, "Pattern::halo", self, |build| {
             build.halo(blocks, boundaries, stencil)
         })
     }
 
     /// See [`Pattern::redistribute`].
+    #[track_caller]
     pub fn redistribute<C>(self, comm: &C, from: &[Block], to: &[Block]) -> Result<Pattern>
     where
         C: Communicator + ?Sized,
     {
+        let _watch = Watch::begin("Pattern::redistribute");
         Build::run::<Pattern, _>(comm, "Pattern::redistribute", self, |build| {
             build.redistribute(from, to)
         })

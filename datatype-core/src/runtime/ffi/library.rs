@@ -8,7 +8,7 @@ use mpi::ffi::MPI_Datatype;
 
 /// Whose code a library is built on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Family {
+pub(crate) enum Family {
     /// Also IBM's and NVIDIA's.
     OpenMpi,
     /// Also Cray's and MVAPICH.
@@ -20,7 +20,7 @@ pub(super) enum Family {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Library {
-    pub(super) family: Family,
+    pub(crate) family: Family,
     /// The major version, if this is a release of Open MPI or MPICH itself that the tests have run
     /// on. Derivatives use any name and number: IBM's Open MPI 4 says "Open MPI v10.3".
     pub(crate) release: Option<u32>,
@@ -64,6 +64,12 @@ impl Library {
     pub(crate) fn is_mpich(self) -> bool {
         matches!(self.family, Family::Mpich | Family::Intel) || self.has_integer_handles
     }
+}
+
+/// Of one of the library's functions. A profiler may replace those without the `P`.
+#[cfg(feature = "testing")]
+pub(crate) fn address_in_library() -> *const std::ffi::c_void {
+    mpi::ffi::PMPI_Finalize as *const _
 }
 
 /// Whether the launcher says that all ranks are on this host and may use its shared memory. No MPI

@@ -23,6 +23,8 @@ pub(crate) use datatype::{int_count, true_bounds, type_size};
 pub(crate) use environment::{abort, call, check, output};
 pub(crate) use handle::{CommId, Handle, Owned, on_free};
 pub(crate) use large_counts::Member;
+#[cfg(feature = "testing")]
+pub(crate) use library::{Family, address_in_library};
 pub(crate) use library::{Library, all_share_memory};
 pub(crate) use permit::{Permit, finalize_alone, is_finalized, threads_may_overlap};
 pub(crate) use quirks::{BALLOT_WORDS, Quirk, buffer_address};

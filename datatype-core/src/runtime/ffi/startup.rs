@@ -48,9 +48,7 @@ impl Permit {
             let library = Library::current();
             tuning::load(library.is_mpich(), library.release)?;
             #[cfg(feature = "comm")]
-            if !library.is_mpich() && !super::self_test::matched_receives_work(permit)? {
-                super::quirks::note_libfabric();
-            }
+            prepare_to_communicate(permit, library)?;
             free_all_at_finalize(permit, before_finalize)?;
             state.publish();
         }
@@ -62,6 +60,20 @@ impl Permit {
     pub(crate) fn close_at_finalize(self, part: Closing, close: fn(Permit)) {
         CLOSERS[part as usize].get_or_init(|| close);
     }
+}
+
+#[cfg(feature = "comm")]
+fn prepare_to_communicate(permit: Permit, library: Library) -> Result<()> {
+    use mpi::topology::{Communicator, SimpleCommunicator};
+
+    use crate::base::watch;
+
+    watch::Settings::current()?;
+    watch::note_rank(SimpleCommunicator::world().rank());
+    if !library.is_mpich() && !super::self_test::matched_receives_work(permit)? {
+        super::quirks::note_libfabric();
+    }
+    Ok(())
 }
 
 fn before_finalize(permit: Permit) {

@@ -9,12 +9,14 @@ use super::link::{Incoming, Link, Outgoing, Reception};
 use super::load::{Consignment, Load};
 use super::trip::{Arrival, Trip};
 use crate::base::error::{Error, Result};
+use crate::base::watch::{Counters, Tally};
 use crate::engine::collective::{Collective, Host, Place};
 use crate::engine::ffi::PrivateComm;
 use crate::plan::exchange::direction::SENDER;
-use crate::plan::exchange::links::{Backoff, Tags};
+use crate::plan::exchange::links::Tags;
 use crate::plan::exchange::plan::permit_for_step;
 use crate::plan::exchange::transport::{Inbox, Ring};
+use crate::plan::exchange::waiting::Backoff;
 use crate::plan::lifetime::{Close, Open};
 use crate::runtime::ffi::Permit;
 
@@ -42,6 +44,23 @@ struct Links {
     /// `None` once the links have been released.
     comm: Option<Arc<PrivateComm>>,
     tags: Option<Tags>,
+    steps: Steps,
+}
+
+/// Those that a courier has taken.
+#[derive(Clone, Copy, Default)]
+struct Steps {
+    count: u64,
+    tally: Tally,
+}
+
+impl Steps {
+    /// With one that began when this thread's tally was `start`.
+    fn and_one_since(mut self, start: Tally) -> Self {
+        self.count += 1;
+        self.tally.add_since(start);
+        self
+    }
 }
 
 impl Courier {
@@ -91,7 +110,13 @@ impl Courier {
             };
             links.push(Link { rank, outgoing, incoming });
         }
-        let links = Links { links, inbox: Inbox::default(), comm: Some(comm), tags: tags.ok() };
+        let links = Links {
+            links,
+            inbox: Inbox::default(),
+            comm: Some(comm),
+            tags: tags.ok(),
+            steps: Steps::default(),
+        };
         Ok(Self(Open::new(collective.permit(), links)))
     }
 
@@ -108,6 +133,20 @@ impl Courier {
         let outcome = self.0.lock().step(permit, consignment, includes, load, &mut panic);
         panic.resume();
         outcome
+    }
+
+    /// Counts all that `work` sends and waits for as one step, whether or not that is on these links.
+    pub(crate) fn counting<V>(&self, work: impl FnOnce() -> V) -> V {
+        let before = self.0.lock().steps;
+        let start = Tally::of_this_thread();
+        let value = work();
+        self.0.lock().steps = before.and_one_since(start);
+        value
+    }
+
+    pub(crate) fn counters(&self) -> Counters {
+        let Steps { count, tally } = self.0.lock().steps;
+        tally.counters(count)
     }
 
     /// As [`step`](Self::step), by messages, with other `ranks` that name this one too. They are in
@@ -129,6 +168,7 @@ impl Courier {
             inbox: Inbox::default(),
             comm: Some(Arc::clone(comm)),
             tags: None,
+            steps: Steps::default(),
         };
         let mut panic = HeldPanic::default();
         let outcome = links.step(permit, consignment, &|_| true, load, &mut panic);
@@ -162,7 +202,8 @@ impl Links {
         load: Result<&mut dyn Load>,
         panic: &mut HeldPanic,
     ) -> Result<()> {
-        let Self { links, inbox, comm, .. } = self;
+        let start = Tally::of_this_thread();
+        let Self { links, inbox, comm, steps, .. } = self;
         let comm = comm.as_ref().expect("links close only with their courier or with MPI");
         let load = load.map(|load| load as &mut dyn Load);
         let mut trip = Trip::new(comm.comm(permit), consignment, load, panic);
@@ -193,9 +234,14 @@ impl Links {
                         places.next().map(|place| (place, Arrival::new(place, links[place].rank)));
                 }
             }
-            trip.note(backoff.pause(has_moved, trip.comm));
+            let laggard = || match &awaited {
+                Some((place, _)) => Some(links[*place].rank),
+                None => links.iter().find(|link| link.has_frames_left()).map(|link| link.rank),
+            };
+            trip.note(backoff.pause(has_moved, trip.comm, laggard));
         }
         links.iter_mut().for_each(|link| link.finish(&mut trip));
+        *steps = steps.and_one_since(start);
         trip.outcome()
     }
 }

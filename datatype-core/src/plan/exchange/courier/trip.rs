@@ -7,6 +7,7 @@ use super::held_panic::HeldPanic;
 use super::load::{Consignment, Load, Piece};
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::memory::{Byte, Scratch, as_bytes};
+use crate::base::watch::{count_received, count_sent};
 use crate::engine::ffi::Comm;
 use crate::types::layout::Fingerprint;
 
@@ -156,6 +157,7 @@ impl<'a> Trip<'a> {
             self.with_load(|load| load.pack(link, sent, &mut room[..body_bytes]));
         }
         departure.sent += body_bytes;
+        count_sent(body_bytes);
         if let Err(error) = &self.load {
             departure.sent = total;
             body = Body::Reason;
@@ -170,6 +172,7 @@ impl<'a> Trip<'a> {
         let Header { body, body_bytes, total_bytes: total, key } = Header::read(frame);
         let bytes = &frame[HEADER_BYTES..][..body_bytes];
         arrival.received += body_bytes;
+        count_received(body_bytes);
         let is_last = arrival.received == total;
         match body {
             Body::Farewell => {

@@ -10,6 +10,6 @@ mod tags;
 pub(super) use channel::Channel;
 pub(super) use incoming::IncomingLink;
 pub use neighbour::{Neighbour, Transport};
-pub(super) use one_way::{Backoff, OneWay, let_mpi_progress};
+pub(super) use one_way::OneWay;
 pub(super) use outgoing::OutgoingLink;
 pub(super) use tags::Tags;

@@ -1,21 +1,13 @@
 //! All links of a plan in one direction, and the loop that drives a step over them.
 
-use std::{hint, thread};
-
-use mpi::{Rank, Tag};
+use mpi::Rank;
 
 use super::incoming::{IncomingLink, Receiving};
 use super::outgoing::{OutgoingLink, Sending};
-use crate::base::error::Result;
-use crate::engine::ffi::Comm;
+use crate::base::watch::{count_received, count_sent};
 use crate::plan::exchange::step::{Delivery, Step};
+use crate::plan::exchange::waiting::Backoff;
 use crate::runtime::ffi::Permit;
-
-/// How often a plan looks at shared memory in vain before it yields its core.
-const SPINS: usize = 100;
-
-/// No message has this tag, so a probe for it only lets MPI make progress.
-pub(super) const UNUSED_TAG: Tag = 63;
 
 #[derive(Default)]
 pub(crate) struct OneWay {
@@ -28,37 +20,10 @@ pub(crate) struct OneWay {
     /// sends first, and does its other work while that travels.
     pub(crate) has_only_short_sends: bool,
     pub(crate) steps: u64,
-}
-
-pub(crate) fn let_mpi_progress(comm: Comm<'_>) -> Result<()> {
-    comm.peer(None, UNUSED_TAG).probe::<false, _>(|_| Ok(())).map(drop)
-}
-
-/// Pauses a loop that polls shared memory.
-#[derive(Default)]
-pub(crate) struct Backoff {
-    idle_rounds: usize,
-}
-
-impl Backoff {
-    #[inline]
-    fn after(&mut self, round: Round, step: &mut Step<'_>) {
-        step.note(self.pause(round.has_moved, step.comm));
-    }
-
-    /// For the end of a pass, which `has_moved` something or not.
-    #[inline]
-    pub(crate) fn pause(&mut self, has_moved: bool, comm: Comm<'_>) -> Result<()> {
-        self.idle_rounds = if has_moved { 0 } else { self.idle_rounds.saturating_add(1) };
-        if self.idle_rounds > SPINS {
-            // The neighbour may be waiting for one of this rank's messages, or for its core.
-            let_mpi_progress(comm)?;
-            thread::yield_now();
-        } else if !has_moved {
-            hint::spin_loop();
-        }
-        Ok(())
-    }
+    /// In each step, to other ranks.
+    pub(crate) bytes_sent: usize,
+    /// In each step, from other ranks.
+    pub(crate) bytes_received: usize,
 }
 
 /// What one pass over some links has found.
@@ -73,6 +38,8 @@ impl OneWay {
     #[inline(always)]
     pub(crate) fn begin(&mut self, step: &mut Step<'_>) {
         self.steps += 1;
+        count_sent(self.bytes_sent);
+        count_received(self.bytes_received);
         if self.has_only_short_sends {
             self.outgoing.iter_mut().for_each(|link| link.begin(step, self.steps));
             self.incoming.iter_mut().for_each(|link| link.begin(step, self.steps));
@@ -91,7 +58,7 @@ impl OneWay {
             if !sent.has_work_left {
                 break;
             }
-            backoff.after(sent, step);
+            step.note(backoff.pause(sent.has_moved, step.comm, || self.slow_receiver()));
         }
     }
 
@@ -131,15 +98,23 @@ impl OneWay {
         loop {
             let sent = self.send_round(step);
             let received = self.receive_round(step, !sent.has_work_left);
-            let both = Round {
-                has_moved: sent.has_moved || received.has_moved,
-                has_work_left: sent.has_work_left || received.has_work_left,
-            };
-            if !both.has_work_left {
+            if !sent.has_work_left && !received.has_work_left {
                 return;
             }
-            backoff.after(both, step);
+            let laggard = || self.slow_sender().or_else(|| self.slow_receiver());
+            step.note(backoff.pause(sent.has_moved || received.has_moved, step.comm, laggard));
         }
+    }
+
+    /// A neighbour whose ring has yet to bring some of this step.
+    fn slow_sender(&self) -> Option<Rank> {
+        let is_awaited = |link: &&IncomingLink| !link.is_done() && link.channel.ring.is_some();
+        self.incoming.iter().find(is_awaited).map(|link| link.channel.rank)
+    }
+
+    /// A neighbour whose ring has yet to take some of this step.
+    fn slow_receiver(&self) -> Option<Rank> {
+        self.outgoing.iter().find(|link| link.state != Sending::Done).map(|link| link.channel.rank)
     }
 
     #[inline(always)]

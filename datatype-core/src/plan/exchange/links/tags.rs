@@ -4,10 +4,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mpi::Tag;
 
-use super::one_way::UNUSED_TAG;
 use crate::base::error::{ArgumentKind, Result};
 use crate::engine::ffi::tag_bound;
 use crate::plan::exchange::transport::LINK_TAGS;
+use crate::plan::exchange::waiting::UNUSED_TAG;
 use crate::runtime::ffi::Permit;
 
 /// The tags of a plan: those of a link in each direction.

@@ -155,6 +155,9 @@ impl Meeting<'_> {
 
             self.join_messages(channel, &sides.received(self.direction).links[&channel.rank]);
         }
+        let from_others = way.incoming.iter().filter(|link| link.own.is_none());
+        way.bytes_received = from_others.map(|link| link.channel.chunks.bytes()).sum();
+        way.bytes_sent = way.outgoing.iter().map(|link| link.channel.chunks.bytes()).sum();
         way.has_only_messages = way.outgoing.iter().all(|link| link.channel.ring.is_none())
             && way.incoming.iter().all(|link| link.channel.ring.is_none() && link.own.is_none());
         way.has_only_short_sends = way.has_only_messages

@@ -73,6 +73,11 @@ impl Handshake {
         self.greeter.is_none() && self.awaited_greetings.is_empty()
     }
 
+    /// A neighbour that has yet to be heard.
+    pub(crate) fn laggard(&self) -> Option<Rank> {
+        self.awaited_greetings.iter().chain(&self.awaited_intents).next().copied()
+    }
+
     /// Whether all letters have been read.
     pub(crate) fn is_over(&self) -> bool {
         self.is_connected() && self.awaited_intents.is_empty()

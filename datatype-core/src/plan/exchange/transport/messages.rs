@@ -20,6 +20,7 @@ use crate::engine::transfer::fragments_pay;
 use crate::plan::exchange::cells::{Arrived, Chunks, InPlace, LinkShapes, Loan};
 use crate::plan::exchange::direction::{RECEIVER, SENDER};
 use crate::plan::exchange::step::{Notice, Step};
+use crate::plan::exchange::waiting::{is_sent, look_or_wait};
 use crate::runtime::ffi::{Committed, Datatype, Library, Member, Permit};
 
 /// How many tags one link takes.
@@ -228,7 +229,7 @@ impl Messages<SENDER> {
     #[inline(always)]
     pub(crate) fn complete(&mut self, step: &mut Step<'_>, block: bool) -> bool {
         while let Some(request) = self.requests.last_mut() {
-            if step.note(request.is_complete(step.comm.permit(), block)) == Some(false) {
+            if step.note(is_sent(request, step.comm.permit(), self.rank, block)) == Some(false) {
                 return false;
             }
             self.requests.pop();
@@ -276,7 +277,8 @@ impl Messages<RECEIVER> {
         // `None` if no receive was posted, or if it has failed.
         let mut is_empty = None;
         if let Some(request) = self.requests.last_mut() {
-            let ended = request.is_empty_message(step.comm.permit(), block).transpose();
+            let look = |block| request.is_empty_message(step.comm.permit(), block);
+            let ended = look_or_wait(self.rank, block, look).transpose();
             let Some(ended) = ended else { return false };
             is_empty = step.note(ended);
             self.requests.pop();

@@ -1,8 +1,11 @@
 //! Messages of any length, which the receiver learns by a probe. Both ends keep their buffers.
 
+use mpi::Rank;
+
 use crate::base::error::Result;
 use crate::base::memory::{Byte, Scratch, assume_initialised};
 use crate::engine::ffi::{Matched, Peer, Readable, Request};
+use crate::plan::exchange::waiting::{is_sent, look_or_wait};
 use crate::runtime::ffi::Permit;
 
 /// The first `len` bytes of `buffer`. It grows with room to spare, since lengths drift.
@@ -19,6 +22,7 @@ fn room(buffer: &mut Scratch, len: usize) -> &mut [Byte] {
 pub(crate) struct Outbox {
     /// Declared before the memory that it uses.
     request: Option<Request>,
+    receiver: Rank,
     buffer: Scratch,
 }
 
@@ -42,13 +46,14 @@ impl Outbox {
         let region = Readable::bytes(peer.permit(), &room[..len])?;
         // SAFETY: the bytes are on the heap, and are kept unchanged for as long as the request.
         self.request = Some(unsafe { peer.start_send(&region, false) }?);
+        self.receiver = peer.rank();
         Ok(())
     }
 
     /// Whether MPI has done with the last message. It waits for that if `block`.
     pub(crate) fn is_sent(&mut self, permit: Permit, block: bool) -> Result<bool> {
         let Some(request) = &mut self.request else { return Ok(true) };
-        let is_sent = request.is_complete(permit, block);
+        let is_sent = is_sent(request, permit, self.receiver, block);
         if is_sent != Ok(false) {
             self.request = None;
         }
@@ -63,10 +68,12 @@ pub(crate) struct Inbox(Scratch);
 impl Inbox {
     /// The next message from `peer`, if it has come. It waits for it if `block`.
     pub(crate) fn receive(&mut self, peer: Peer<'_>, block: bool) -> Result<Option<&[u8]>> {
-        let take = |mut message: Matched| {
-            message.receive_bytes(room(&mut self.0, message.bytes())).map(<[u8]>::len)
-        };
-        let taken = if block { peer.probe::<true, _>(take) } else { peer.probe::<false, _>(take) }?;
+        let taken = look_or_wait(peer.rank(), block, |block| {
+            let take = |mut message: Matched| {
+                message.receive_bytes(room(&mut self.0, message.bytes())).map(<[u8]>::len)
+            };
+            if block { peer.probe::<true, _>(take) } else { peer.probe::<false, _>(take) }
+        })?;
         // SAFETY: the message has just filled these bytes.
         Ok(taken.map(|(len, _)| unsafe { assume_initialised(&self.0[..len]) }))
     }

@@ -14,6 +14,7 @@ use crate::base::error::Result;
 use crate::base::memory::Byte;
 use crate::engine::ffi::{Comm, Readable, Request, Writable};
 use crate::plan::exchange::direction::{RECEIVER, SENDER};
+use crate::plan::exchange::waiting::look_or_wait;
 
 /// How many receipts the sender has to begin with.
 const ADVANCE: u64 = 2;
@@ -79,7 +80,8 @@ impl Receipts<SENDER> {
             let request = unsafe { comm.peer(Some(self.rank), self.tag).start_receive(&region) }?;
             self.requests.push_back(request);
         }
-        let taken = self.requests[0].is_empty_message(comm.permit(), block).transpose();
+        let look = |block| self.requests[0].is_empty_message(comm.permit(), block);
+        let taken = look_or_wait(self.rank, block, look).transpose();
         let Some(is_empty) = taken else { return Ok(false) };
         self.requests.clear();
         self.has_ended = !is_empty?;

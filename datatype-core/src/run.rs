@@ -1,14 +1,17 @@
 //! The frame of a program: start MPI, and end the whole job if one rank fails.
 
-use std::cell::Cell;
 use std::error::Error;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use mpi::Threading;
 use mpi::topology::{Communicator, SimpleCommunicator};
 
 use crate::base::error::panic_message;
+#[cfg(feature = "comm")]
+use crate::base::watch::{Watch, last_call};
+#[cfg(feature = "comm")]
+use crate::calls::profile::Profile;
+use crate::runtime::body::run_body;
 use crate::runtime::ffi::{Permit, abort, finalize_alone};
 
 /// Starts MPI, calls `body` with the world, finalizes MPI and returns what `body` gave.
@@ -39,47 +42,37 @@ pub fn run_with_threading<T>(
     let Some((universe, provided)) = mpi::initialize_with_threading(threading) else {
         abort("MPI has been started before; call `run` once, and not beside `mpi::initialize`");
     };
-    HAS_STARTED.store(true, Relaxed);
     let (world, rank) = (universe.world(), universe.world().rank());
     let checked_body = || {
         if provided < threading {
             Err(format!("this MPI provides `Threading::{provided:?}`, not `{threading:?}`"))?;
         }
         Permit::new::<T>()?;
-        AFTER_BODY.set(Some(|| {}));
-        body(&world).inspect(|_| AFTER_BODY.take().into_iter().for_each(|finish| finish()))
+        #[cfg(feature = "comm")]
+        let profile = Profile::begin(&world)?;
+        let value = run_body(|| body(&world))?;
+        #[cfg(feature = "comm")]
+        profile.map(Profile::finish).transpose()?;
+        Ok::<_, Box<dyn Error>>(value)
     };
     match panic::catch_unwind(AssertUnwindSafe(checked_body)) {
         Ok(Ok(value)) => {
+            #[cfg(feature = "comm")]
+            let _watch = Watch::implicit("`MPI_Finalize` at the end of `run`");
             finalize_alone(universe);
             value
         }
         Ok(Err(error)) => {
             let causes = std::iter::successors(error.source(), |&cause| cause.source());
-            abort(&causes.fold(format!("rank {rank} failed: {error}"), |text, cause| {
+            let text = causes.fold(format!("rank {rank} failed: {error}"), |text, cause| {
                 format!("{text}: {cause}")
-            }))
+            });
+            #[cfg(feature = "comm")]
+            if let Some(site) = last_call() {
+                abort(&format!("{text} (its last call that communicates was {site})"));
+            }
+            abort(&text)
         }
         Err(panic) => abort(&format!("rank {rank} panicked: {}", panic_message(&*panic))),
     }
-}
-
-static HAS_STARTED: AtomicBool = AtomicBool::new(false);
-
-thread_local! {
-    /// `Some` while this thread is in the body of [`run`].
-    static AFTER_BODY: Cell<Option<fn()>> = const { Cell::new(None) };
-}
-
-/// Whether [`run`] has started MPI, and so a panic on its thread will end the job.
-pub(crate) fn has_started_mpi() -> bool {
-    HAS_STARTED.load(Relaxed)
-}
-
-/// If this thread is in the body of [`run`], has that call `finish` once the body has succeeded,
-/// in place of any earlier one. Tells whether it is.
-pub(crate) fn finish_after_body(finish: fn()) -> bool {
-    let is_in_body = AFTER_BODY.get().is_some();
-    AFTER_BODY.set(is_in_body.then_some(finish));
-    is_in_body
 }
