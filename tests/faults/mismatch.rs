@@ -7,7 +7,9 @@ use std::{fs, process};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::{ArgumentKind, Block, Boundary, Error, Exchange, Pattern, Result, Stencil, npy};
+use mpi_datatype::{
+    ArgumentKind, Block, Boundary, Domain, Error, Exchange, Pattern, Result, Stencil, npy,
+};
 
 use crate::{assert_fails, job};
 
@@ -69,6 +71,8 @@ pub const COLLECTIVES: &[(&str, Call)] = &[
         Pattern::halo(comm, &[own_cell(comm)], &[Boundary::Wall], Stencil::Box).map(drop)
     }),
     ("Pattern::redistribute", |comm| Pattern::redistribute(comm, &[], &[]).map(drop)),
+    ("migrate", |comm| comm.migrate(&mut vec![7_u64], |_| 0).map(drop)),
+    ("Domain::new", |comm| Domain::new(comm, &own_cell(comm), [0.0], [1.0], [true], 0.1).map(drop)),
     ("npy::write", |comm| npy::write(comm, file_to_write(), &own_cell(comm), &[7_u64])),
     ("npy::write_list", |comm| npy::write_list(comm, file_to_write(), &[7_u64])),
     ("npy::read", |comm| {

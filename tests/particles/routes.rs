@@ -6,7 +6,7 @@ use mpi_datatype::prelude::*;
 use mpi_datatype::{ArgumentKind, Migration, Result};
 
 use crate::spy::costs_of;
-use crate::{Atom, assert_all_ids, assert_blames, assert_fails_for, assert_refused};
+use crate::{Atom, assert_all_ids, assert_blames, assert_fails_for, assert_refused, row, x};
 
 /// The documented order: arrivals fill the holes or are appended, and the end fills what is left.
 fn expected(all: &[Vec<(u32, Option<i32>)>], rank: i32) -> Vec<u32> {
@@ -58,11 +58,20 @@ fn random_moves_and_drops_leave_the_documented_order() {
 fn five_times_one_and_a_half_million_padded_atoms_go_to_one_rank() {
     const COUNT: u64 = 1_500_000;
     launcher::on_ranks(3, |world| {
-        let atom = |id| Atom::new(id, [id as f64, 1.0, 2.0]);
+        let mut domain = row(world, [true; 3], 0.1);
+        let atom = |id| Atom::new(id, [0.5, id as f64 / COUNT as f64, 0.25]);
         let first = world.rank() as u64 * COUNT / 3;
         let mut atoms = Vec::from_iter((first..first + COUNT / 3).map(atom));
         for round in 0..5 {
-            world.migrate(&mut atoms, |_| round % 3).unwrap();
+            if round % 2 == 0 {
+                assert_eq!(
+                    costs_of(|| _ = world.migrate(&mut atoms, |_| round % 3).unwrap()).collectives,
+                    3
+                );
+            } else {
+                atoms.iter_mut().for_each(|atom| atom.x[0] = f64::from(round) + 0.5);
+                domain.migrate(&mut atoms, x).unwrap();
+            }
             assert_eq!(atoms.len() as u64, if world.rank() == round % 3 { COUNT } else { 0 });
         }
         assert!(atoms.iter().zip(0..).all(|(found, id)| *found == atom(id)));
