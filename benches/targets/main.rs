@@ -10,6 +10,7 @@ mod harness;
 mod lookup;
 mod messages;
 mod padded;
+mod particles;
 mod patterns;
 mod plans;
 mod routes;
@@ -27,6 +28,7 @@ const GROUPS: &[Group] = &[
     Group::on_two_ranks("patterns", patterns::run),
     Group::on_two_ranks("routes", routes::run),
     Group::on_two_ranks("plans", plans::run),
+    Group::on_two_ranks("particles", particles::run),
     Group::on_two_ranks("tile", messages::tile::run),
     Group::on_two_ranks("vectors", messages::vectors::run),
     Group::on_two_ranks("all-to-all", messages::all_to_all::run),

@@ -68,6 +68,27 @@ impl<'a> Case<'a> {
         self.add(name, data, 1, step);
     }
 
+    /// As [`route`](Self::route), with a call of `prepare` before each step, which is not timed.
+    pub fn prepared_route<D: Received + 'a>(
+        &mut self,
+        name: &'static str,
+        data: &'a RefCell<D>,
+        mut prepare: impl FnMut(&mut D) + 'a,
+        mut step: impl FnMut(&mut D) + 'a,
+    ) {
+        let repeat = Box::new(move |steps| {
+            let data = &mut *data.borrow_mut();
+            let seconds = |_| {
+                prepare(data);
+                let start = Instant::now();
+                step(data);
+                start.elapsed().as_secs_f64()
+            };
+            (0..steps).map(seconds).sum::<f64>() / steps as f64
+        });
+        self.routes.push(Route { name, data, repeat });
+    }
+
     /// Adds a route in which the ranks take turns to send, rank 0 first. Its time is for one way.
     pub fn ping_pong<D: Received + 'a>(
         &mut self,

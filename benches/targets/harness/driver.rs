@@ -85,6 +85,11 @@ fn run_groups(groups: &[Group], options: &Options) -> Result<(), Box<dyn Error>>
     Ok(())
 }
 
+/// The ranks then stand for two hosts, so no plan may share memory.
+pub fn is_over_tcp() -> bool {
+    env::var("MPI_TRANSPORT").is_ok_and(|transport| transport == "tcp")
+}
+
 fn launch(group: &Group) -> Result<Vec<Row>, Box<dyn Error>> {
     let output = Run::directory().join(format!("job-{}.part", process::id()));
     let status = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts/mpiexec"))
@@ -92,6 +97,7 @@ fn launch(group: &Group) -> Result<Vec<Row>, Box<dyn Error>> {
         .arg(env::current_exe()?)
         .args(env::args_os().skip(1))
         .env("MPI_TIMING", "1")
+        .envs(is_over_tcp().then_some(("MPI_DATATYPE_SHARED_MEMORY", "0")))
         .env(GROUP_VARIABLE, group.name)
         .env(OUTPUT_VARIABLE, &output)
         .status()?;
@@ -137,7 +143,7 @@ fn configuration() -> Result<String, Box<dyn Error>> {
         .split(|c: char| !c.is_ascii_digit() && c != '.')
         .find(|word| word.contains('.'))
         .unwrap_or_default();
-    let transport = if env::var("MPI_TRANSPORT").is_ok_and(|t| t == "tcp") { " TCP" } else { "" };
+    let transport = if is_over_tcp() { " TCP" } else { "" };
     let tuned = if env::var_os("MPI_DATATYPE_TUNING").is_some() { " tuned" } else { "" };
     Ok(format!("{family} {version}{transport}{tuned}"))
 }

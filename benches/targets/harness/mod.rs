@@ -4,6 +4,7 @@ mod bench;
 mod case;
 mod driver;
 mod options;
+mod peer;
 mod report;
 mod resident;
 mod results;
@@ -11,7 +12,8 @@ mod samples;
 
 pub use bench::Bench;
 pub use case::{Case, Received};
-pub use driver::{Group, main};
+pub use driver::{Group, is_over_tcp, main};
+pub use peer::PeerLibrary;
 pub use resident::{peak_growth_in, peak_resident_bytes};
 pub use results::{Target, Unit};
 pub use samples::Samples;

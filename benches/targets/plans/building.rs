@@ -8,10 +8,9 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::{Block, Boundary, Exchange, Pattern, Result, Stencil};
 
-use super::peer::PeerLibrary;
 use super::petsc::Petsc;
 use super::work::swap;
-use crate::harness::{Bench, Case, Received, Samples, Target};
+use crate::harness::{Bench, Case, PeerLibrary, Received, Samples, Target};
 
 /// A function of petsc.c or zoltan.c. It takes the numbers of own elements and of ghosts, two lists,
 /// and the array.
@@ -34,7 +33,7 @@ impl Received for Array {
 }
 
 pub fn run(bench: &mut Bench, petsc: Option<Petsc>, shares_memory: bool) {
-    let zoltan = PeerLibrary::load("zoltan", || "-I/usr/include/trilinos -ltrilinos_zoltan".into());
+    let zoltan = PeerLibrary::with_zoltan("plans/zoltan");
     if let (Some(petsc), Some(zoltan)) = (petsc, zoltan) {
         for count in [100, 10_000, 1_000_000] {
             lists(bench, petsc.0, zoltan, count, shares_memory);

@@ -3,7 +3,6 @@
 mod building;
 mod by_hand;
 mod cases;
-mod peer;
 mod petsc;
 mod work;
 

@@ -2,14 +2,12 @@
 
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
-use std::process::Command;
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 
-use super::peer::PeerLibrary;
 use super::work::{Arrays, Cell, Place, Step, Work};
-use crate::harness::Case;
+use crate::harness::{Case, PeerLibrary};
 
 type Raw = *mut c_void;
 type NewForest = unsafe extern "C" fn(usize, usize, *const [usize; 3], usize) -> Raw;
@@ -24,10 +22,7 @@ struct Peer(Petsc, Raw);
 impl Petsc {
     /// `None` unless this is the system's Open MPI, which its PETSc is linked to.
     pub fn load() -> Option<Self> {
-        let petsc = Self(PeerLibrary::load("petsc", || {
-            let flags = Command::new("pkg-config").args(["--cflags", "--libs", "petsc"]).output();
-            String::from_utf8(flags.map_or(Vec::new(), |flags| flags.stdout)).unwrap()
-        })?);
+        let petsc = Self(PeerLibrary::with_petsc("plans/petsc")?);
         // SAFETY: that is its type.
         unsafe { petsc.function::<unsafe extern "C" fn()>("peer_initialize")() };
         Some(petsc)

@@ -53,6 +53,13 @@ pub const KINDS: &[(&str, &[Comparison])] = &[
         line("`from_sends`, of `Zoltan_Comm`", "plans", "", "from_sends / Zoltan_Comm by sends"),
         line("`by_ids`, of `Zoltan_DD` with a `Comm`", "plans", "", "by_ids / Zoltan_DD"),
     ]),
+    ("particles", &[
+        line("a rebuild and 20 steps, of an exchange by hand", "particles", "cycle", "Domain / by hand"),
+        line("a rebuild alone, of the same", "particles", "rebuild", "Domain / by hand"),
+        line("migration, of `DMSwarm`", "particles", "migration", "migrate / DMSwarm"),
+        line("migration, of `Zoltan_Comm` on all atoms", "particles", "migration", "migrate / Zoltan_Comm"),
+        line("migration, of `Zoltan_Comm` on those that leave", "particles", "migration", "migrate / Zoltan_Comm, leavers only"),
+    ]),
     ("structs", &[
         line("the derive, of the `mpi` crate's", "structs", "", "default / mpi derive"),
         line("`send_padding`, of plain bytes", "structs", "", "send_padding / plain bytes"),
