@@ -15,6 +15,6 @@ mod pages {
 
     pages! {
         architecture checkpoints clusters collectives datatypes debugging embedding exports formats messages migration performance
-        plans reductions requests safety testing tutorial views
+        particles plans reductions requests safety testing tutorial views
     }
 }

@@ -21,6 +21,7 @@ pages! {
     messages: "Values of any length.";
     collectives: "Gathers, scatters and exchanges of slices and messages.";
     plans: "Halos, ghosts and redistribution.";
+    particles: "Migration and ghosts of particles." + "domain";
     views: "Columns, boxes, index lists and fields.";
     requests: "Non-blocking calls, timeouts and task farms.";
     reductions: "Reducing with a closure, and checking that programs agree.";
@@ -30,7 +31,7 @@ pages! {
     embedding: "Inside a C, Fortran or Python program.";
     clusters: "Building and running there, and what is tested.";
     migration: "Moving an existing program, and versions.";
-    performance: "Measurements and tuning." + "structs" + "views" + "messages" + "collectives" + "plans" + "checkpoints" + "members";
+    performance: "Measurements and tuning." + "structs" + "views" + "messages" + "collectives" + "plans" + "particles" + "checkpoints" + "members";
     formats: "What other programs and later releases can rely on.";
     safety: "What is checked, and what is left.";
     architecture: "How the crate is built.";
