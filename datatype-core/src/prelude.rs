@@ -17,6 +17,8 @@ pub use crate::calls::slices::{SliceCommunicator, SliceRoot};
 #[cfg(feature = "comm")]
 pub use crate::calls::sort::SortCommunicator;
 #[cfg(feature = "comm")]
+pub use crate::calls::thread_communicator::ThreadCommunicator;
+#[cfg(feature = "comm")]
 pub use crate::calls::verify::VerifyCommunicator;
 #[cfg(all(feature = "comm", feature = "ndarray"))]
 pub use crate::calls::view::AsMpiView;

@@ -7,7 +7,7 @@ use std::{env, thread};
 use launcher::panic_message;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
-use mpi_datatype::testing::{Ending, Job, on_ranks};
+use mpi_datatype::testing::{Ending, Job, is_rank, on_ranks};
 
 use crate::place;
 
@@ -101,6 +101,15 @@ fn a_hang_is_ended_and_explained() {
 fn a_rank_is_handed_the_outcomes_of_earlier_jobs() {
     let first = Job::new(1).launch(|| mpi_datatype::run(|_| Err("no input".into())));
     Job::new(1).run(|_| Ok(assert!(first.ending == Ending::Failed && first.contains("no input"))));
+}
+
+#[test]
+fn a_rank_that_comes_to_another_job_fails() {
+    let message = panic_message(|| match is_rank() {
+        false => on_ranks(&[1], |_| Err("this is meant".into())),
+        true => on_ranks(&[1], |_| Ok(())),
+    });
+    assert_says(&message, &["the same jobs in the same order"]);
 }
 
 #[test]

@@ -9,7 +9,6 @@ use launcher::{Job, on_ranks};
 use mpi::Threading;
 use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::*;
-use mpi_datatype::ThreadCommunicator;
 use mpi_datatype::prelude::*;
 
 use crate::intercept::REDUCE_ON_ANOTHER_THREAD;

@@ -15,6 +15,9 @@ use crate::engine::collective::{Collective, Terms};
 /// The ranks have just left `MPI_Init`, so one that has not come by then never will.
 const TIME_TO_JOIN: Duration = Duration::from_secs(60);
 
+/// A user who expects no long waits hears of it sooner.
+const LEAST_TIME_TO_JOIN: Duration = Duration::from_secs(5);
+
 pub(crate) struct Profile<'w> {
     world: &'w SimpleCommunicator,
     start: Instant,
@@ -27,7 +30,8 @@ impl<'w> Profile<'w> {
         if !settings.is_profiling {
             return Ok(None);
         }
-        call_the_roll(world, settings.stall.unwrap_or(TIME_TO_JOIN))?;
+        let patience = settings.stall.map_or(TIME_TO_JOIN, |stall| stall.max(LEAST_TIME_TO_JOIN));
+        call_the_roll(world, patience)?;
         Ok(Some(Self { world, start: Instant::now() }))
     }
 

@@ -41,10 +41,12 @@ pub fn read<T: MpiDatatype>(
 /// Reads this rank's share of the list in a file. Collective.
 ///
 /// The shares are in rank order, and the first ranks take the remainder. Otherwise as [`read`].
+#[track_caller]
 pub fn read_list<T: MpiDatatype>(
     comm: &(impl Communicator + ?Sized),
     path: impl AsRef<Path>,
 ) -> Result<Vec<T>> {
+    let _watch = Watch::begin("npy::read_list");
     ReadOptions::new().read_list(comm, path)
 }
 

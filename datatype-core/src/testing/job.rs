@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
+use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use mpi::topology::{Communicator, SimpleCommunicator};
 use tempfile::TempDir;
 
 use super::outcome::{Ending, Outcome, files};
-use super::rank::{self, JOB_VARIABLE};
+use super::rank::{self, IDENTITY_FILE, JOB_VARIABLE};
 use super::{launcher, process};
 use crate::run::run_with_threading;
 
@@ -121,6 +122,7 @@ impl Job {
         self,
         body: impl FnOnce(&SimpleCommunicator) -> Result<(), Box<dyn Error>>,
     ) -> Outcome {
+        assert!(self.ranks > 0, "a job needs at least one rank that runs the closure");
         let size = self.world_size();
         let threading = self.threading;
         let checked_body = |world: &SimpleCommunicator| match world.size() as usize {
@@ -150,10 +152,11 @@ impl Job {
             jobs.started += 1;
             jobs.started.to_string()
         });
+        let identity = format!("{} ranks from {}", self.ranks, Location::caller());
         match rank::own_job() {
-            Some(own) if own.ends_with(&number) => rank::run(&own, body),
+            Some(own) if own.ends_with(&number) => rank::run(&own, &identity, self.timeout, body),
             Some(own) => Outcome::read(&own.with_file_name(number)),
-            None => match self.start(&number) {
+            None => match self.start(&number, &identity) {
                 Ok(directory) => Outcome::read(&directory),
                 Err(error) => panic!("the job cannot be started: {error}"),
             },
@@ -165,12 +168,13 @@ impl Job {
     }
 
     /// Gives the job's directory, once it is over.
-    fn start(self, number: &str) -> Result<PathBuf, Box<dyn Error>> {
+    fn start(self, number: &str, identity: &str) -> Result<PathBuf, Box<dyn Error>> {
         // Every host that can run the test binary sees the directory that holds it.
         let binary = env::current_exe()?;
         let home = binary.parent().ok_or("the test binary is in no directory")?;
         let directory = directory_of_test(home)?.join(number);
         fs::create_dir(&directory)?;
+        fs::write(directory.join(IDENTITY_FILE), identity)?;
 
         let (ranks, timeout) = (self.ranks, self.timeout);
         let mut command = self.into_command(&binary, &directory)?;

@@ -15,13 +15,14 @@
 //! A process can start MPI only once, so the test binary starts itself under `mpiexec`, filtered to
 //! the calling test. Each rank runs the test function from its top, enters the closure, and exits
 //! after it. A test may start several jobs: on the way to its own, a rank passes over the earlier ones,
-//! and is handed their outcomes.
+//! and is handed their outcomes. So every process must reach the same jobs in the same order.
 
 mod job;
 #[allow(unsafe_code)]
 mod launcher;
 mod outcome;
 mod process;
+#[allow(unsafe_code)]
 mod rank;
 
 use std::error::Error;

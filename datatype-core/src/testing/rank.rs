@@ -3,10 +3,17 @@
 use std::fs::{self, File};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, process};
 
 /// Holds the directory of the job that this process is a rank of.
 pub(super) const JOB_VARIABLE: &str = "MPI_DATATYPE_TEST_JOB";
+
+/// In that directory: the size of the job, and the line that has started it.
+pub(super) const IDENTITY_FILE: &str = "identity";
+
+/// By this long after its time limit, the test has ended a job, unless it has been killed itself.
+const GRACE: Duration = Duration::from_secs(30);
 
 /// Whether this process is a rank, rather than the test that starts ranks.
 ///
@@ -21,7 +28,11 @@ pub(super) fn own_job() -> Option<PathBuf> {
 }
 
 /// Runs `body`, leaves a `.done` file in the job's `directory` if it has returned, and exits.
-pub(super) fn run(directory: &Path, body: impl FnOnce()) -> ! {
+/// `identity` is that of the job which this process has come to.
+pub(super) fn run(directory: &Path, identity: &str, timeout: Duration, body: impl FnOnce()) -> ! {
+    let seconds = timeout.saturating_add(GRACE).as_secs().try_into().unwrap_or(u32::MAX);
+    // SAFETY: the call only sets a timer, whose signal ends the process.
+    unsafe { libc::alarm(seconds) };
     // Ranks on two hosts may have one process id.
     let own_file = |suffix| {
         let prefix = format!("{:010}-", process::id());
@@ -31,6 +42,16 @@ pub(super) fn run(directory: &Path, body: impl FnOnce()) -> ! {
     // The launcher may drop the last words of a rank that aborts; a file does not.
     let (stderr, path): (File, _) = own_file(".stderr").expect("the job's directory is writable");
     rustix::stdio::dup2_stderr(stderr).expect("standard error can be redirected");
+    let started =
+        fs::read_to_string(directory.join(IDENTITY_FILE)).expect("the test has written it");
+    let body = || {
+        assert!(
+            started == identity,
+            "the test has started {started}, but this rank has come to {identity}; every process \
+             must reach the same jobs in the same order"
+        );
+        body();
+    };
     // Exiting makes the launcher end the other ranks.
     if panic::catch_unwind(AssertUnwindSafe(body)).is_err() {
         process::exit(101);

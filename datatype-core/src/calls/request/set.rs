@@ -176,7 +176,9 @@ impl<'r, R> RequestSet<'r, R> {
     ///
     /// The rest stay in the set, to be waited for: receives whose message has come, the requests of
     /// the `mpi` crate, and sends, which MPI cannot take back.
+    #[track_watcher]
     pub fn cancel(&mut self) -> usize {
+        let _call = Watch::begin("RequestSet::cancel");
         let mut withdrawn = 0;
         for place in Vec::from_iter(self.pending.keys().copied()) {
             let mut entry = self.take(place).expect("it is pending");

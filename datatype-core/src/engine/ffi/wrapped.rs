@@ -40,7 +40,7 @@ impl BorrowedCommunicator {
     /// intercommunicator.
     ///
     /// # Safety
-    /// `raw` is null or a communicator of the MPI library that this crate is linked to. It is not freed
+    /// `raw` is `MPI_COMM_NULL` or a communicator, of the MPI that this crate is linked to. It is not freed
     /// while the result is in use. This crate's code stays loaded until MPI is finalized.
     pub unsafe fn from_raw(raw: MPI_Comm) -> Result<Self> {
         Permit::new::<Self>()?;
