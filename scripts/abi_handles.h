@@ -1,6 +1,8 @@
 /* The MPI standard ABI has no Fortran handles, and mpi-sys needs their conversions to compile. This gives
  * it the ABI's own conversions to integers in their place. docs/clusters.md shows how to build with it. */
+#ifndef __ASSEMBLER__ /* CFLAGS reaches other crates too. */
 typedef int MPI_Fint;
+#endif
 
 #define MPI_Comm_c2f MPI_Comm_toint
 #define MPI_Comm_f2c MPI_Comm_fromint

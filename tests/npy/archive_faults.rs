@@ -236,6 +236,26 @@ fn a_flipped_bit_is_found_however_the_ranks_share_a_member() {
 }
 
 #[test]
+fn no_flipped_bit_renames_or_hides_a_member() {
+    on_ranks(1, |world| {
+        let mut out = npy::Writer::create(world, target()).unwrap();
+        // One bit tells the first two names apart, and three members from two.
+        for (name, value) in [("x", 1_u8), ("y", 2), ("z", 3)] {
+            out.value(name, &value).unwrap();
+        }
+        out.commit().unwrap();
+        for offset in 0..fs::metadata(target()).unwrap().len() {
+            flip(world, offset);
+            if let Ok(mut saved) = npy::Reader::open(world, target()) {
+                assert_eq!(saved.names(), ["x", "y", "z"], "byte {offset}");
+                assert_eq!(saved.value::<u8>("x").unwrap_or(1), 1, "byte {offset}");
+            }
+            flip(world, offset);
+        }
+    });
+}
+
+#[test]
 fn no_flipped_bit_or_cut_gives_a_wrong_value() {
     on_ranks(1, |world| {
         let events = Vec::from_iter((0..3).map(event));

@@ -63,6 +63,26 @@ fn old(n: usize) -> Old {
 }
 
 #[test]
+fn a_file_that_fits_a_grown_tuple_struct_in_two_ways_is_refused() {
+    #[derive(Debug, PartialEq, MpiDatatype)]
+    #[repr(C)]
+    struct Inner(f64, #[mpi(default)] f64);
+
+    #[derive(Debug, PartialEq, MpiDatatype)]
+    #[repr(C)]
+    struct Outer(Inner, #[mpi(default)] f64);
+
+    on_ranks(1, |world| {
+        let path = file("tuples.npy");
+        npy::write_list(world, &path, &[Inner(1.0, 2.0)]).unwrap();
+        assert_invalid(npy::read_list::<Outer>(world, &path), "or of its first field");
+        let whole = [Outer(Inner(1.0, 2.0), 3.0)];
+        npy::write_list(world, &path, &whole).unwrap();
+        assert_eq!(npy::read_list::<Outer>(world, &path).unwrap(), whole);
+    });
+}
+
+#[test]
 fn an_absent_field_takes_its_default_or_the_error_names_the_way() {
     on_ranks(2, |world| {
         let path = file("old.npy");

@@ -295,9 +295,18 @@ impl Part<'_> {
                 self.whole_as(only, &[]).or_else(|reason| apart().map_err(|_| reason))
             }
             // It may have been a newtype.
-            [first, ref added @ ..] if is_positional(first.stored_name()) => {
-                apart().or_else(|reason| self.whole_as(first, added).map_err(|_| reason))
-            }
+            [first, ref added @ ..] if is_positional(first.stored_name()) => match apart() {
+                Ok(apart)
+                    if may_be_wrapped(first, &apart) && self.whole_as(first, added).is_ok() =>
+                {
+                    Err(format!(
+                        "its fields may be those of `{name}` or of its first field, since both \
+                             have defaults; read it with the types that wrote it, and name the fields"
+                    ))
+                }
+                Ok(apart) => Ok(apart),
+                Err(reason) => self.whole_as(first, added).map_err(|_| reason),
+            },
             _ => apart(),
         };
         append(list, conversions?);
@@ -556,4 +565,11 @@ impl<'a> Record<'a> {
             unmarked: *unmarked,
         }
     }
+}
+
+/// Whether a tuple struct's `first` field may be what the file holds whole, although the file also fits
+/// the struct by the conversions `apart`. A file that the same types wrote needs no default.
+fn may_be_wrapped(first: &Field, apart: &[Conversion]) -> bool {
+    let has_several_fields = stored(first.layout().fields()).count() > 1;
+    has_several_fields && apart.iter().any(|one| matches!(one, Conversion::Fill { .. }))
 }

@@ -176,7 +176,7 @@ impl<'r, R> RequestSet<'r, R> {
     ///
     /// The rest stay in the set, to be waited for: receives whose message has come, the requests of
     /// the `mpi` crate, and sends, which MPI cannot take back.
-    #[track_watcher]
+    #[track_caller]
     pub fn cancel(&mut self) -> usize {
         let _call = Watch::begin("RequestSet::cancel");
         let mut withdrawn = 0;

@@ -9,6 +9,7 @@ use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::super::invalid::invalid_data;
+use super::consistency;
 use super::entry::{Entry, Kind, LARGEST_DIRECTORY, MOST_MEMBERS};
 use super::names::{member_of, shown};
 
@@ -45,6 +46,7 @@ impl Directory {
         let mut rationed = Rationed { file: BufReader::new(file.try_clone()?), left };
         rationed.rewind()?;
         let zip = ZipArchive::new(rationed).map_err(explain)?;
+        consistency::check(&zip, file).map_err(explain)?;
 
         let mut entries = Vec::new();
         for (index, (raw, decoded)) in zip.file_names_raw().zip(zip.file_names()).enumerate() {

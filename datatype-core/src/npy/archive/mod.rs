@@ -1,6 +1,7 @@
 //! The ZIP around the members of a `.npz`. Nothing here knows of ranks or arrays.
 
 mod checksum;
+mod consistency;
 mod contents;
 mod directory;
 mod entry;
