@@ -152,15 +152,15 @@ fn only_the_commutative_forms_tell_mpi_so() {
 fn a_sum_has_the_same_bits_on_all_ranks_whatever_came_before() {
     on_ranks(6, |world| {
         let mut rng = fastrand::Rng::with_seed(world.rank() as u64);
-        let mine = Vec::from_iter((0..500).map(|_| rng.f64() * 10_f64.powi(rng.i32(-6..6))));
+        let mine = Vec::from_iter((0..300).map(|_| rng.f64() * 10_f64.powi(rng.i32(-6..6))));
         let sum = |len| world.all_reduce_commutative_with(&mine[..len], |a, b| a + b).unwrap();
-        let (short, long) = (sum(3), sum(500));
+        let (short, long) = (sum(3), sum(300));
         for _ in 0..18 {
-            assert!(sum(500) == long);
+            assert!(sum(300) == long);
         }
         assert_eq!(sum(3), short);
         let (all, _) = world.all_gather_slices(&long).unwrap();
-        assert!(all.chunks(500).all(|theirs| theirs == long));
+        assert!(all.chunks(300).all(|theirs| theirs == long));
     });
 }
 

@@ -61,6 +61,8 @@ fn check_all_gathers(comm: &SimpleCommunicator) {
     if ranks <= 23 {
         assert_eq!(once(|| gather(1)), [AGREEMENT]);
         assert_eq!(once(|| gather(9000)), [AGREEMENT, values]);
+        let len = (1024 - 4) / ranks - 4;
+        assert_eq!(in_a_loop(comm, || gather(len)), [reduction(WORDS + 1024)]);
     } else {
         assert_eq!(once(|| gather(100)), [AGREEMENT, call("MPI_Allgather", 8 + 100)]);
         assert_eq!(once(|| gather(9000)), [AGREEMENT, call("MPI_Allgather", 8), values]);
@@ -112,6 +114,23 @@ fn check_sorts(comm: &SimpleCommunicator) {
     // The longest is a count for each sample.
     let bytes: usize = before.iter().map(|call| call.bytes).sum();
     assert!(bytes <= 1600 + 200 * ranks, "{calls:?}");
+}
+
+#[test]
+fn only_a_network_gets_the_largest_holds() {
+    for job in [Job::ranks(2).over("shm"), Job::ranks(2).over_tcp()] {
+        job.run(|world| {
+            let sum = || {
+                assert!(
+                    world.all_reduce_with(&vec![1_u8; 16384], |a, b| a + b) == Ok(vec![2; 16384])
+                )
+            };
+            match launcher::transport().as_str() {
+                "tcp" => assert_eq!(in_a_loop(world, sum), [reduction(WORDS + 16384)]),
+                _ => assert_eq!(in_a_loop(world, sum), [AGREEMENT, reduction(16384)]),
+            }
+        });
+    }
 }
 
 #[test]

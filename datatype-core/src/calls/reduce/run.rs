@@ -114,7 +114,7 @@ impl Reduction {
 
     /// # Safety
     /// If the reduction reaches this rank, it has written `len` elements to the room of `result`.
-    #[inline]
+    #[inline(always)]
     unsafe fn finish<T: MpiDatatype>(
         self,
         collective: &Collective<'_>,
@@ -175,7 +175,7 @@ unsafe fn combine_in_place<T: MpiDatatype>(
     let len = left.len() / size_of::<T>();
     // SAFETY: the caller's promise, and valid bytes of a datatype are values.
     let (lefts, rights) = unsafe {
-        for side in [left, &*right] {
+        for side in [left, &*right].into_iter().filter(|_| T::LAYOUT.has_invalid_values()) {
             T::LAYOUT.find_invalid(side, len).map_or(Ok(()), |(_, fault)| Err(fault))?;
         }
         let rights = slice::from_raw_parts_mut(right.as_mut_ptr().cast::<ManuallyDrop<T>>(), len);

@@ -18,9 +18,12 @@ pub(crate) fn bytes_of<T: MpiDatatype>(values: &[T]) -> &[Byte] {
 /// the index.
 ///
 /// # Panics
-/// As [`bytes_of`].
+/// It may, as [`bytes_of`] does.
 #[inline]
 pub(crate) fn check_values<T: MpiDatatype>(values: &[T]) -> Result<(), Fault> {
+    if !T::LAYOUT.has_invalid_values() {
+        return Ok(());
+    }
     // SAFETY: only the padding of a value is uninitialised.
     unsafe { T::LAYOUT.check_all(bytes_of(values), values.len()) }
 }
@@ -65,11 +68,15 @@ pub(crate) fn room_for<T>(vector: &mut Vec<T>, len: usize) -> &mut [Byte] {
 ///
 /// # Safety
 /// They have been written, but for their padding.
+#[inline]
 pub(crate) unsafe fn accept<T: MpiDatatype>(vector: &mut Vec<T>, len: usize) -> Result<(), Fault> {
     assert!(!T::LAYOUT.has_opaque());
     // SAFETY: the caller's promise, and valid bytes of a datatype are values.
     unsafe {
-        T::LAYOUT.check_all(spare_bytes(vector, len), len)?;
+        let values = spare_bytes(vector, len);
+        if T::LAYOUT.has_invalid_values() {
+            T::LAYOUT.check_all(values, len)?;
+        }
         vector.set_len(vector.len() + len);
     }
     Ok(())

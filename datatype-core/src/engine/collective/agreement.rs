@@ -31,14 +31,11 @@ pub(crate) struct Terms {
 
 impl Terms {
     /// The call, the type, the root and the length.
-    #[inline]
+    #[inline(always)]
     fn words(self) -> [i64; 4] {
-        let call = digest(
-            self.call
-                .as_bytes()
-                .chunks(8)
-                .map(|bytes| bytes.iter().fold(0, |word, &byte| word << 8 | i64::from(byte))),
-        );
+        let (words, rest) = self.call.as_bytes().as_chunks();
+        let rest = rest.iter().fold(0, |word, &byte| word << 8 | i64::from(byte));
+        let call = digest(words.iter().map(|word| i64::from_le_bytes(*word)).chain([rest]));
         [call, self.fingerprint as i64, self.root.into(), self.len as i64]
     }
 }
@@ -110,17 +107,17 @@ impl Collective<'_> {
         let words = self.words(terms, local.is_err(), sizes);
         // SAFETY: there is no cargo.
         let tally = unsafe { self.count(&mut self.blank_ballot(), words, None) }?;
-        self.conclude(terms, local, tally, Hold::SMALLEST, explain_types)
+        self.conclude(terms, local, tally, |_| Hold::SMALLEST, explain_types)
     }
 
     /// As [`agree_on_sizes`](Self::agree_on_sizes), with the [blank](Self::blank_ballot) `ballot`, in
-    /// whose hold the `cargo` has been put. `wanted_bytes` is the hold that this call would like next
-    /// time, and depends only on the terms.
+    /// whose hold the `cargo` has been put. `wanted_bytes` gives the hold that this call would like
+    /// next time, from nothing but the terms and the agreed sizes.
     ///
     /// # Safety
     /// On every rank that has these terms and no error, the cargo is fit to be a side of its
     /// combination.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn agree_with_cargo<T: ?Sized, V>(
         &self,
         terms: Terms,
@@ -128,13 +125,13 @@ impl Collective<'_> {
         sizes: Extremes,
         ballot: &mut Ballot,
         cargo: Option<Cargo<'_>>,
-        wanted_bytes: usize,
+        wanted_bytes: impl FnOnce(Extremes) -> usize,
     ) -> Result<(V, Extremes)> {
         let local = self.check_rank("root", terms.root).and(local);
         let words = self.words(terms, local.is_err(), sizes);
         // SAFETY: the caller's promise.
         let tally = unsafe { self.count(ballot, words, cargo) }?;
-        let wanted = Hold::fitting(wanted_bytes, self.size()).unwrap_or(Hold::SMALLEST);
+        let wanted = |sizes| self.hold_for(wanted_bytes(sizes)).unwrap_or(Hold::SMALLEST);
         self.conclude(terms, local, tally, wanted, &|| self.name_both_types::<T>(terms))
     }
 
@@ -145,13 +142,19 @@ impl Collective<'_> {
         self.is_nested || self.levels.any_serialized
     }
 
-    /// For the next agreement. It has the same size on all ranks, whatever their calls.
+    /// The smallest hold for a cargo of `bytes`, if that should travel in a ballot at all.
     #[inline]
+    pub(super) fn hold_for(&self, bytes: usize) -> Option<Hold> {
+        Hold::fitting(bytes, self.size(), self.levels.any_network)
+    }
+
+    /// For the next agreement. It has the same size on all ranks, whatever their calls.
+    #[inline(always)]
     pub(super) fn blank_ballot(&self) -> Ballot {
         Ballot::blank((!self.must_poll()).then(|| self.kept().forecast.next()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn words(&self, terms: Terms, has_failed: bool, sizes: Extremes) -> Words {
         let objection = match self.overlap() {
             Some(overlap) => Some(Objection::Overlap(overlap)),
@@ -189,21 +192,22 @@ impl Collective<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn conclude<V>(
         &self,
         terms: Terms,
         local: Result<V>,
         tally: Words,
-        wanted: Hold,
+        wanted: impl FnOnce(Extremes) -> Hold,
         explain_types: &dyn Fn() -> Result<Error>,
     ) -> Result<(V, Extremes)> {
         if !tally.is_unanimous() {
             return Err(self.refusal(terms, local.err(), tally, explain_types)?);
         }
-        self.kept().forecast.record(wanted);
+        let sizes = Extremes { smallest: !tally.vote as usize, largest: tally.largest as usize };
+        self.kept().forecast.record(wanted(sizes));
         self.needs_closing.set(tally.terms & 1 != 0);
-        Ok((local?, Extremes { smallest: !tally.vote as usize, largest: tally.largest as usize }))
+        Ok((local?, sizes))
     }
 
     /// Why the call is off. `own` is this rank's error, if it has one.

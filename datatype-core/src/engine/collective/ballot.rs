@@ -9,7 +9,7 @@ use mpi::Rank;
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::engine::ffi::Comm;
 use crate::engine::transfer::PATIENCE;
-use crate::runtime::ffi::{abort, is_serialized, threads_may_overlap};
+use crate::runtime::ffi::{abort, all_share_memory, is_serialized, threads_may_overlap};
 
 /// What a rank says in an agreement, or the greatest of what some ranks say. There are only four, as
 /// many as a built-in reduction may have.
@@ -53,17 +53,23 @@ impl Words {
     }
 }
 
-/// The threading levels of a communicator's ranks, which need not be the same.
+/// The threading levels of a communicator's ranks, which need not be the same, and how they are connected.
 #[derive(Clone, Copy)]
 pub(super) struct Levels {
     pub(super) any_serialized: bool,
     pub(super) any_multiple: bool,
+    /// Some rank does not know that all of the job shares its memory.
+    pub(super) any_network: bool,
 }
 
 impl Levels {
     #[inline]
     pub(super) fn of_this_rank() -> Self {
-        Self { any_serialized: is_serialized(), any_multiple: threads_may_overlap() }
+        Self {
+            any_serialized: is_serialized(),
+            any_multiple: threads_may_overlap(),
+            any_network: true,
+        }
     }
 
     /// Whether other threads than the main one may make collectives.
@@ -139,11 +145,16 @@ impl Overlap {
 pub(super) fn meet(comm: Comm<'_>, overlap: Option<Overlap>, is_nested: bool) -> Result<Levels> {
     let own = Levels::of_this_rank();
     let vote = overlap.map_or(0, |overlap| Objection::Overlap(overlap).vote(comm));
-    let words = [vote, own.any_serialized.into(), own.any_multiple.into()];
-    let [vote, serialized, multiple] = count_polling(comm, words, is_nested)?;
+    let words =
+        [vote, own.any_serialized.into(), own.any_multiple.into(), (!all_share_memory()).into()];
+    let [vote, serialized, multiple, network] = count_polling(comm, words, is_nested)?;
     match Objection::elected(vote, comm) {
         Some((Objection::Overlap(overlap), rank)) => Err(overlap.error(rank)),
-        _ => Ok(Levels { any_serialized: serialized != 0, any_multiple: multiple != 0 }),
+        _ => Ok(Levels {
+            any_serialized: serialized != 0,
+            any_multiple: multiple != 0,
+            any_network: network != 0,
+        }),
     }
 }
 

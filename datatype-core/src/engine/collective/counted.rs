@@ -91,7 +91,9 @@ impl Collective<'_> {
         let cargo = has_counts.then_some(Cargo { len: ranks, combine });
         // SAFETY: each rank's counts have been written.
         let (value, _) = unsafe {
-            self.agree_with_cargo::<M, _>(terms, local, Extremes::NONE, &mut ballot, cargo, ranks)
+            self.agree_with_cargo::<M, _>(terms, local, Extremes::NONE, &mut ballot, cargo, |_| {
+                ranks
+            })
         }?;
         // SAFETY: they are sums of those counts.
         let counts = has_counts.then(|| unsafe { assume_initialised(&ballot.arrived()[..ranks]) });

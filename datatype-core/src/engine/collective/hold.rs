@@ -13,6 +13,9 @@ const HOLD_BYTES: [usize; 16] =
 /// of its own is better for the cargo, since MPI can divide that.
 const MOST_BYTES_IN_ALL_STEPS: usize = 16 << 10;
 
+/// In shared memory, a round costs less than a ballot that is too long for MPI to send at once.
+const MOST_BYTES_WITHIN_A_HOST: usize = 3 << 10;
+
 /// The bits of a [`Hold`] in a [`Forecast`].
 const HOLD_BITS: u32 = HOLD_BYTES.len().ilog2();
 
@@ -28,10 +31,11 @@ impl Hold {
 
     /// The smallest for a cargo of `bytes`, unless that is too much for so many `ranks`.
     #[inline]
-    pub(super) fn fitting(bytes: usize, ranks: usize) -> Option<Self> {
+    pub(super) fn fitting(bytes: usize, ranks: usize, any_network: bool) -> Option<Self> {
         let steps = ranks.next_power_of_two().ilog2().max(1) as usize;
         let hold = Self(HOLD_BYTES.iter().position(|&hold| hold >= bytes)?);
-        (hold.bytes() * steps <= MOST_BYTES_IN_ALL_STEPS).then_some(hold)
+        let suits_transport = any_network || hold.bytes() <= MOST_BYTES_WITHIN_A_HOST;
+        (suits_transport && hold.bytes() * steps <= MOST_BYTES_IN_ALL_STEPS).then_some(hold)
     }
 
     #[inline]
@@ -82,7 +86,8 @@ mod tests {
 
     #[test]
     fn more_ranks_get_smaller_holds() {
-        let largest = |ranks| (0..20_000).rfind(|&bytes| Hold::fitting(bytes, ranks).is_some());
+        let largest =
+            |ranks| (0..20_000).rfind(|&bytes| Hold::fitting(bytes, ranks, true).is_some());
         assert_eq!(
             [1, 2, 32, 4096, 1 << 30].map(largest),
             [16384, 16384, 3072, 1024, 512].map(Some)

@@ -16,7 +16,7 @@ impl Collective<'_> {
     /// Whether [`agree_and_reduce`](Self::agree_and_reduce) takes an operand of `bytes`.
     #[inline]
     pub(crate) fn can_carry(&self, bytes: usize) -> bool {
-        bytes > 0 && !self.must_poll() && Hold::fitting(bytes, self.size()).is_some()
+        bytes > 0 && !self.must_poll() && self.hold_for(bytes).is_some()
     }
 
     /// As [`agree`](Self::agree), and fills `result` with all ranks' operands, combined in rank order.
@@ -35,29 +35,20 @@ impl Collective<'_> {
         combine: &mut dyn Combine,
     ) -> Result<()> {
         let len = operand.len();
-        let wanted = Hold::fitting(len, self.size()).expect("the operand fits a hold");
+        let wanted = self.hold_for(len).expect("the operand fits a hold");
         let mut ballot = self.blank_ballot();
         // Even a larger hold will not do. MPI could combine it in another order, and the last bits of
         // a sum would depend on the calls before it.
-        if ballot.hold() == Some(wanted) {
+        let is_carried = ballot.hold() == Some(wanted);
+        if is_carried {
             ballot.room()[..len].copy_from_slice(operand);
-            let cargo = Some(Cargo { len, combine });
-            // SAFETY: the caller's promise.
-            unsafe {
-                self.agree_with_cargo::<T, _>(
-                    terms,
-                    Ok(()),
-                    Extremes::NONE,
-                    &mut ballot,
-                    cargo,
-                    len,
-                )
-            }?;
-        } else {
-            // SAFETY: there is no cargo.
-            unsafe {
-                self.agree_with_cargo::<T, _>(terms, Ok(()), Extremes::NONE, &mut ballot, None, len)
-            }?;
+        }
+        let (cargo, sizes) = (is_carried.then_some(Cargo { len, combine }), Extremes::NONE);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.agree_with_cargo::<T, _>(terms, Ok(()), sizes, &mut ballot, cargo, |_| len)
+        }?;
+        if !is_carried {
             ballot = Ballot::blank(Some(wanted));
             ballot.room()[..len].copy_from_slice(operand);
             // SAFETY: the caller's promise, and all ranks have these terms.

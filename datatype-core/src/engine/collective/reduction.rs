@@ -23,7 +23,7 @@ pub(crate) enum Reducer<'c> {
 }
 
 impl<'c> Reducer<'c> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(
         collective: &'c Collective<'_>,
         element_size: usize,

@@ -135,7 +135,7 @@ impl Collective<'_> {
         let own =
             Load { total: items.len(), largest_share: counts.iter().copied().max().unwrap_or(0) };
         let cargo = Some(Cargo { len: ballot.room().len(), combine: &mut JoinSlots });
-        let wanted = slots.bytes_for_counts();
+        let wanted = |sizes| slots.wanted_bytes(Load::from_ballot(sizes).total);
         // SAFETY: each rank's hold is blank, or has its slot filled.
         let agreed = unsafe {
             self.agree_with_cargo::<T, _>(terms, local, own.into_ballot(), ballot, cargo, wanted)

@@ -14,6 +14,9 @@ const COUNT_BYTES: usize = size_of::<Count>();
 type Offset = u16;
 const RANGE_BYTES: usize = 2 * size_of::<Offset>();
 
+/// Values in the hold reach every rank in every step, so they ask for no more than this.
+const MOST_BYTES_FOR_VALUES: usize = 1 << 10;
+
 /// What fits a slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Carried {
@@ -45,10 +48,15 @@ impl Slots {
         Self { flow, senders, counts_bytes: shares * COUNT_BYTES, slot_bytes, value_size }
     }
 
-    /// The hold that would carry all counts.
+    /// The hold that would carry all counts, and the values too if they are few. No sender has more
+    /// than `longest`.
     #[inline]
-    pub(super) fn bytes_for_counts(self) -> usize {
-        self.counts_bytes.saturating_mul(self.senders).saturating_add(RANGE_BYTES)
+    pub(super) fn wanted_bytes(self, longest: usize) -> usize {
+        let hold = |values: usize| {
+            let slot = values.saturating_mul(self.value_size).saturating_add(self.counts_bytes);
+            slot.saturating_mul(self.senders).saturating_add(RANGE_BYTES)
+        };
+        if hold(longest) <= MOST_BYTES_FOR_VALUES { hold(longest) } else { hold(0) }
     }
 
     /// For a sender of `total` values. One with fewer gets at least as much in.

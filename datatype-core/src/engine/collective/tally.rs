@@ -29,7 +29,7 @@ pub(super) struct Cargo<'a> {
 
 impl Ballot {
     /// Its hold is all zeros.
-    #[inline]
+    #[inline(always)]
     pub(super) fn blank(hold: Option<Hold>) -> Self {
         let size = WORDS_BYTES + hold.map_or(0, Hold::bytes);
         let mut bytes = Scratch::new(2 * size);

@@ -14,7 +14,7 @@ use mpi::topology::Communicator;
 
 use super::ballot::{self, Levels, Overlap};
 use super::hold::Forecast;
-use crate::base::error::{ArgumentKind, Result};
+use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::watch::{Awaited, awaiting};
 use crate::engine::ffi::{Comm, Operations, PrivateComm, send_pending_notices};
 use crate::runtime::ffi::{CommId, Permit, is_serialized};
@@ -121,6 +121,7 @@ pub(crate) struct Collective<'c> {
 impl<'c> Collective<'c> {
     /// Waits for other threads' collectives on `comm`, and the first time, for the other ranks.
     /// `T` is the type to name if MPI cannot be used.
+    #[inline(always)]
     pub(crate) fn begin<T: ?Sized>(comm: &'c (impl Communicator + ?Sized)) -> Result<Self> {
         Self::take_turn(Comm::of::<T>(comm)?)
     }
@@ -171,6 +172,7 @@ impl<'c> Collective<'c> {
         Ok(collective)
     }
 
+    #[inline(always)]
     fn take_turn(original: Comm<'c>) -> Result<Self> {
         let turn = Turn::of_this_thread(original.id());
         let (mut collective, mut turns) = Self::wait_for_turn(original, turn)?;
@@ -185,7 +187,7 @@ impl<'c> Collective<'c> {
     }
 
     /// The collective is still on `original`. The lock must go before it does.
-    #[inline]
+    #[inline(always)]
     fn wait_for_turn(original: Comm<'c>, turn: Turn) -> Result<(Self, MutexGuard<'static, Turns>)> {
         awaiting(|| Awaited::AllRanks(original.size()));
         let overlaps_reduction = original.overlaps_reduction();
@@ -268,15 +270,21 @@ impl<'c> Collective<'c> {
         self.original.when_freed(when_freed).map(|()| private)
     }
 
+    #[inline(always)]
     pub(crate) fn check_rank(&self, role: &str, rank: Rank) -> Result<()> {
-        if usize::try_from(rank).is_ok_and(|rank| rank < self.size()) {
-            return Ok(());
+        match usize::try_from(rank).is_ok_and(|rank| rank < self.size()) {
+            true => Ok(()),
+            false => Err(no_such_rank(role, rank, self.size())),
         }
-        let last = self.size() - 1;
-        Err(ArgumentKind::Rank.error(format!(
-            "the {role} is rank {rank}, but the communicator has only ranks 0 to {last}"
-        )))
     }
+}
+
+#[cold]
+fn no_such_rank(role: &str, rank: Rank, ranks: usize) -> Error {
+    let last = ranks - 1;
+    ArgumentKind::Rank.error(format!(
+        "the {role} is rank {rank}, but the communicator has only ranks 0 to {last}"
+    ))
 }
 
 fn forget(comm: CommId) {

@@ -102,6 +102,7 @@ impl<'c> Comm<'c> {
     }
 
     /// `T` is the type to name if MPI cannot be used.
+    #[inline(always)]
     pub(crate) fn of<T: ?Sized>(comm: &'c (impl Communicator + ?Sized)) -> Result<Self> {
         let permit = Permit::new::<T>()?;
         send_pending_notices(permit);

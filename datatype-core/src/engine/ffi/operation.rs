@@ -4,17 +4,15 @@
 //! datatypes of its own, and the operation finds its closure by that handle.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::ffi::{c_int, c_void};
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Mutex, PoisonError};
+use std::sync::OnceLock;
 use std::{iter, ptr, slice};
 
 use mpi::Rank;
 use mpi::datatype::DatatypeRef;
 use mpi::ffi::{MPI_Comm, MPI_Datatype, MPI_Op};
-use mpi::raw::{AsRaw, FromRaw};
+use mpi::raw::AsRaw;
 
 use super::communicator::Comm;
 use crate::base::error::{Result, panic_message};
@@ -63,43 +61,57 @@ pub(crate) unsafe trait Combine {
 
 /// The handles for the reductions on one communicator. Each is made when it is first needed.
 #[derive(Default)]
-pub(crate) struct Operations(Mutex<Handles>);
+pub(crate) struct Operations {
+    in_rank_order: OnceLock<Owned<MPI_Op>>,
+    commutative: OnceLock<Owned<MPI_Op>>,
+    /// A program has few sizes, and the first is that of most agreements.
+    elements: OnceLock<Box<Element>>,
+}
 
-#[derive(Default)]
-struct Handles {
-    in_rank_order: Option<Owned<MPI_Op>>,
-    commutative: Option<Owned<MPI_Op>>,
-    /// By their size. Plain bytes, padding included: MPI cuts the trailing padding of a struct
-    /// datatype off its temporary buffers, and moves pieces more slowly than a block.
-    elements: BTreeMap<usize, Committed>,
+/// One in a list that only grows.
+struct Element {
+    size: usize,
+    /// Plain bytes, padding included: MPI cuts the trailing padding of a struct datatype off its
+    /// temporary buffers, and moves pieces more slowly than a block.
+    datatype: Committed,
+    next: OnceLock<Box<Element>>,
 }
 
 impl Operations {
+    #[inline(always)]
     pub(crate) fn get<'c>(
         &'c self,
         comm: Comm<'c>,
         element_size: usize,
         commutative: bool,
     ) -> Result<Operation<'c>> {
-        let handles = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let element = match handles.elements.entry(element_size) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => place.insert(create_element(comm.permit(), element_size)?),
+        let mut place = &self.elements;
+        let element = loop {
+            let element = get_or_create(place, || create_element(comm.permit(), element_size))?;
+            if element.size == element_size {
+                break element.datatype.get();
+            }
+            place = &element.next;
         };
-        let place = if commutative { &mut handles.commutative } else { &mut handles.in_rank_order };
-        let handle = match place {
-            Some(known) => known.raw(),
-            None => place.insert(create_operation(comm.permit(), commutative)?).raw(),
-        };
-        // SAFETY: the datatype is committed, and is kept for as long as `self`.
-        let element = unsafe { DatatypeRef::from_raw(element.get().as_raw()) };
+        let place = if commutative { &self.commutative } else { &self.in_rank_order };
+        let handle = get_or_create(place, || create_operation(comm.permit(), commutative))?.raw();
         Ok(Operation { comm, handle, element, element_size })
     }
 }
 
+#[inline(always)]
+fn get_or_create<T>(place: &OnceLock<T>, create: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match place.get() {
+        Some(known) => Ok(known),
+        None => create().map(|new| place.get_or_init(|| new)),
+    }
+}
+
 #[cold]
-fn create_element(permit: Permit, size: usize) -> Result<Committed> {
-    Datatype::structure(permit, &[Member::new(0, size, predefined(Scalar::U8))])?.commit(permit)
+fn create_element(permit: Permit, size: usize) -> Result<Box<Element>> {
+    let bytes = Member::new(0, size, predefined(Scalar::U8));
+    let datatype = Datatype::structure(permit, &[bytes])?.commit(permit)?;
+    Ok(Box::new(Element { size, datatype, next: OnceLock::new() }))
 }
 
 #[cold]
@@ -126,6 +138,7 @@ impl Operation<'_> {
     ///
     /// # Safety
     /// `combine` is for elements of this operation's size, and `operand` is fit to be one of its sides.
+    #[inline]
     pub(crate) unsafe fn run(
         &self,
         reach: Reach,
@@ -185,6 +198,7 @@ impl Comm<'_> {
     }
 
     /// Runs `work`, which may call the closure of a reduction over this communicator.
+    #[inline(always)]
     pub(crate) fn while_reducing<R>(self, work: impl FnOnce() -> R) -> R {
         struct Leave;
 
