@@ -6,6 +6,7 @@
 mod build_time;
 mod checkpoints;
 mod clearing;
+mod exact_sum;
 mod harness;
 mod lookup;
 mod messages;
@@ -15,6 +16,8 @@ mod patterns;
 mod plans;
 mod routes;
 mod slices;
+mod small;
+mod sort;
 mod structs;
 
 use harness::Group;
@@ -33,6 +36,9 @@ const GROUPS: &[Group] = &[
     Group::on_two_ranks("vectors", messages::vectors::run),
     Group::on_two_ranks("all-to-all", messages::all_to_all::run),
     Group::on_two_ranks("slices", slices::run),
+    Group::on_two_ranks("small", small::run),
+    Group::on_two_ranks("exact-sum", exact_sum::run),
+    Group::on_two_ranks("sort", sort::run),
     Group::on_two_ranks("collectives", messages::collectives::run),
     Group::on_two_ranks("growth", messages::growth::run),
     Group::on_two_ranks("memory", messages::memory::run),

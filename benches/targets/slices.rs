@@ -11,20 +11,19 @@ use mpi_datatype::prelude::*;
 use crate::harness::{Bench, Case, Received, Target};
 use crate::messages::memory::peak_heap_of;
 
-const SIZES: [(&str, usize); 4] =
-    [("1 KiB", 1 << 10), ("64 KiB", 64 << 10), ("1 MiB", 1 << 20), ("16 MiB", 16 << 20)];
+const SIZES: [(&str, usize); 3] = [("64 KiB", 64 << 10), ("1 MiB", 1 << 20), ("16 MiB", 16 << 20)];
 
 /// What one rank passes to a collective.
-struct Input {
-    world: SimpleCommunicator,
-    items: Vec<u64>,
-    counts: Vec<usize>,
+pub struct Input {
+    pub world: SimpleCommunicator,
+    pub items: Vec<u64>,
+    pub counts: Vec<usize>,
 }
 
-type Step = fn(&Input, &mut Vec<u64>);
+pub type Step = fn(&Input, &mut Vec<u64>);
 
 /// Each collective, by our call and by hand.
-const CALLS: [(&str, Step, Step); 4] = [
+pub const CALLS: [(&str, Step, Step); 4] = [
     (
         "all-to-all",
         |input, target| {
@@ -94,7 +93,7 @@ fn as_counts(counts: &[usize]) -> Vec<Count> {
     counts.iter().map(|&count| count as Count).collect()
 }
 
-fn starts(counts: &[Count]) -> Vec<Count> {
+pub fn starts(counts: &[Count]) -> Vec<Count> {
     counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count))).collect()
 }
 
@@ -113,9 +112,9 @@ fn room(
     PartitionMut::new(sized(target, counts.iter().sum()), counts, starts)
 }
 
-struct Output {
-    got: Vec<u64>,
-    expected: Vec<u64>,
+pub struct Output {
+    pub got: Vec<u64>,
+    pub expected: Vec<u64>,
 }
 
 impl Received for Output {
@@ -149,12 +148,11 @@ pub fn run(bench: &mut Bench) {
         case.route("slices", &output, |output| ours(&input, &mut output.got));
         case.route("counts, then data", &output, |output| by_hand(&input, &mut output.got));
         let timings = case.run(bench);
-        let target = if bytes >= 64 << 10 { Target::AtMost(1.1) } else { Target::None };
         bench.ratio(
             &name,
             "slices / by hand",
             &(&timings["slices"] / &timings["counts, then data"]),
-            target,
+            Target::AtMost(1.1),
         );
         bench.ratio(
             &name,

@@ -24,6 +24,7 @@ pub fn run(bench: &mut Bench) {
             report::<3>(bench, &format!("{call}, 3 vectors, {size}"), call, bytes);
         }
     }
+    report::<1>(bench, "exchange, 1 vector, 64 KiB", "exchange", 64 << 10);
     for call in CALLS {
         report::<1>(bench, &format!("{call}, 1 vector, 64 MiB"), call, 64 << 20);
     }
@@ -36,7 +37,8 @@ fn report<const N: usize>(bench: &mut Bench, name: &str, call: &'static str, byt
         work.add_routes(&mut case, ["messages", "counts, then data"]);
         let times = case.run(bench);
         let ratio = &times["messages"] / &times["counts, then data"];
-        bench.ratio(name, "messages / counts, then data", &ratio, Target::AtMost(1.2));
+        let target = Target::AtMost(if call == "exchange" { 1.1 } else { 1.2 });
+        bench.ratio(name, "messages / counts, then data", &ratio, target);
     }
 }
 

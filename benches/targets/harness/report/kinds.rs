@@ -89,6 +89,18 @@ pub const KINDS: &[(&str, &[Comparison])] = &[
         line("large messages, of the same", "collectives", "", "messages / counts, then data"),
         line("all-to-all of small to large messages, of the same", "all-to-all", "", "all_to_all_messages_into / by hand"),
     ]),
+    ("small-collectives", &[
+        line("a sum, of `MPI_Allreduce`", "small", "sum", "checked / unchecked"),
+        line("an all-gather of slices, of counts and data by hand", "small", "all-gather", "checked / unchecked"),
+        line("an all-to-all of slices, of the same", "small", "all-to-all", "checked / unchecked"),
+        line("all three", "small", "", "checked / unchecked"),
+        line("a sum outside a loop, of `MPI_Allreduce`", "small", "sum", "outside a loop / unchecked"),
+    ]),
+    ("sums-and-sorts", &[
+        line("`exact_sum`, of a plain loop and `MPI_Allreduce`", "exact-sum", "million", "exact_sum / plain loop"),
+        line("`sort_by_key`, of a sample sort by hand", "sort", "", "sort_by_key / sample sort"),
+        line("`sort_by_key`, of a stable one", "sort", "", "sort_by_key / stable sample sort"),
+    ]),
     ("checkpoints", &[
         line("writing, of MPI-IO by hand", "checkpoints", "write", "npy / best of MPI-IO"),
         line("writing, of HDF5", "checkpoints", "write", "npy / best of HDF5"),
