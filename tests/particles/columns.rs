@@ -55,12 +55,10 @@ fn no_stale_padding_reaches_another_rank() {
         };
         let assert_clean = |atoms: &mut [Atom]| {
             assert!(!atoms.is_empty());
-            // SAFETY: they have been appended as bytes that another process wrote.
-            assert!(
-                atoms
-                    .iter_mut()
-                    .all(|atom| unsafe { slice::from_raw_parts(gap(atom), 7) } == [0; 7])
-            );
+            for atom in atoms {
+                // SAFETY: it has been appended as bytes that another process wrote.
+                assert_eq!(unsafe { slice::from_raw_parts(gap(atom), 7) }, [0; 7]);
+            }
         };
         let mut domain = row(comm, [false; 3], 0.5);
         let mut atoms = atoms_in_row(comm, 300);

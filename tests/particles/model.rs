@@ -122,14 +122,14 @@ impl<const D: usize> Problem<D> {
     fn shifts(&self, rank: usize, at: [i64; D]) -> Vec<[i64; D]> {
         let block = &self.blocks[rank];
         let mut shifts = if block.is_empty() { vec![] } else { vec![[0; D]] };
-        for axis in 0..D {
+        for (axis, x) in at.into_iter().enumerate() {
             let start = self.lower[axis] + block.start()[axis] as i64 * TICKS_IN_A_CELL;
             let end = start + block.shape()[axis] as i64 * TICKS_IN_A_CELL;
             let has_wall = !self.periodic[axis] && end == self.lower[axis] + self.side(axis);
             let wanted = start - self.reach..end + self.reach + i64::from(has_wall);
             let most = if self.periodic[axis] { self.reach / self.side(axis) + 1 } else { 0 };
             let along = (-most..=most).map(|periods| periods * self.side(axis));
-            let along = Vec::from_iter(along.filter(|by| wanted.contains(&(at[axis] + by))));
+            let along = Vec::from_iter(along.filter(|by| wanted.contains(&(x + by))));
             let extended = |shift: [i64; D]| {
                 along
                     .iter()

@@ -129,7 +129,7 @@ fn a_refused_migration_leaves_every_rank_what_it_had() {
 
     impl Even {
         fn check(&self) -> Result<(), String> {
-            if self.0 % 2 == 0 { Ok(()) } else { Err("it is odd".to_owned()) }
+            if self.0.is_multiple_of(2) { Ok(()) } else { Err("it is odd".to_owned()) }
         }
     }
 

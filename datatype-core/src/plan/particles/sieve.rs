@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use super::space::{Point, Region};
 
-/// The rim makes room for this many particles at a time.
-const BATCH: usize = 1024;
+/// The rim is picked from this many particles at a time, which stay in cache. A `u8` counts them.
+const BATCH: usize = 256;
 
 /// Names one of a sieve's lists.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,13 +33,12 @@ pub(super) struct RimParticle<const D: usize> {
     pub(super) index: u32,
 }
 
-/// Its vectors only grow, and are longer than what is in use.
 #[derive(Default)]
 pub(super) struct Sieve<const D: usize> {
     /// Each makes the next list after the whole rim.
     cuts: Vec<Cut>,
     rim: Vec<RimParticle<D>>,
-    /// The cuts' lists end to end, as places in the rim.
+    /// The cuts' lists end to end, as places in the rim. It only grows, and has room after them.
     places: Vec<u32>,
     /// The first is of the rim itself, and the others are of `places`.
     lists: Vec<Range<usize>>,
@@ -89,27 +88,31 @@ impl<const D: usize> Sieve<D> {
         interior: Region<D>,
         mut point_of: impl FnMut(&mut T) -> Point<D>,
     ) -> &[RimParticle<D>] {
-        let mut count = 0;
+        self.rim.clear();
+        let mut aside = [0_u8; BATCH];
         for (nth, batch) in items.chunks_mut(BATCH).enumerate() {
-            if self.rim.len() < count + batch.len() {
-                self.rim.resize(count + BATCH, RimParticle { point: [0.0; D], index: 0 });
+            let mut count = 0;
+            for (place, item) in batch.iter_mut().enumerate() {
+                aside[count % BATCH] = place as u8;
+                count += usize::from(!interior.contains(&point_of(item)));
             }
-            let rim = &mut self.rim[..];
-            for (index, item) in (nth * BATCH..).zip(batch) {
-                let point = point_of(item);
-                rim[count] = RimParticle { point, index: index as u32 };
-                count += usize::from(!interior.contains(&point));
-            }
+            self.rim.extend(aside[..count].iter().map(|&place| {
+                let place = usize::from(place);
+                RimParticle {
+                    point: point_of(&mut batch[place]),
+                    index: (nth * BATCH + place) as u32,
+                }
+            }));
         }
-        self.cut(count);
-        &self.rim[..count]
+        self.cut();
+        &self.rim
     }
 
-    fn cut(&mut self, rim_len: usize) {
+    fn cut(&mut self) {
         let Self { cuts, rim, places, lists } = self;
-        let rim = &rim[..rim_len];
+        let rim = &rim[..];
         lists.clear();
-        lists.push(0..rim_len);
+        lists.push(0..rim.len());
         let mut end = 0;
         for cut in cuts.iter() {
             let earlier = lists[cut.of.0].clone();

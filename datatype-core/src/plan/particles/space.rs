@@ -73,8 +73,8 @@ impl<const D: usize> Region<D> {
     #[inline(always)]
     pub(super) fn contains(&self, point: &Point<D>) -> bool {
         let mut is_inside = true;
-        for axis in 0..D {
-            is_inside &= self.contains_along(axis, point[axis]);
+        for (axis, &x) in point.iter().enumerate() {
+            is_inside &= self.contains_along(axis, x);
         }
         is_inside
     }

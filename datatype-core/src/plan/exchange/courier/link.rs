@@ -95,13 +95,15 @@ impl Link {
         is_sent
     }
 
-    /// Takes one more frame if it has come. It waits for a message if `block`.
+    /// Takes one more frame if it has come. It waits for a message if `block`, and if that
+    /// `is_last` of the step, for its own too.
     pub(super) fn receive(
         &mut self,
         trip: &mut Trip<'_>,
         arrival: &mut Arrival,
         inbox: &mut Inbox,
         block: bool,
+        is_last: bool,
     ) -> Reception {
         let mut sequel = None;
         match &mut self.incoming {
@@ -116,7 +118,15 @@ impl Link {
             Incoming::Messages(tag) => {
                 let peer = trip.comm.peer(Some(self.rank), *tag);
                 sequel = match trip.note(inbox.receive(peer, block)) {
-                    Some(frame) => frame.map(|frame| trip.read(arrival, frame)),
+                    Some(None) => None,
+                    Some(Some(frame)) => {
+                        // A long message moves only while its sender is in MPI, so the neighbour
+                        // would otherwise wait for the rest of it until this one has been unpacked.
+                        if is_last && Header::read(frame).body != Body::Farewell {
+                            self.finish(trip);
+                        }
+                        Some(trip.read(arrival, frame))
+                    }
                     None => Some(Sequel::NextStep),
                 };
             }

@@ -219,6 +219,7 @@ impl Links {
         let mut awaited =
             places.next().map(|place| (place, Arrival::new(place, links[place].rank)));
         let mut is_sending = links.iter().any(Link::has_frames_left);
+        let last_place = (0..links.len()).rfind(|&place| includes(place));
         let mut backoff = Backoff::default();
         while is_sending || awaited.is_some() {
             let mut has_moved = false;
@@ -227,7 +228,9 @@ impl Links {
                 is_sending = links.iter().any(Link::has_frames_left);
             }
             if let Some((place, arrival)) = &mut awaited {
-                let reception = links[*place].receive(&mut trip, arrival, inbox, !is_sending);
+                let is_last = !is_sending && Some(*place) == last_place;
+                let link = &mut links[*place];
+                let reception = link.receive(&mut trip, arrival, inbox, !is_sending, is_last);
                 has_moved |= reception != Reception::Waiting;
                 if reception == Reception::Complete {
                     awaited =
