@@ -162,11 +162,13 @@ fn new_blocks_are_a_new_domain_and_one_migration() {
         let mut ids = Vec::from_iter(atoms.iter().map(|atom| atom.id));
         old.add_ghosts(&mut atoms, x).unwrap();
         old.copy_ghosts(&mut ids).unwrap();
-        old.remove_ghosts(&mut atoms);
-        old.remove_ghosts(&mut ids);
 
         let block = Block::split(&[9, 9, 9], &[1, 2, 2], 3 - comm.rank()).unwrap();
         let mut new = Domain::new(comm, &block, [0.0; 3], [4.0, 1.0, 1.0], [true; 3], 0.3).unwrap();
+        let too_early = new.migrate(&mut atoms, x).unwrap_err();
+        assert!(too_early.to_string().contains("from 50 on are ghosts"), "{too_early}");
+        old.remove_ghosts(&mut atoms);
+        old.remove_ghosts(&mut ids);
         new.migrate(&mut atoms, x).unwrap().apply(&mut ids).unwrap();
         assert!(atoms.iter().map(|atom| &atom.id).eq(&ids));
         assert_all_ids(comm, ids.into_iter(), 200);
@@ -182,10 +184,16 @@ fn removing_ghosts_twice_loses_no_new_particle() {
         let mut atoms = vec![Atom::new(0, [0.125; 3])];
         domain.add_ghosts(&mut atoms, x).unwrap();
         assert_eq!(atoms.len(), 2);
+        // This column never has ghosts.
+        let mut ids = Vec::with_capacity(2);
+        ids.push(0);
         domain.remove_ghosts(&mut atoms);
+        domain.remove_ghosts(&mut ids);
         atoms.push(Atom::new(1, [0.5; 3]));
+        ids.push(1);
         domain.remove_ghosts(&mut atoms);
-        domain.migrate(&mut atoms, x).unwrap();
+        domain.remove_ghosts(&mut ids);
+        domain.migrate(&mut atoms, x).unwrap().apply(&mut ids).unwrap();
         assert_all_ids(world, atoms.iter().map(|atom| atom.id), 2);
     });
 }

@@ -240,3 +240,63 @@ fn a_bad_box_or_bad_blocks_fail_on_every_rank() {
         new(&even, 1.0, true, 0.1).unwrap();
     });
 }
+
+#[test]
+fn an_item_that_only_its_receiver_refuses_is_neither_lost_nor_doubled() {
+    #[derive(MpiDatatype, Clone, Copy, Debug, PartialEq)]
+    #[mpi(validate = "is_known")]
+    #[repr(C)]
+    struct Species(i32);
+
+    fn is_known(species: &Species) -> std::result::Result<(), &'static str> {
+        let is_first = mpi::topology::SimpleCommunicator::world().rank() == 0;
+        if is_first || species.0 != 0 { Ok(()) } else { Err("this rank lacks it") }
+    }
+
+    on_each_transport(2, |comm| {
+        let other = 1 - comm.rank();
+        let before = vec![(Species(comm.rank()), [f64::from(other) + 0.5, 0.5, 0.5])];
+        let mut items = before.clone();
+        let mut domain = row(comm, [true; 3], 0.3);
+        let errors = [
+            comm.migrate(&mut items, |_| other).unwrap_err(),
+            domain.migrate(&mut items, |(_, at)| at).unwrap_err(),
+        ];
+        assert!(errors.iter().all(|error| error.to_string().contains("lacks it")), "{errors:?}");
+        assert_eq!(items, before);
+    });
+}
+
+#[test]
+fn a_migration_brings_ranks_that_made_different_calls_back_in_step() {
+    on_each_transport(2, |comm| {
+        let mut domain = row(comm, [true; 3], 0.3);
+        let mut atoms = atoms_in_row(comm, 20);
+        domain.add_ghosts(&mut atoms, x).unwrap();
+        let differing = match comm.rank() {
+            0 => domain.add_ghosts(&mut atoms, x),
+            _ => domain.update_ghosts(&mut atoms, x),
+        };
+        assert_refused(differing, RanksDiffer, "another call");
+        domain.migrate(&mut atoms, x).unwrap();
+        domain.add_ghosts(&mut atoms, x).unwrap();
+    });
+}
+
+#[test]
+fn a_closure_that_uses_its_own_domains_route_is_refused() {
+    launcher::on_ranks(1, |world| {
+        let mut domain = row(world, [true; 3], 0.3);
+        let mut atoms = atoms_in_row(world, 20);
+        let moved = domain.migrate(&mut atoms, x).unwrap();
+        domain.add_ghosts(&mut atoms, x).unwrap();
+        let mut outcomes = Vec::new();
+        let nest = |_: &mut _, _: &_| outcomes.push(moved.apply(&mut vec![0; 20]));
+        domain.accumulate(&mut atoms, |atom| &mut atom.f, nest).unwrap();
+        assert_refused(
+            outcomes.pop().unwrap(),
+            mpi_datatype::ArgumentKind::NestedCollective,
+            "move it out",
+        );
+    });
+}

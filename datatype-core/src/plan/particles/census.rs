@@ -3,6 +3,7 @@
 //! Taking a ghost for a particle would double it, and the reverse would lose one. So while there are
 //! ghosts, a vector of any other length than with or without them is refused.
 
+use super::ghosted::Ghosted;
 use crate::base::error::{ArgumentKind, Error, Result};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -23,6 +24,8 @@ pub(super) struct Census {
     /// The addresses of the vectors from which they have been removed. Those have room to grow back to
     /// their old length in place, and only this then tells them from the others.
     bared: Vec<usize>,
+    /// The vector that the ghosts were added to, while it has them.
+    ghosted: Option<Ghosted>,
 }
 
 impl Census {
@@ -44,10 +47,14 @@ impl Census {
         self.ghosts = 0;
         self.state = Ghosts::NotAdded;
         self.bared.clear();
+        self.ghosted.take().into_iter().for_each(Ghosted::forget);
     }
 
-    pub(super) fn count_ghosts(&mut self, ghosts: usize) {
-        self.ghosts = ghosts;
+    /// `items` are the particles, and then their new ghosts.
+    pub(super) fn count_ghosts<T>(&mut self, items: &[T]) {
+        self.ghosts = items.len() - self.owned;
+        self.ghosted = (self.ghosts > 0).then(|| Ghosted::of(items));
+        self.ghosted.inspect(|vector| vector.remember(self.owned));
         self.state = Ghosts::Present;
     }
 
@@ -62,12 +69,14 @@ impl Census {
     pub(super) fn particles_in<T>(&self, call: &str, items: &[T]) -> Result<usize> {
         match self.state {
             Ghosts::Present => self.check_column(call, items.len()).map(|()| self.owned),
-            Ghosts::Removed if self.is_left_out(items) => Err(ArgumentKind::Length.error(format!(
-                "`{call}` got a vector of {} items, which seems to have the ghosts that were removed \
-                 from another; call `remove_ghosts` on every column",
-                items.len()
-            ))),
-            _ => Ok(items.len()),
+            _ => match Ghosted::of(items).owned() {
+                None => Ok(items.len()),
+                Some(owned) => Err(ArgumentKind::Length.error(format!(
+                    "`{call}` got a vector whose items from {owned} on are ghosts, which would become \
+                     particles; call `remove_ghosts` of the domain that added them on every column, \
+                     or `truncate({owned})`"
+                ))),
+            },
         }
     }
 
@@ -102,9 +111,11 @@ impl Census {
     pub(super) fn remove_ghosts<T>(&mut self, items: &mut Vec<T>) {
         let has_ghosts = self.is_left_out(items);
         if has_ghosts {
+            let bared = self.ghosted.take_if(|vector| *vector == Ghosted::of(items));
+            bared.into_iter().for_each(Ghosted::forget);
             items.truncate(self.owned);
         }
-        if has_ghosts || self.state == Ghosts::Present && items.len() == self.owned {
+        if has_ghosts || self.has_added_ghosts() && items.len() == self.owned {
             self.bared.push(items.as_ptr().addr());
             self.state = Ghosts::Removed;
         }

@@ -161,7 +161,7 @@ impl<const D: usize> Domain<D> {
 
     /// Shortens `items` to the rank's own particles. Local.
     ///
-    /// Call it on each column before particles are added or deleted, or are given to another domain.
+    /// Call it once on each column before particles are added or deleted, or are given to another domain.
     /// A vector that has no ghosts, or has the wrong length, is left as it is.
     pub fn remove_ghosts<T>(&mut self, items: &mut Vec<T>) {
         self.census.remove_ghosts(items);

@@ -57,7 +57,7 @@ impl<const D: usize> Domain<D> {
             listed.and_then(|()| panic.catch(|| Copies::new(exports, new_lists, items, shift)));
         let outcome = panic.catch(|| step::<T>(&self.courier, consignment, copies));
         match outcome {
-            Ok(()) => self.census.count_ghosts(items.len() - owned),
+            Ok(()) => self.census.count_ghosts(items),
             Err(_) => items.truncate(owned),
         }
         panic.resume();

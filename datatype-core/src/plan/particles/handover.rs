@@ -27,7 +27,7 @@ impl<const D: usize> Domain<D> {
     /// `position` gives an item's position. The order of the items changes as in
     /// [`comm.migrate`](crate::MigrateCommunicator::migrate), and the route that is returned makes the same
     /// moves in other columns. While no particle goes past its rank's neighbours, this makes one
-    /// collective call of MPI.
+    /// collective call of MPI, and a second for a type that a receiver could refuse.
     ///
     /// # Errors
     /// If a position is not finite or lies outside a closed axis, if a vector that has had ghosts added
@@ -40,7 +40,9 @@ impl<const D: usize> Domain<D> {
         mut position: impl FnMut(&mut T) -> &mut [S; D],
     ) -> Result<Migration> {
         let _watch = Watch::begin(CALL);
-        let Self { tiling, census, courier, venue, number, migrations, moves, wrapped, .. } = self;
+        let Self {
+            tiling, census, ghosts, courier, venue, number, migrations, moves, wrapped, ..
+        } = self;
         if Arc::get_mut(moves).is_none() {
             *moves = Arc::default();
         }
@@ -61,12 +63,16 @@ impl<const D: usize> Domain<D> {
             let (parcels, any_goes_far) =
                 timed(|| agree::<T, _>(collective, *number, parcels, goes_far))?;
             *migrations += 1;
+            // Ranks that have once made different calls are in step again.
+            ghosts.generation = *migrations << 32;
             moves.subject = Fingerprint::new().word(*number).word(*migrations).finish();
             let carrier = match any_goes_far {
                 true => moves.find_senders(collective, CALL)?,
                 false => Carrier::Neighbours(Arc::clone(courier)),
             };
-            moves.carry_first(&carrier, CALL, items, parcels).map(|()| carrier)
+            panic
+                .catch(|| moves.carry_first(collective, &carrier, CALL, items, parcels))
+                .map(|()| carrier)
         };
         let outcome = courier.counting(|| Collective::run_at::<T, _>(venue, hand_over));
         if outcome.is_err() {

@@ -9,6 +9,7 @@ use mpi::topology::Communicator;
 use super::moves::{Carrier, Moves, Partner};
 use super::packing;
 use crate::base::error::{ArgumentKind, Result};
+use crate::base::watch::Watch;
 use crate::cells::geometry::ByRank;
 use crate::engine::collective::{Collective, Terms};
 use crate::plan::exchange::HeldPanic;
@@ -48,12 +49,14 @@ pub trait MigrateCommunicator: Communicator {
     ///
     /// # Panics
     /// If `destination` does, once the other ranks have their error.
+    #[track_caller]
     fn migrate<T: MpiMessage, R: Into<Option<Rank>>>(
         &self,
         items: &mut Vec<T>,
         mut destination: impl FnMut(&T) -> R,
     ) -> Result<Migration> {
         const CALL: &str = "migrate";
+        let _call = Watch::begin(CALL);
         let len = items.len();
         let mut panic = HeldPanic::default();
         let outcome = Collective::run::<T, _>(self, |collective| {
@@ -66,7 +69,7 @@ pub trait MigrateCommunicator: Communicator {
             let (mut moves, parcels) = collective.agree::<T, _>(terms, prepared)?;
             moves.subject = collective.mailbox()?.new_topic();
             let carrier = moves.find_senders(collective, CALL)?;
-            moves.carry_first(&carrier, CALL, items, parcels)?;
+            panic.catch(|| moves.carry_first(collective, &carrier, CALL, items, parcels))?;
             Ok(Migration { moves: Arc::new(moves), carrier })
         });
         panic.resume();
@@ -137,7 +140,9 @@ impl Migration {
     /// If `column` has another length or an item cannot be sent, here and on those ranks. Also at both
     /// ends if the types differ. A rank that gets an error has its column unchanged, while others may have
     /// moved theirs.
+    #[track_caller]
     pub fn apply<T: MpiMessage>(&self, column: &mut Vec<T>) -> Result<()> {
+        let _call = Watch::begin("Migration::apply");
         let Self { moves, carrier } = self;
         let len = column.len();
         let mut panic = HeldPanic::default();

@@ -10,6 +10,7 @@
 //! | `migration` | `comm.migrate`, and the route that moves further columns |
 //! | `ghost_loads`, `moves` | what a courier packs and unpacks for those calls |
 //! | `ghosts`, `census` | which particles have ghosts where, and how long a vector must be |
+//! | `ghosted` | the vectors that have ghosts of any domain |
 //! | `sieve` | finds the particles that lie in each of many boxes |
 //! | `tiling`, `space` | the blocks of all ranks, and the box that they divide; no MPI calls |
 //! | `packing`, `plain` | items as bytes |
@@ -18,6 +19,7 @@ mod census;
 mod domain;
 mod ghost_calls;
 mod ghost_loads;
+mod ghosted;
 mod ghosts;
 mod handover;
 mod migration;

@@ -11,9 +11,9 @@ use mpi::Rank;
 use super::packing::{self, Parcels, encode_and_copy, plain};
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::memory::{Byte, as_bytes};
-use crate::engine::collective::Collective;
+use crate::engine::collective::{Collective, Terms};
 use crate::engine::ffi::PrivateComm;
-use crate::plan::exchange::{Courier, Load, Piece};
+use crate::plan::exchange::{Courier, HeldPanic, Load, Piece};
 use crate::types::codec::MpiMessage;
 use crate::types::layout::short_name_of;
 
@@ -86,8 +86,10 @@ impl Moves {
     }
 
     /// Appends the arrivals of the first column, and so learns how many come from each partner.
+    /// Collective.
     pub(super) fn carry_first<T: MpiMessage>(
         &mut self,
+        collective: &Collective<'_>,
         carrier: &Carrier,
         call: &'static str,
         items: &mut Vec<T>,
@@ -97,7 +99,17 @@ impl Moves {
         self.received.resize(self.partners.len(), 0);
         let received = Some(&mut self.received[..]);
         let mut column = Column { partners: &self.partners, received, items, parcels };
-        carrier.step::<T>(call, self.subject, &self.partners, &|_| true, Ok(&mut column))
+        let mut carry =
+            || carrier.step::<T>(call, self.subject, &self.partners, &|_| true, Ok(&mut column));
+        if !packing::runs_users_code::<T>() {
+            return carry();
+        }
+        // A receiver may refuse what its sender has accepted, and then every rank must keep what it had.
+        let mut panic = HeldPanic::default();
+        let terms = Terms { call, fingerprint: 0, root: 0, len: 0 };
+        let outcome = collective.agree::<T, _>(terms, panic.catch(carry));
+        panic.resume();
+        outcome
     }
 
     /// Appends the arrivals of a further column. With an error for `parcels`, it tells the partners.

@@ -22,6 +22,15 @@ pub(super) const fn plain<T: MpiMessage>() -> Option<Plain<T>> {
     if size_of::<T>() <= LARGEST_PLAIN_BYTES { Plain::PROOF } else { None }
 }
 
+/// Whether receiving an item may run a rule or a conversion of the user's, which may depend on the rank.
+#[inline(always)]
+pub(super) const fn runs_users_code<T: MpiMessage>() -> bool {
+    match T::IMAGE {
+        Some(layout) => layout.has_rules(),
+        None => true,
+    }
+}
+
 /// Fails for a type that cannot travel.
 #[inline]
 pub(super) fn fingerprint<T: MpiMessage>() -> Result<u64> {

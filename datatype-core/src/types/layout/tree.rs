@@ -32,6 +32,7 @@ pub struct Layout {
     pub(super) has_invalid_values: bool,
     /// The type's own `#[mpi(validate)]`.
     pub(super) rule: Option<Rule>,
+    has_rules: bool,
     pub(super) has_padding: bool,
     pub(super) needs_clearing: bool,
     pub(super) needs_clearing_on_wire: bool,
@@ -64,6 +65,12 @@ impl Layout {
     #[inline(always)]
     pub(crate) const fn has_invalid_values(&self) -> bool {
         self.has_invalid_values
+    }
+
+    /// It or a part has a `#[mpi(validate)]`.
+    #[inline(always)]
+    pub(crate) const fn has_rules(&self) -> bool {
+        self.has_rules
     }
 
     /// Some value has a byte that belongs to no field.
@@ -191,6 +198,7 @@ pub(crate) struct FieldTotals {
     /// Set when the wire format is a run of this one scalar.
     pub(crate) uniform: Option<Scalar>,
     pub(crate) has_invalid_values: bool,
+    has_rules: bool,
     has_padding: bool,
     needs_clearing: bool,
     pub(crate) needs_clearing_on_wire: bool,
@@ -206,6 +214,7 @@ impl FieldTotals {
             dense: true,
             uniform: None,
             has_invalid_values: false,
+            has_rules: false,
             has_padding: false,
             needs_clearing: false,
             needs_clearing_on_wire: false,
@@ -225,6 +234,7 @@ impl FieldTotals {
             totals.size += layout.size;
             totals.wire_size += layout.wire_size;
             totals.has_invalid_values |= layout.has_invalid_values;
+            totals.has_rules |= layout.has_rules;
             totals.has_padding |= layout.has_padding;
             totals.needs_clearing |= layout.needs_clearing;
             totals.needs_clearing_on_wire |= layout.needs_clearing_on_wire;
@@ -304,6 +314,7 @@ impl Layout {
             "`#[mpi(validate)]` needs a type's bytes, but only MPI knows those of an `#[mpi(equivalence)]` field; derive `MpiDatatype` for that field's type"
         );
         self.rule = Some(Rule::new(validate));
+        self.has_rules = true;
         self.has_invalid_values = true;
         self
     }
@@ -333,6 +344,7 @@ impl Layout {
             dense: true,
             uniform: None,
             has_invalid_values: false,
+            has_rules: false,
             rule: None,
             has_padding: false,
             needs_clearing: false,
@@ -359,6 +371,7 @@ impl Layout {
                 self.dense = element.dense || len == 0;
                 self.uniform = element.uniform;
                 self.has_invalid_values = element.has_invalid_values && len > 0;
+                self.has_rules = element.has_rules;
                 self.has_padding = element.has_padding && len > 0;
                 self.needs_clearing = element.needs_clearing && len > 0;
                 self.needs_clearing_on_wire = element.needs_clearing_on_wire && len > 0;
@@ -402,6 +415,7 @@ impl Layout {
     /// Takes on what its fields, or those of one variant after a tag of `tag_size`, may hold.
     const fn absorb(&mut self, tag_size: usize, fields: &FieldTotals) {
         self.has_invalid_values |= fields.has_invalid_values;
+        self.has_rules |= fields.has_rules;
         let has_gap = tag_size + fields.size != self.size;
         self.has_padding |= fields.has_padding || has_gap;
         self.needs_clearing |= fields.needs_clearing || has_gap;

@@ -1,5 +1,7 @@
 //! All links of a courier: how they meet their other ends, take a step, and close.
 
+use std::cell::Cell;
+use std::ptr;
 use std::sync::Arc;
 
 use mpi::{Rank, Tag};
@@ -8,7 +10,7 @@ use super::held_panic::HeldPanic;
 use super::link::{Incoming, Link, Outgoing, Reception};
 use super::load::{Consignment, Load};
 use super::trip::{Arrival, Trip};
-use crate::base::error::{Error, Result};
+use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::watch::{Counters, Tally};
 use crate::engine::collective::{Collective, Host, Place};
 use crate::engine::ffi::PrivateComm;
@@ -36,6 +38,11 @@ type Introduction = (Tag, bool, Option<(usize, usize, usize)>);
 
 /// Lasting links to a set of neighbours. Dropping it is local.
 pub(crate) struct Courier(Open<Links>);
+
+thread_local! {
+    /// The courier whose step this thread is in, and whose lock it so holds.
+    static STEPPING: Cell<*const Courier> = const { Cell::new(ptr::null()) };
+}
 
 struct Links {
     /// In the order of their ranks. Declared before the communicator that their requests use.
@@ -129,8 +136,16 @@ impl Courier {
         load: Result<&mut dyn Load>,
     ) -> Result<()> {
         let permit = permit_for_step::<T>()?;
+        let outer = STEPPING.replace(self);
+        if ptr::eq(outer, self) {
+            return Err(ArgumentKind::NestedCollective.error(format!(
+                "`{}` was called by a closure of another call on the same `Domain`; move it out",
+                consignment.call
+            )));
+        }
         let mut panic = HeldPanic::default();
         let outcome = self.0.lock().step(permit, consignment, includes, load, &mut panic);
+        STEPPING.set(outer);
         panic.resume();
         outcome
     }

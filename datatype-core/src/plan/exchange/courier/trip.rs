@@ -161,6 +161,8 @@ impl<'a> Trip<'a> {
         if let Err(error) = &self.load {
             departure.sent = total;
             body = Body::Reason;
+            // A load that has panicked leaves items whose padding it has not cleared.
+            room[..body_bytes].fill(Byte::new(0));
             body_bytes = write_reason(error, room);
         }
         Header { body, body_bytes, total_bytes: total, key: self.key }.write(frame)
