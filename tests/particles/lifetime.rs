@@ -69,6 +69,22 @@ fn a_domain_outlives_its_communicator_and_a_route_its_domain() {
 }
 
 #[test]
+fn one_rank_may_free_the_communicator_during_a_migration() {
+    launcher::on_ranks(4, |world| {
+        let mut comm = Some(world.duplicate());
+        let mut domain = row(comm.as_ref().unwrap(), [true; 3], 0.3);
+        let mut atoms = atoms_in_row(world, 5);
+        atoms.iter_mut().for_each(|atom| atom.x[0] += 2.0);
+        let is_first = world.rank() == 0;
+        let moved = domain.migrate(&mut atoms, |atom| {
+            comm.take_if(|_| is_first);
+            &mut atom.x
+        });
+        assert_eq!(moved.unwrap().received(), 5);
+    });
+}
+
+#[test]
 fn calls_fail_after_finalize() {
     Job::ranks(2).run_uninitialized(|| {
         let universe = mpi::initialize().unwrap();

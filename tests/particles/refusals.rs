@@ -165,7 +165,8 @@ fn ranks_that_differ_in_type_call_or_domain_get_errors() {
         };
         assert_refused(result, RanksDiffer, "rank 0 has `Atom in domain");
         let either = if is_first { &mut domain } else { &mut second };
-        assert_refused(either.migrate(&mut atoms, x), RanksDiffer, "different type or domain");
+        let mut particles = atoms[..30].to_vec();
+        assert_refused(either.migrate(&mut particles, x), RanksDiffer, "different type or domain");
 
         let result = match is_first {
             true => domain.migrate(&mut atoms, x),

@@ -52,7 +52,8 @@ pub trait SortCommunicator: Communicator {
     ///
     /// # Errors
     /// On every rank, if the ranks differ in call or type, if the type has an `#[mpi(equivalence)]`
-    /// field, or if an item is invalid. Each rank then has its own items, in some order.
+    /// field, or if an item is invalid. Each rank then has its own items, in some order. Only an overlap with
+    /// another thread's collective may be found once they are sorted.
     ///
     /// # Panics
     /// If `key` does, but only once no rank waits for this one. The others get an error, unless the
@@ -66,15 +67,17 @@ pub trait SortCommunicator: Communicator {
         let _watch = Watch::begin("sort_by_key");
         let mut panic = HeldPanic::default();
         let sorted = check(items).and_then(|()| panic.attempt(KEY, || items.sort_by_key(&mut key)));
-        let has_moved = Collective::run::<T, _>(self, |collective| {
-            Sort { collective, key: &mut key, panic: &mut panic }.redistribute(items, sorted)
+        let mut has_moved = false;
+        let outcome = Collective::run::<T, _>(self, |collective| {
+            let mut sort = Sort { collective, key: &mut key, panic: &mut panic };
+            sort.redistribute(items, sorted).map(|moved| has_moved = moved)
         });
         panic.resume();
-        if has_moved? {
+        if has_moved {
             // The standard sort finds the senders' runs, and merges them.
             items.sort_by_key(key);
         }
-        Ok(())
+        outcome
     }
 }
 

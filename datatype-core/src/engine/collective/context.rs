@@ -35,6 +35,9 @@ impl Collective<'_> {
 
     /// For letters on that duplicate. Collective the first time.
     pub(crate) fn mailbox(&self) -> Result<Arc<Mailbox>> {
+        if let Some(mailbox) = self.mailbox_of_venue {
+            return Ok(Arc::clone(mailbox));
+        }
         if let Some(context) = contexts().get(&self.id()) {
             return Ok(Arc::clone(&context.mailbox));
         }

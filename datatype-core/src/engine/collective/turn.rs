@@ -14,10 +14,11 @@ use mpi::topology::Communicator;
 
 use super::ballot::{self, Levels, Overlap};
 use super::hold::Forecast;
+use super::mailbox::Mailbox;
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::watch::{Awaited, awaiting};
 use crate::engine::ffi::{Comm, Operations, PrivateComm, send_pending_notices};
-use crate::runtime::ffi::{CommId, Permit, is_serialized};
+use crate::runtime::ffi::{Closing, CommId, Permit, abort, is_serialized};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Turn {
@@ -93,7 +94,8 @@ impl Turns {
 /// with its other collectives, and still work once it has been freed.
 pub(crate) struct Venue {
     original: CommId,
-    private: Arc<PrivateComm>,
+    /// It has the private duplicate.
+    mailbox: Arc<Mailbox>,
     levels: Levels,
     kept: Option<Arc<Kept>>,
 }
@@ -109,6 +111,8 @@ pub(crate) struct Collective<'c> {
     pub(super) levels: Levels,
     /// None until the ranks have met.
     kept: Option<Arc<Kept>>,
+    /// The original may be freed at any time, and its context with it.
+    pub(super) mailbox_of_venue: Option<&'c Arc<Mailbox>>,
     /// It was begun by a reduction's closure, which other ranks may never run.
     pub(super) is_nested: bool,
     overlap_at_start: Option<Overlap>,
@@ -151,19 +155,20 @@ impl<'c> Collective<'c> {
     }
 
     pub(crate) fn venue(&self) -> Result<Venue> {
-        let private = self.private()?;
-        Ok(Venue { original: self.id(), private, levels: self.levels, kept: self.kept.clone() })
+        let mailbox = self.mailbox()?;
+        Ok(Venue { original: self.id(), mailbox, levels: self.levels, kept: self.kept.clone() })
     }
 
     fn take_turn_at(permit: Permit, venue: &'c Venue) -> Result<Self> {
         send_pending_notices(permit);
-        let private = venue.private.comm(permit);
+        let private = venue.mailbox.comm().comm(permit);
         // A freed communicator's id may have gone to another.
-        let is_original = |known: &Known| Arc::ptr_eq(&known.private, &venue.private);
+        let is_original = |known: &Known| Arc::ptr_eq(&known.private, venue.mailbox.comm());
         let is_live = turns().known.get(&venue.original).is_some_and(is_original);
         let turn = Turn::of_this_thread(if is_live { venue.original } else { private.id() });
         let (mut collective, mut turns) = Self::wait_for_turn(private, turn)?;
         collective.levels = venue.levels;
+        collective.mailbox_of_venue = Some(&venue.mailbox);
         collective.kept.clone_from(&venue.kept);
         if let Some(known) = turns.known.get_mut(&turn.comm) {
             collective.may_be_shared = known.is_shared_after(turn);
@@ -213,6 +218,7 @@ impl<'c> Collective<'c> {
             comm: original,
             levels: Levels::of_this_rank(),
             kept: None,
+            mailbox_of_venue: None,
             is_nested: overlaps_reduction.is_some(),
             overlap_at_start,
             may_be_shared: Levels::of_this_rank().allow_threads(),
@@ -224,6 +230,7 @@ impl<'c> Collective<'c> {
     /// The start of the first collective on a communicator, and all that is ever done on it.
     #[cold]
     fn meet(&mut self, turn: Turn) -> Result<()> {
+        self.permit().close_at_finalize(Closing::Collectives, refuse_to_finalize);
         let levels = ballot::meet(self.original, self.overlap(), self.is_nested)?;
         let known = Known {
             private: self.private()?,
@@ -285,6 +292,13 @@ fn no_such_rank(role: &str, rank: Rank, ranks: usize) -> Error {
     ArgumentKind::Rank.error(format!(
         "the {role} is rank {rank}, but the communicator has only ranks 0 to {last}"
     ))
+}
+
+/// A collective that is under way would go on with handles that have been freed.
+fn refuse_to_finalize(_: Permit) {
+    if !turns().taken.is_empty() {
+        abort("MPI was finalized during a collective, by its closure or by another thread");
+    }
 }
 
 fn forget(comm: CommId) {

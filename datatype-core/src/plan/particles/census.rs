@@ -69,6 +69,11 @@ impl Census {
     pub(super) fn particles_in<T>(&self, call: &str, items: &[T]) -> Result<usize> {
         match self.state {
             Ghosts::Present => self.check_column(call, items.len()).map(|()| self.owned),
+            Ghosts::Removed if self.is_left_out(items) => Err(ArgumentKind::Length.error(format!(
+                "`{call}` got a vector of {} items, which seems to have the ghosts that were removed \
+                 from another; call `remove_ghosts` on every column, and then add particles in place",
+                items.len()
+            ))),
             _ => match Ghosted::of(items).owned() {
                 None => Ok(items.len()),
                 Some(owned) => Err(ArgumentKind::Length.error(format!(

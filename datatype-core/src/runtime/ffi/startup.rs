@@ -15,10 +15,11 @@ use crate::types::layout::short_name;
 #[derive(Clone, Copy)]
 pub(crate) enum Closing {
     Reductions,
+    Collectives,
     Plans,
 }
 
-static CLOSERS: [OnceLock<fn(Permit)>; 2] = [const { OnceLock::new() }; 2];
+static CLOSERS: [OnceLock<fn(Permit)>; 3] = [const { OnceLock::new() }; 3];
 
 impl Permit {
     /// `T` is the type to name in the error.
