@@ -54,7 +54,12 @@ fn nothing_is_printed_by_default() {
 #[test]
 fn a_setting_on_some_ranks_only_ends_the_job_at_its_start() {
     // The other ranks may come to a collective of ours, or not.
-    let barrier = || mpi_datatype::run(|world| Ok(world.barrier()));
+    let barrier = || {
+        mpi_datatype::run(|world| {
+            world.barrier();
+            Ok(())
+        })
+    };
     for (program, text) in
         [(program as fn(), "rank 0 has `MPI_DATATYPE_PROFILE`"), (barrier, "mpiexec -x")]
     {

@@ -100,7 +100,10 @@ fn a_hang_is_ended_and_explained() {
 #[test]
 fn a_rank_is_handed_the_outcomes_of_earlier_jobs() {
     let first = Job::new(1).launch(|| mpi_datatype::run(|_| Err("no input".into())));
-    Job::new(1).run(|_| Ok(assert!(first.ending == Ending::Failed && first.contains("no input"))));
+    Job::new(1).run(|_| {
+        assert!(first.ending == Ending::Failed && first.contains("no input"));
+        Ok(())
+    });
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn patches_that_are_dealt_out_in_turn_are_filled_saved_and_restored() {
             assert!(data == slice_of(&rows, wrapped));
 
             npy::write(world, &path, &rows, &data).unwrap();
-            npy::read(world, &path, &rows, &mut vec![0_isize; 1]).unwrap_err();
+            npy::read(world, &path, &rows, &mut [0_isize; 1]).unwrap_err();
             // Rank 1 has none of these.
             let tiles = (0..4).filter(|nth| nth % 2 * 2 == rank).map(|nth| patch([2, 2], nth));
             let tiles = Vec::from_iter(tiles.map(|tile| tile.with_order(Order::ColumnMajor)));

@@ -115,7 +115,7 @@ fn a_closure_never_runs_on_a_hidden_thread_of_the_library() {
 fn finalizing_inside_a_key_aborts_the_job() {
     Job::ranks(2).expect_abort("finalized during a collective").run_uninitialized(|| {
         let mut universe = mpi::initialize();
-        _ = SimpleCommunicator::world().sort_by_key(&mut vec![1_u8], |_| drop(universe.take()));
+        _ = SimpleCommunicator::world().sort_by_key(&mut vec![1_u8], |_| universe.take().is_some());
     });
 }
 

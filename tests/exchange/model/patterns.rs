@@ -215,7 +215,7 @@ impl Drawn {
         } else {
             target.clone()
         };
-        let elements = |(cells, offsets): (&Vec<Option<(usize, usize)>>, &Vec<usize>)| {
+        let elements = |(cells, offsets): (&Vec<Option<(usize, usize)>>, &Vec<_>)| {
             let mut elements = Vec::new();
             for (cell, ends) in cells.iter().zip(offsets.windows(2)) {
                 let element = |nth| cell.map(|(owner, index)| (owner, source[owner][index] + nth));
