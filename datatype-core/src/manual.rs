@@ -31,7 +31,7 @@ pages! {
     embedding: "Inside a C, Fortran or Python program.";
     clusters: "Building and running there, and what is tested.";
     migration: "Moving an existing program, and versions.";
-    performance: "Measurements and tuning." + "structs" + "views" + "messages" + "collectives" + "small-collectives" + "sums-and-sorts" + "plans" + "particles" + "checkpoints" + "members";
+    performance: "Measurements and tuning." + "structs" + "padding" + "views" + "messages" + "collectives" + "small-collectives" + "sums-and-sorts" + "plans" + "building" + "particles" + "checkpoints" + "members";
     formats: "What other programs and later releases can rely on.";
     safety: "What is checked, and what is left.";
     architecture: "How the crate is built.";

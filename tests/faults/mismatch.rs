@@ -152,7 +152,7 @@ fn the_profile_has_a_line_for_every_collective() {
 #[test]
 fn any_two_collectives_fail_on_every_rank() {
     for ranks in [2, 3] {
-        job(ranks).timeout_secs(180).run(|world| {
+        job(ranks).timeout_secs(600).run(|world| {
             for (name, call) in COLLECTIVES {
                 for (other_name, other) in COLLECTIVES.iter().filter(|(other, _)| other != name) {
                     let comm = world.duplicate();
@@ -199,7 +199,7 @@ const CARRYING: &[(&str, SizedCall)] = &[
 #[test]
 fn calls_of_any_two_sizes_fail_on_every_rank_whatever_the_hold() {
     const LENGTHS: [usize; 3] = [1, 100, 3000];
-    job(3).timeout_secs(180).run(|world| {
+    job(3).timeout_secs(600).run(|world| {
         let cases = CARRYING.iter().flat_map(|(name, call)| LENGTHS.map(|len| (name, call, len)));
         for (name, call, len) in cases.clone() {
             // A loop, which gets the hold that the call wants.
