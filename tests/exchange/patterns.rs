@@ -27,7 +27,7 @@ fn each_way_and_width(world: &SimpleCommunicator, mut test: impl FnMut(&Ring, Pa
 }
 
 #[test]
-fn a_list_takes_three_collectives_and_a_plan_on_it_none() {
+fn a_list_takes_two_collectives_and_a_plan_on_it_none() {
     on_one_host(3).run(|world| {
         let list = [((world.rank() + 1) % 3, 0)];
         drop(Pattern::from_owners(world, 1, &list).unwrap());
@@ -35,7 +35,7 @@ fn a_list_takes_three_collectives_and_a_plan_on_it_none() {
         for build in [Pattern::from_owners, Pattern::from_sends] {
             let before = collectives();
             let pattern = build(world, 1, &list).unwrap();
-            assert_eq!(collectives() - before, 3);
+            assert_eq!(collectives() - before, 2);
             let mut plan = Exchange::<u8>::on(&pattern).unwrap();
             plan.update(&mut [1, 2]).unwrap();
             assert!(plan.neighbours().all(|one| one.transport == Transport::SharedMemory));
@@ -43,7 +43,7 @@ fn a_list_takes_three_collectives_and_a_plan_on_it_none() {
             plan.start_accumulate(&[1, 2]).unwrap().finish(&mut [1, 2], |_, _| {}).unwrap();
             assert_eq!(ALLOCATIONS.get(), allocations);
             drop((pattern.expand(&[2]).unwrap(), plan, pattern));
-            assert_eq!(collectives() - before, 3);
+            assert_eq!(collectives() - before, 2);
         }
         assert_eq!((SPLITS.get(), WINDOWS_MADE.get()), (1, 1));
     });

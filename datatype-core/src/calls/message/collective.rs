@@ -187,7 +187,7 @@ pub trait MessageCommunicator: Communicator {
     ) -> Result<()> {
         let _watch = Watch::begin("exchange_messages_into");
         Collective::run::<M, _>(self, |collective| {
-            collective.exchange_counted("exchange_messages", messages, target)
+            collective.exchange_sparsely_into("exchange_messages", Ok(messages), target)
         })
     }
 }

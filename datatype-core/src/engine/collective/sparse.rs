@@ -37,11 +37,18 @@ impl Collective<'_> {
         let messages = checked.as_ref().copied().unwrap_or_default();
         let values = checked.map(|messages| messages.iter().map(|(_, value)| value));
         let wrap = |encoded| (Encoded::into_parcel(encoded, PARCEL_BYTES), 0);
-        let Agreed { codec, outgoing, .. } = self.agree_to_send((call, 0), values, wrap)?;
-        let sent = messages
-            .iter()
-            .zip(&outgoing)
-            .map(|((rank, _), parcel)| (*rank, parcel.outline(), parcel.blocks()));
+        let destinations = messages.iter().map(|&(rank, _)| rank);
+        let mut senders = Senders::Unknown;
+        let agree = |terms, local, sizes| {
+            let outgoing;
+            (outgoing, senders) =
+                self.agree_and_count::<M, _>(terms, local, destinations.clone())?;
+            Ok((outgoing, sizes))
+        };
+        let Agreed { codec, outgoing, .. } =
+            self.encode_and_agree((call, 0), values, wrap, agree)?;
+        let sent =
+            destinations.zip(&outgoing).map(|(to, parcel)| (to, parcel.outline(), parcel.blocks()));
         // A sender's earlier messages are the likeliest to have room for its new ones.
         let mut reusable = BTreeMap::<Rank, Vec<&mut M>>::new();
         for (source, value) in received.iter_mut().rev() {
@@ -49,7 +56,7 @@ impl Collective<'_> {
         }
         let land =
             |source, outline| Outlined::new(outline, reusable.get_mut(&source).and_then(Vec::pop));
-        let mut arrived = trade(self.private()?.comm(self.permit()), sent, Senders::Unknown, land)?;
+        let mut arrived = trade(**self, sent, senders, land)?;
         // Decoding runs users' code, so it waits until no other rank depends on this one. The sort
         // is stable, and MPI keeps the order of one sender's messages.
         arrived.sort_by_key(|message| message.source);
