@@ -110,7 +110,9 @@ fn where_mpi_cannot_go_on_it_aborts_unless_its_errors_return() {
         (0..30).for_each(|nth| memory[nth * stride as usize] = -1.0);
         assert_eq!(memory, [-1.0; 1000]);
     };
-    job(2).over(transport).expect_abort("truncated").run(|world| overfill(world, 1));
+    let outcome = job(2).over(transport).expect_abort("").run(|world| overfill(world, 1));
+    // Open MPI 4 sometimes loses its own last words on their way to the launcher, and says so.
+    assert!(outcome.contains("truncated") || outcome.contains("show_help.c"), "{outcome}");
     for stride in [1, 2] {
         job(2).over(transport).run(|world| {
             let_errors_return(world);

@@ -162,6 +162,8 @@ fn new_blocks_are_a_new_domain_and_one_migration() {
         let mut ids = Vec::from_iter(atoms.iter().map(|atom| atom.id));
         old.add_ghosts(&mut atoms, x).unwrap();
         old.copy_ghosts(&mut ids).unwrap();
+        atoms.iter_mut().for_each(|atom| atom.x[1] += 0.01);
+        old.update_ghosts(&mut atoms, x).unwrap();
 
         let block = Block::split(&[9, 9, 9], &[1, 2, 2], 3 - comm.rank()).unwrap();
         let mut new = Domain::new(comm, &block, [0.0; 3], [4.0, 1.0, 1.0], [true; 3], 0.3).unwrap();

@@ -66,7 +66,7 @@ fn five_times_one_and_a_half_million_padded_atoms_go_to_one_rank() {
             if round % 2 == 0 {
                 assert_eq!(
                     costs_of(|| _ = world.migrate(&mut atoms, |_| round % 3).unwrap()).collectives,
-                    3
+                    2
                 );
             } else {
                 atoms.iter_mut().for_each(|atom| atom.x[0] = f64::from(round) + 0.5);

@@ -25,7 +25,7 @@ pub(super) struct Census {
     /// their old length in place, and only this then tells them from the others.
     bared: Vec<usize>,
     /// The vector that the ghosts were added to, while it has them.
-    ghosted: Option<Ghosted>,
+    pub(super) ghosted: Ghosted,
 }
 
 impl Census {
@@ -47,14 +47,13 @@ impl Census {
         self.ghosts = 0;
         self.state = Ghosts::NotAdded;
         self.bared.clear();
-        self.ghosted.take().into_iter().for_each(Ghosted::forget);
+        self.ghosted.forget();
     }
 
     /// `items` are the particles, and then their new ghosts.
     pub(super) fn count_ghosts<T>(&mut self, items: &[T]) {
         self.ghosts = items.len() - self.owned;
-        self.ghosted = (self.ghosts > 0).then(|| Ghosted::of(items));
-        self.ghosted.inspect(|vector| vector.remember(self.owned));
+        self.ghosted.remember(items, self.owned);
         self.state = Ghosts::Present;
     }
 
@@ -74,14 +73,7 @@ impl Census {
                  from another; call `remove_ghosts` on every column, and then add particles in place",
                 items.len()
             ))),
-            _ => match Ghosted::of(items).owned() {
-                None => Ok(items.len()),
-                Some(owned) => Err(ArgumentKind::Length.error(format!(
-                    "`{call}` got a vector whose items from {owned} on are ghosts, which would become \
-                     particles; call `remove_ghosts` of the domain that added them on every column, \
-                     or `truncate({owned})`"
-                ))),
-            },
+            _ => Ok(items.len()),
         }
     }
 
@@ -115,9 +107,10 @@ impl Census {
 
     pub(super) fn remove_ghosts<T>(&mut self, items: &mut Vec<T>) {
         let has_ghosts = self.is_left_out(items);
+        if self.ghosted.is(items) {
+            self.ghosted.forget();
+        }
         if has_ghosts {
-            let bared = self.ghosted.take_if(|vector| *vector == Ghosted::of(items));
-            bared.into_iter().for_each(Ghosted::forget);
             items.truncate(self.owned);
         }
         if has_ghosts || self.has_added_ghosts() && items.len() == self.owned {

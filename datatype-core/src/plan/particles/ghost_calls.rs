@@ -45,7 +45,10 @@ impl<const D: usize> Domain<D> {
         self.pattern.take();
 
         let mut panic = HeldPanic::default();
-        let listed = panic.catch(|| self.make_lists(items, &mut position));
+        let listed = panic.catch(|| {
+            self.census.ghosted.refuse_others(CALL, items, &mut position)?;
+            self.make_lists(items, &mut position)
+        });
         let shift = |item: &mut T, by: &Point<D>| {
             let position = position(item);
             *position = shifted(position, by);
@@ -61,7 +64,7 @@ impl<const D: usize> Domain<D> {
             Err(_) => items.truncate(owned),
         }
         panic.resume();
-        outcome
+        outcome.inspect(|()| self.census.ghosted.note_last(items, position))
     }
 
     /// Local. Finds out which of the `particles` have ghosts where.
@@ -125,18 +128,20 @@ impl<const D: usize> Domain<D> {
     pub fn update_ghosts<T, S: Coordinate>(
         &mut self,
         items: &mut [T],
-        position: impl FnMut(&mut T) -> &mut [S; D],
+        mut position: impl FnMut(&mut T) -> &mut [S; D],
     ) -> Result<()> {
         const CALL: &str = "update_ghosts";
         let _watch = Watch::begin("Domain::update_ghosts");
         let positions = self.census.check_with_ghosts(CALL, items.len()).map(|()| Positions {
             ghosts: &self.ghosts,
             owned: self.owned(),
-            items,
-            position,
+            items: &mut *items,
+            position: &mut position,
             coordinate: PhantomData,
         });
-        step::<T>(&self.courier, self.consignment_of::<[S; D]>(CALL), positions)
+        step::<T>(&self.courier, self.consignment_of::<[S; D]>(CALL), positions)?;
+        self.census.ghosted.note_last(items, position);
+        Ok(())
     }
 
     /// Calls `combine(owner, ghost)` on each particle's own rank, with that `field` of the particle and
