@@ -27,6 +27,7 @@ fn in_container(ranks: usize, shm_size: &str) -> Job {
         .env("SHM_SIZE", shm_size)
         // Otherwise UCX takes 4 MiB on each rank, and cannot even start 16 of them in 64 MiB.
         .env("UCX_MM_RX_BUFS_GROW", "128")
+        .env("UCX_MM_FIFO_SIZE", "64")
 }
 
 /// What the whole job has in its `/dev/shm`, while no rank does anything else.
