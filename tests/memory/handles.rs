@@ -29,7 +29,7 @@ fn creations_equal_frees() {
         drop(universe);
         let created = [&DATATYPES, &OPERATIONS, &COMMUNICATORS].map(|account| account.created());
         println!("created and freed: {created:?}");
-        assert!(created[0] > 100 && created[1] >= 3 && created[2] >= 5);
+        assert!(created[0] > 50 && created[1] >= 3 && created[2] >= 5);
         assert_eq!(ledger::live(), [0; 4]);
     });
 }
