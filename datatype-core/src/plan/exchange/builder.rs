@@ -114,10 +114,10 @@ impl<T> ExchangeBuilder<T> {
             let element = self.element?;
             let (sides, shapes) = PlanSide::pair(permit, &element, self.settings.arrays, pattern)?;
             let spare = Allocation::aligned(size_of::<T>(), align_of::<T>())?;
-            let tags = Tags::reserve(permit)?;
+            let mut tags = Tags::reserve(permit)?;
             let own_rank = mailbox.comm().comm(permit).rank();
             let (unconnected, ways) =
-                Unconnected::new(own_rank, self.settings, shapes, &tags, host)?;
+                Unconnected::new(own_rank, self.settings, shapes, &mut tags, host)?;
             let plan = |links| Exchange { links, sides, element, spare };
             Ok((plan, ways, tags, (signature, unconnected)))
         };

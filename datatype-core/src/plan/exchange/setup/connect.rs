@@ -41,7 +41,7 @@ impl Unconnected {
         own_rank: Rank,
         settings: Settings,
         sides: Sides<SideShapes>,
-        tags: &Tags,
+        tags: &mut Tags,
         host: Option<Arc<Host>>,
     ) -> Result<(Self, Directions<OneWay>)> {
         let mut ways = Directions {
@@ -106,7 +106,7 @@ impl Unconnected {
     }
 
     /// Notes what this end has decided for the links of `way`.
-    fn introduce(&mut self, way: &OneWay, direction: Direction, tags: &Tags) {
+    fn introduce(&mut self, way: &OneWay, direction: Direction, tags: &mut Tags) {
         let blank = Introduction {
             first_tag: tags.first(),
             takes_rings: self.host.is_some(),
@@ -121,7 +121,9 @@ impl Unconnected {
         let one_way = Vec::from_iter(incoming.filter(|channel| !is_sent_to(channel.rank)));
         for Channel { rank, chunks, .. } in &one_way {
             self.mine.entry(*rank).or_insert(blank).offers[direction].receipt_period =
-                Some(receipt_period(one_way.len(), chunks.bytes()));
+                Some(receipt_period(one_way.len(), chunks.bytes(), |wanted| {
+                    tags.reserve_receives(wanted)
+                }));
         }
     }
 }

@@ -24,12 +24,18 @@ const MOST_UNDER_WAY: usize = ADVANCE as usize + 1;
 
 /// How many messages a receipt stands for, on each of a rank's one-way `links`. Over TCP a receipt
 /// can cost as much as a message of any size, so they are rare. That makes a drop post more
-/// receives, whose buffers take pages only if the sender goes on.
-pub(crate) fn receipt_period(links: usize, message_bytes: usize) -> u64 {
+/// receives, whose buffers take pages only if the sender goes on. `reserve` grants some of the receives
+/// that it is asked for.
+pub(crate) fn receipt_period(
+    links: usize,
+    message_bytes: usize,
+    reserve: impl FnOnce(u64) -> u64,
+) -> u64 {
     const MESSAGES_OF_ALL_LINKS: usize = 64;
     const BYTES_OF_ALL_LINKS: usize = 64 << 20;
     let by_count = (MESSAGES_OF_ALL_LINKS / links).clamp(4, 32);
-    by_count.min(BYTES_OF_ALL_LINKS.div_ceil(links).div_ceil(message_bytes)) as u64
+    let wanted = by_count.min(BYTES_OF_ALL_LINKS.div_ceil(links).div_ceil(message_bytes)) as u64;
+    1 + reserve(ADVANCE * (wanted - 1)) / ADVANCE
 }
 
 /// At the end that receives the link's messages if `RECEIVES`, and so sends the receipts.
