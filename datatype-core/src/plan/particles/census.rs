@@ -42,6 +42,11 @@ impl Census {
         self.state != Ghosts::NotAdded
     }
 
+    /// Whether a vector's length alone tells its particles from its ghosts.
+    pub(super) fn has_ghosts(&self) -> bool {
+        self.state == Ghosts::Present
+    }
+
     pub(super) fn count_particles(&mut self, owned: usize) {
         self.owned = owned;
         self.ghosts = 0;

@@ -54,7 +54,9 @@ impl<const D: usize> Domain<D> {
         let hand_over = |collective: &Collective<'_>| {
             let mut goes_far = false;
             let parcels = panic.catch(|| {
-                census.ghosted.refuse_others(CALL, items, &mut position)?;
+                if !census.has_ghosts() {
+                    census.ghosted.refuse_others(CALL, items, &mut position)?;
+                }
                 moves.len = census.particles_in(CALL, items)?;
                 moves.ghosts = census.ghosts_after(moves.len);
                 let sorter = Sorter::new::<S>(tiling, moves, wrapped);
