@@ -57,9 +57,10 @@ stay_on_this_host() {
         mpich:shm) export FI_PROVIDER=shm ;;
         mpich:two-hosts) export FI_PROVIDER=shm MPIR_CVAR_NUM_CLIQUES=2 ;;
         intel:shm) export I_MPI_FABRICS=shm ;;
+        intel:tcp) export I_MPI_FABRICS=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo ;;
         *)
             fail "MPI_TRANSPORT is '$MPI_TRANSPORT'; it must be shm, or else tcp, ucx or ofi" \
-                "with Open MPI, or two-hosts with MPICH"
+                "with Open MPI, two-hosts with MPICH, or tcp with Intel MPI"
             ;;
     esac
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1

@@ -118,7 +118,10 @@ fn plans_keep_within_a_memory_cgroup() {
 fn pages_that_another_program_has_taken_meanwhile_are_never_touched() {
     // Covering the full file system with an empty one stands for filling it just after we have asked.
     for seems_empty in [false, true] {
-        in_container(2, "256m").over_tcp().run(|world| {
+        // Where it can, MPI itself keeps out of the full file system.
+        let job = in_container(2, "256m");
+        let job = if launcher::mpi_family() == "mpich" { job } else { job.over("tcp") };
+        job.run(|world| {
             let small = Ring::new(world, 1);
             let mut first = small.plan(world, Way::Shared);
             // Has MPI touch what it needs itself for long messages.
