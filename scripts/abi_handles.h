@@ -1,5 +1,12 @@
 /* The MPI standard ABI has no Fortran handles, and mpi-sys needs their conversions to compile. This gives
  * it the ABI's own conversions to integers in their place. docs/clusters.md shows how to build with it. */
+
+/* mpi-sys does not pass the compiler wrapper's definition on to bindgen. The program would then build
+ * with MPICH's own handles, and crash. */
+#ifndef MPI_ABI
+#define MPI_ABI
+#endif
+
 #ifndef __ASSEMBLER__ /* CFLAGS reaches other crates too. */
 typedef int MPI_Fint;
 #endif
