@@ -35,10 +35,10 @@ fn excused_kib() -> usize {
 
 #[track_caller]
 fn assert_flat(steps: usize, mut step: impl FnMut(usize)) {
-    // The first steps fill the caches and pools. libfabric takes longer to touch all of its own 11 MiB,
+    // The first steps fill the caches and pools. libfabric takes longer to touch all of its own 12 MiB,
     // and its steps are slow; a quarter of a million still show the least leak.
     let (first_steps, steps) = match launcher::transport().as_str() {
-        "ofi" => (140_000, steps.min(MILLION / 4)),
+        "ofi" => (300_000, steps.min(MILLION / 4)),
         _ => (10_000, steps),
     };
     (0..first_steps).for_each(&mut step);
