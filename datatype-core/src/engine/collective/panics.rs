@@ -5,8 +5,9 @@ use std::panic::{self, AssertUnwindSafe};
 
 use crate::base::error::{ArgumentKind, Result, panic_message};
 
-/// The first panic of a collective, if there has been one.
+/// The first panic of a call, if there has been one.
 #[derive(Default)]
+#[must_use = "the panic goes on only by `resume`"]
 pub(crate) struct HeldPanic(Option<Box<dyn Any + Send>>);
 
 impl HeldPanic {
@@ -18,6 +19,12 @@ impl HeldPanic {
             self.0.get_or_insert(panic);
             ArgumentKind::Value.error(reason)
         })
+    }
+
+    /// As [`attempt`](Self::attempt), for work that can fail too. The error blames the rank as a whole.
+    #[inline]
+    pub(crate) fn catch<V>(&mut self, work: impl FnOnce() -> Result<V>) -> Result<V> {
+        self.attempt("it has", work)?
     }
 
     /// Unwinds, if it holds a panic.

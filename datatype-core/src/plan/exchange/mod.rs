@@ -39,6 +39,6 @@ pub use accumulate::PendingAccumulation;
 pub use builder::ExchangeBuilder;
 pub use calls::PendingExchange;
 pub use cells::{LocalArray, LocalArrayMut};
-pub(crate) use courier::{Consignment, Courier, HeldPanic, Load, Piece};
+pub(crate) use courier::{Consignment, Courier, Load, Piece};
 pub use links::{Neighbour, Transport};
 pub use plan::Exchange;

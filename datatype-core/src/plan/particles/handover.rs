@@ -13,8 +13,7 @@ use super::space::{Coordinate, Point, Region, widened};
 use super::tiling::Tiling;
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::watch::{Watch, timed};
-use crate::engine::collective::{Collective, Extremes, Terms};
-use crate::plan::exchange::HeldPanic;
+use crate::engine::collective::{Collective, Extremes, HeldPanic, Terms};
 use crate::types::codec::MpiMessage;
 use crate::types::layout::{Fingerprint, short_name_of};
 

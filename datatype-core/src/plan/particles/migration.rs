@@ -11,8 +11,7 @@ use super::packing;
 use crate::base::error::{ArgumentKind, Result};
 use crate::base::watch::Watch;
 use crate::cells::geometry::ByRank;
-use crate::engine::collective::{Collective, Terms};
-use crate::plan::exchange::HeldPanic;
+use crate::engine::collective::{Collective, HeldPanic, Terms};
 use crate::types::codec::MpiMessage;
 
 /// Moves the items of a vector between ranks, for every [`Communicator`]. For particles in a box, a

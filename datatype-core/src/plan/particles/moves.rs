@@ -11,9 +11,9 @@ use mpi::Rank;
 use super::packing::{self, Parcels, encode_and_copy, plain};
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::memory::{Byte, as_bytes};
-use crate::engine::collective::{Collective, Terms};
+use crate::engine::collective::{Collective, HeldPanic, Terms};
 use crate::engine::ffi::PrivateComm;
-use crate::plan::exchange::{Courier, HeldPanic, Load, Piece};
+use crate::plan::exchange::{Courier, Load, Piece};
 use crate::types::codec::MpiMessage;
 use crate::types::layout::short_name_of;
 

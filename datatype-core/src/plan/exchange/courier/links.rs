@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use mpi::{Rank, Tag};
 
-use super::held_panic::HeldPanic;
 use super::link::{Incoming, Link, Outgoing, Reception};
 use super::load::{Consignment, Load};
 use super::trip::{Arrival, Trip};
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::watch::{Counters, Tally};
-use crate::engine::collective::{Collective, Host, Place};
+use crate::engine::collective::{Collective, HeldPanic, Host, Place};
 use crate::engine::ffi::PrivateComm;
 use crate::plan::exchange::direction::SENDER;
 use crate::plan::exchange::links::Tags;

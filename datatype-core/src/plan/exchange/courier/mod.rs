@@ -13,15 +13,13 @@
 //! | `link` | carries frames to and from one neighbour, by rings or messages |
 //! | `trip` | the step that is running: it fills and reads frames |
 //! | `frame` | the header of each chunk or message |
-//! | `load`, `held_panic` | what a caller gives to a step |
+//! | `load` | what a caller gives to a step |
 
 mod frame;
-mod held_panic;
 mod link;
 mod links;
 mod load;
 mod trip;
 
-pub(crate) use held_panic::HeldPanic;
 pub(crate) use links::Courier;
 pub(crate) use load::{Consignment, Load, Piece};

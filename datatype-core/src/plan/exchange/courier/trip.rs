@@ -3,11 +3,11 @@
 use mpi::Rank;
 
 use super::frame::{Body, HEADER_BYTES, Header, REASON_BYTES};
-use super::held_panic::HeldPanic;
 use super::load::{Consignment, Load, Piece};
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::memory::{Byte, Scratch, as_bytes};
 use crate::base::watch::{count_received, count_sent};
+use crate::engine::collective::HeldPanic;
 use crate::engine::ffi::Comm;
 use crate::types::layout::Fingerprint;
 
