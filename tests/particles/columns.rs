@@ -186,16 +186,17 @@ fn removing_ghosts_twice_loses_no_new_particle() {
         let mut atoms = vec![Atom::new(0, [0.125; 3])];
         domain.add_ghosts(&mut atoms, x).unwrap();
         assert_eq!(atoms.len(), 2);
-        // This column never has ghosts.
-        let mut ids = Vec::with_capacity(2);
-        ids.push(0);
+        // This column never has ghosts, nor room for them. Its items are so long that it moves as it grows.
+        let mut labels = vec![[0_u8; 2048]];
+        let _in_its_way = labels.clone();
         domain.remove_ghosts(&mut atoms);
-        domain.remove_ghosts(&mut ids);
+        domain.remove_ghosts(&mut labels);
         atoms.push(Atom::new(1, [0.5; 3]));
-        ids.push(1);
+        labels.push([1; 2048]);
         domain.remove_ghosts(&mut atoms);
-        domain.remove_ghosts(&mut ids);
-        domain.migrate(&mut atoms, x).unwrap().apply(&mut ids).unwrap();
+        domain.remove_ghosts(&mut labels);
+        domain.migrate(&mut atoms, x).unwrap().apply(&mut labels).unwrap();
+        assert_eq!(labels, [[0; 2048], [1; 2048]]);
         assert_all_ids(world, atoms.iter().map(|atom| atom.id), 2);
     });
 }

@@ -21,8 +21,8 @@ pub(super) struct Census {
     owned: usize,
     ghosts: usize,
     state: Ghosts,
-    /// The addresses of the vectors from which they have been removed. Those have room to grow back to
-    /// their old length in place, and only this then tells them from the others.
+    /// The addresses of the vectors from which they have been removed. Those are given room to grow to the
+    /// length with ghosts in place, and only this then tells them from the others.
     bared: Vec<usize>,
     /// The vector that the ghosts were added to, while it has them.
     pub(super) ghosted: Ghosted,
@@ -119,6 +119,7 @@ impl Census {
             items.truncate(self.owned);
         }
         if has_ghosts || self.has_added_ghosts() && items.len() == self.owned {
+            items.reserve_exact(self.ghosts);
             self.bared.push(items.as_ptr().addr());
             self.state = Ghosts::Removed;
         }

@@ -162,7 +162,8 @@ impl<const D: usize> Domain<D> {
     /// Shortens `items` to the rank's own particles. Local.
     ///
     /// Call it once on each column before particles are added or deleted, or are given to another domain.
-    /// A vector that has no ghosts, or has the wrong length, is left as it is.
+    /// A vector is left as it is if it has had this call, or if its length is not that with the ghosts. Any
+    /// other of that length is taken to have them, so do not pass one that has since been built anew.
     pub fn remove_ghosts<T>(&mut self, items: &mut Vec<T>) {
         self.census.remove_ghosts(items);
     }
