@@ -1,10 +1,9 @@
 //! The agreement of a collective on messages, which encodes them first.
 
-use std::panic::{self, AssertUnwindSafe};
-
 use mpi::Rank;
 
 use super::agreement::{Extremes, Terms};
+use super::panics::HeldPanic;
 use super::turn::Collective;
 use crate::base::error::{Error, Result};
 use crate::types::codec::{Codec, Encoded, MpiMessage, SendsAs};
@@ -54,18 +53,15 @@ impl Collective<'_> {
                 .collect::<Result<Vec<_>>>()
         };
         // A serde impl may panic. The other ranks must hear of it before this one unwinds.
-        let mut panic = None;
-        let local = panic::catch_unwind(AssertUnwindSafe(encode)).unwrap_or_else(|payload| {
-            panic = Some(payload);
-            let reason = "encoding it panicked".to_owned();
+        let mut panic = HeldPanic::default();
+        let local = panic.attempt("encoding it", encode).unwrap_or_else(|error| {
+            let reason = error.to_string();
             Err(Error::Encode { type_name: short_name_of::<M>(), path: String::new(), reason })
         });
         let terms =
             Terms { call, fingerprint: codec.as_ref().map_or(0, Codec::fingerprint), root, len: 0 };
         let agreed = agree(terms, local, sizes);
-        if let Some(panic) = panic {
-            panic::resume_unwind(panic);
-        }
+        panic.resume();
         let (outgoing, sizes) = agreed?;
         Ok(Agreed { codec: codec?, outgoing, sizes })
     }

@@ -1,14 +1,13 @@
 //! Reduction of messages, along a binomial tree.
 
-use std::any::Any;
 use std::iter;
-use std::panic::{self, AssertUnwindSafe};
 
 use mpi::Rank;
 
 use super::agreement::Terms;
+use super::panics::HeldPanic;
 use super::turn::Collective;
-use crate::base::error::{ArgumentKind, Error, Result, panic_message};
+use crate::base::error::{Error, Result};
 use crate::engine::ffi::Comm;
 use crate::engine::transfer::{COLLECTIVE_TAG, Landed, Payload, send};
 use crate::types::codec::{Codec, Fresh, MpiMessage};
@@ -20,7 +19,7 @@ struct Partial<M> {
     value: Option<M>,
     codec: Codec<Option<M>>,
     error: Option<Error>,
-    panic: Option<Box<dyn Any + Send>>,
+    panic: HeldPanic,
 }
 
 impl Collective<'_> {
@@ -37,7 +36,8 @@ impl Collective<'_> {
         let terms = Terms { call, fingerprint, root: root.unwrap_or(0), len: 0 };
         let codec = self.agree::<M, _>(terms, codec)?;
         let (comm, rank) = (**self, self.rank() as usize);
-        let mut partial = Partial { value: Some(value), codec, error: None, panic: None };
+        let mut partial =
+            Partial { value: Some(value), codec, error: None, panic: HeldPanic::default() };
         // After the step of each distance, this rank holds twice as many ranks from itself on.
         let distances = iter::successors(Some(1), |distance| Some(2 * distance));
         for distance in distances.take_while(|&distance| distance < self.size()) {
@@ -59,9 +59,7 @@ impl Collective<'_> {
             _ => {}
         }
         let agreed = self.agree::<M, _>(terms, partial.error.map_or(Ok(()), Err));
-        if let Some(panic) = partial.panic {
-            panic::resume_unwind(panic);
-        }
+        partial.panic.resume();
         let mut value = agreed.map(|()| partial.value.expect("no rank has failed"))?;
         if root.is_none() {
             self.broadcast_message(0, &mut value)?;
@@ -101,12 +99,8 @@ impl<M: MpiMessage> Partial<M> {
 
     /// Runs users' code, and keeps its first failure for when the other ranks can hear of it.
     fn attempt<V>(&mut self, work: impl FnOnce() -> Result<V>) -> Option<V> {
-        let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-            let reason =
-                format!("merging `{}` panicked: {}", short_name_of::<M>(), panic_message(&*panic));
-            self.panic.get_or_insert(panic);
-            Err(ArgumentKind::Value.error(reason))
-        });
+        let what = format!("merging `{}`", short_name_of::<M>());
+        let outcome = self.panic.attempt(&what, work).flatten();
         outcome.map_err(|error| _ = self.error.get_or_insert(error)).ok()
     }
 }

@@ -27,6 +27,11 @@ impl HeldPanic {
         self.attempt("it has", work)?
     }
 
+    #[inline]
+    pub(crate) fn is_held(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// Unwinds, if it holds a panic.
     #[inline]
     pub(crate) fn resume(self) {

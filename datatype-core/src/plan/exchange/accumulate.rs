@@ -1,10 +1,8 @@
 //! The calls that take a step backward, and combine ghosts with their owners. Each takes the step even
 //! if it refuses its arrays, so that the neighbours can go on.
 
-use std::any::Any;
 use std::cell::RefCell;
 use std::fmt;
-use std::panic::{self, AssertUnwindSafe};
 
 use super::cells::{Arrived, Chunk, LocalArray, LocalArrayMut, TypedCells};
 use super::direction::Direction::Backward;
@@ -14,6 +12,7 @@ use crate::base::error::Result;
 use crate::base::memory::Byte;
 use crate::base::watch::Watch;
 use crate::cells::pack::Element;
+use crate::engine::collective::HeldPanic;
 use crate::engine::ffi::Comm;
 use crate::types::datatype::MpiDatatype;
 
@@ -189,14 +188,12 @@ fn combining<T: MpiDatatype>(
     combine: impl FnMut(&mut T, &T),
     step: impl FnOnce(Delivery<'_>) -> Result<()>,
 ) -> Result<()> {
-    let combiner = RefCell::new(Combiner { owners, spare, combine, panic: None });
+    let combiner = RefCell::new(Combiner { owners, spare, combine, panic: HeldPanic::default() });
     let on_chunk = |comm: Comm<'_>, chunk: Chunk<'_>, from: Arrived<'_>| {
         combiner.borrow_mut().take(comm, chunk, from)
     };
     let stepped = step(Delivery::Combine(&on_chunk));
-    if let Some(panic) = combiner.into_inner().panic {
-        panic::resume_unwind(panic);
-    }
+    combiner.into_inner().panic.resume();
     stepped
 }
 
@@ -207,19 +204,16 @@ struct Combiner<'a, 'c, T, F> {
     spare: &'a mut [Byte],
     combine: F,
     /// Held back until the step has ended. Later chunks are discarded.
-    panic: Option<Box<dyn Any + Send>>,
+    panic: HeldPanic,
 }
 
 impl<T: MpiDatatype, F: FnMut(&mut T, &T)> Combiner<'_, '_, T, F> {
     #[inline]
     fn take(&mut self, comm: Comm<'_>, chunk: Chunk<'_>, from: Arrived<'_>) -> Result<()> {
-        let Self { owners: Some(owners), spare, combine, panic: None } = self else {
-            return Ok(());
-        };
-        let run = AssertUnwindSafe(|| owners.combine(comm, chunk, from, spare, combine));
-        panic::catch_unwind(run).unwrap_or_else(|panic| {
-            self.panic = Some(panic);
-            Ok(())
-        })
+        let Self { owners, spare, combine, panic } = self;
+        let Some(owners) = owners.as_mut().filter(|_| !panic.is_held()) else { return Ok(()) };
+        // A panic here spoils only this rank's cells, so the step does not fail.
+        let run = || owners.combine(comm, chunk, from, spare, combine);
+        panic.attempt("combining", run).unwrap_or(Ok(()))
     }
 }
