@@ -109,15 +109,21 @@ fn the_neighbour_is_told_when_the_two_directions_differ() {
 /// Each drop posts receives that nothing will match, and libfabric has room for only so many.
 #[test]
 fn many_one_way_plans_may_be_dropped_before_their_other_ends() {
-    Job::ranks(2).timeout_secs(60).run(|world| {
+    launcher::on_ranks(2, |world| {
         let link = [(1 - world.rank(), Shape::contiguous(1).unwrap())];
         let (sends, receives) = link.split_at(world.rank() as usize);
         let build =
             |_| Exchange::<u8>::builder().shared_memory(false).build(world, sends, receives);
-        let plans: Vec<_> = (0..100).map(build).collect::<Result<_>>().unwrap();
+        let plans: Vec<_> = (0..700).map(build).collect::<Result<_>>().unwrap();
         let of_sender = (world.rank() == 1).then_some(plans);
         world.barrier();
-        drop(of_sender);
+        if let Some(mut plans) = of_sender {
+            for plan in &mut plans {
+                let error = (0..100).find_map(|_| plan.update(&mut [0]).err());
+                assert!(matches!(error, Some(Error::PeerFailed { rank: 0, .. })), "{error:?}");
+            }
+        }
+        world.barrier();
     });
 }
 

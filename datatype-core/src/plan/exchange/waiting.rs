@@ -8,7 +8,7 @@ use mpi::{Rank, Tag};
 
 use crate::base::error::Result;
 use crate::base::watch::{Awaited, awaiting, count_wait, timed};
-use crate::engine::ffi::{Comm, Request};
+use crate::engine::ffi::{Comm, Matched, Peer, Request};
 use crate::runtime::ffi::Permit;
 
 /// How often a step looks in vain before its wait is counted.
@@ -40,6 +40,20 @@ pub(super) fn look_or_wait<V>(
     }
     awaiting(|| Awaited::Neighbour(rank));
     timed(|| look(true))
+}
+
+/// As [`look_or_wait`], for the next message of `peer`, which is given to `take`.
+#[inline(always)]
+pub(super) fn probe_or_wait<V>(
+    peer: Peer<'_>,
+    block: bool,
+    mut take: impl FnMut(Matched<'_>) -> Result<V>,
+) -> Result<Option<V>> {
+    let taken = look_or_wait(peer.rank(), block, |block| match block {
+        true => peer.probe::<true, _>(&mut take),
+        false => peer.probe::<false, _>(&mut take),
+    })?;
+    Ok(taken.map(|(value, _)| value))
 }
 
 /// As [`look_or_wait`], for a send.

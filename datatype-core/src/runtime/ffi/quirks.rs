@@ -35,6 +35,8 @@ pub(crate) enum Quirk {
     /// Over libfabric, Open MPI 4 never frees a datatype that `MPI_Isend` was given. It packs such a
     /// message into a new buffer anyway, so packing it ourselves costs nothing. Tested in `memory`.
     LeaksSentDatatypes,
+    /// Over libfabric, `MPI_Irecv` waits while 2,048 receives are posted. Tested in `exchange::drops`.
+    LimitsPostedReceives,
     /// Open MPI 4's `MPI_Alltoall` lays small shares out by the sender's datatype, from 16 ranks.
     /// That is harmless only if neither side has gaps. Tested in `selection::tiles` and `faults`.
     MixesUpAllToAllDatatypes,
@@ -65,9 +67,10 @@ impl Quirk {
     #[inline(always)]
     pub(crate) fn applies(self) -> bool {
         match self {
-            Self::MishandlesMatchedReceives | Self::HidesTruncation | Self::LeaksSentDatatypes => {
-                IS_OVER_LIBFABRIC.load(Relaxed)
-            }
+            Self::MishandlesMatchedReceives
+            | Self::LeaksSentDatatypes
+            | Self::HidesTruncation
+            | Self::LimitsPostedReceives => IS_OVER_LIBFABRIC.load(Relaxed),
             // libfabric is given the length of the buffer, and keeps to it.
             Self::OverrunsPostedReceives if IS_OVER_LIBFABRIC.load(Relaxed) => false,
             _ => self.applies_to(Library::current()),
@@ -81,9 +84,10 @@ impl Quirk {
         let is_intel = matches!(family, Family::Intel | Family::Unknown);
         let may_be_version_4 = release != Some(5);
         match self {
-            Self::MishandlesMatchedReceives | Self::HidesTruncation | Self::LeaksSentDatatypes => {
-                false
-            }
+            Self::MishandlesMatchedReceives
+            | Self::LeaksSentDatatypes
+            | Self::HidesTruncation
+            | Self::LimitsPostedReceives => false,
             // A wrong guess would write out of bounds, so only a tested MPICH goes without.
             Self::OverrunsPostedReceives => is_open_mpi || release.is_none(),
             Self::MixesUpAllToAllDatatypes => (is_open_mpi || is_intel) && may_be_version_4,

@@ -17,8 +17,8 @@ const PLAN_TAGS: Tag = 2 * LINK_TAGS;
 /// Lower tags of the private communicator are left to collectives and letters.
 const FIRST_TAG: Tag = UNUSED_TAG + 1;
 
-/// For all plans of a process, beyond the few that each link needs. Once about 2,000 receives are
-/// posted, libfabric has the next wait for one of them, which after a drop may never complete.
+/// For all plans of a process, beyond the few that each link needs. Over libfabric, a few plans would
+/// otherwise take all the sinks that there is room for.
 const SPARE_RECEIVES: u64 = 1024;
 
 struct Pool {

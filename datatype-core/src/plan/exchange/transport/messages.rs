@@ -12,6 +12,7 @@ use std::sync::Arc;
 use mpi::{Rank, Tag};
 
 use super::receipts::Receipts;
+use super::sink::Sink;
 use crate::base::error::Result;
 use crate::base::memory::{Allocation, Byte, assume_initialised};
 use crate::cells::selection::WORD;
@@ -20,7 +21,7 @@ use crate::engine::transfer::fragments_pay;
 use crate::plan::exchange::cells::{Arrived, Chunks, InPlace, LinkShapes, Loan};
 use crate::plan::exchange::direction::{RECEIVER, SENDER};
 use crate::plan::exchange::step::{Notice, Step};
-use crate::plan::exchange::waiting::{is_sent, look_or_wait};
+use crate::plan::exchange::waiting::{is_sent, look_or_wait, probe_or_wait};
 use crate::runtime::ffi::{Committed, Datatype, Library, Member, Permit};
 
 /// How many tags one link takes.
@@ -39,13 +40,6 @@ impl LinkTags {
     pub(crate) fn new(of_sender: Tag, of_receiver: Tag) -> Self {
         Self { cells: of_receiver, notices: of_receiver + 1, receipts: of_sender + 2 }
     }
-}
-
-/// A receive that a dropped plan has posted, so that a neighbour's send can complete.
-struct Sink {
-    /// Declared before the memory that it uses.
-    request: Request,
-    buffer: Allocation,
 }
 
 /// One end of them. While it has requests, it neither touches its buffer nor gives back its loan.
@@ -313,9 +307,10 @@ impl Messages<RECEIVER> {
         let mut sinks = self.sinks.take().unwrap_or_else(|| self.post_sinks(step.comm));
         while !self.has_ended {
             // The next message is discarded as a step would, which sees any notice.
-            let Some(Sink { request, buffer }) =
+            let Some(Sink { request, buffer, .. }) =
                 sinks.pop_front().or_else(|| self.post_sink(step.comm))
             else {
+                self.discard_arrivals(step);
                 break;
             };
             self.buffer = buffer;
@@ -349,10 +344,25 @@ impl Messages<RECEIVER> {
         sinks
     }
 
+    /// For a link without a sink. Until this is called again, a long message keeps its sender waiting.
+    fn discard_arrivals(&mut self, step: &mut Step<'_>) {
+        let peer = step.comm.peer(Some(self.rank), self.tags.cells);
+        while !self.has_ended
+            && let Ok(Some(bytes)) = probe_or_wait(peer, false, |message| Ok(message.bytes()))
+        {
+            if bytes == 0 {
+                self.hear_notice(step);
+            }
+        }
+    }
+
     /// Its buffer is new, so it takes no pages unless a message comes.
     fn post_sink(&mut self, comm: Comm<'_>) -> Option<Sink> {
         assert!(self.requests.is_empty());
         self.buffer = Allocation::default();
+        if !Sink::has_room() {
+            return None;
+        }
         self.buffer = Allocation::at_cache_line(self.chunks.bytes()).ok()?;
         self.start(comm, false).ok()?;
         self.take_as_sink()
@@ -362,6 +372,6 @@ impl Messages<RECEIVER> {
     fn take_as_sink(&mut self) -> Option<Sink> {
         assert!(self.loan.is_none());
         let buffer = mem::take(&mut self.buffer);
-        self.requests.pop().map(|request| Sink { request, buffer })
+        self.requests.pop().map(|request| Sink::new(request, buffer))
     }
 }

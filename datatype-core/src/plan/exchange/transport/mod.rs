@@ -9,6 +9,7 @@ mod probed;
 mod receipts;
 #[allow(unsafe_code)]
 mod ring;
+mod sink;
 
 pub(super) use messages::{LINK_TAGS, LinkTags, Messages};
 pub(super) use probed::{Inbox, Outbox};

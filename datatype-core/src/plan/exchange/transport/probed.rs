@@ -4,8 +4,8 @@ use mpi::Rank;
 
 use crate::base::error::Result;
 use crate::base::memory::{Byte, Scratch, assume_initialised};
-use crate::engine::ffi::{Matched, Peer, Readable, Request};
-use crate::plan::exchange::waiting::{is_sent, look_or_wait};
+use crate::engine::ffi::{Peer, Readable, Request};
+use crate::plan::exchange::waiting::{is_sent, probe_or_wait};
 use crate::runtime::ffi::Permit;
 
 /// The first `len` bytes of `buffer`. It grows with room to spare, since lengths drift.
@@ -68,13 +68,10 @@ pub(crate) struct Inbox(Scratch);
 impl Inbox {
     /// The next message from `peer`, if it has come. It waits for it if `block`.
     pub(crate) fn receive(&mut self, peer: Peer<'_>, block: bool) -> Result<Option<&[u8]>> {
-        let taken = look_or_wait(peer.rank(), block, |block| {
-            let take = |mut message: Matched| {
-                message.receive_bytes(room(&mut self.0, message.bytes())).map(<[u8]>::len)
-            };
-            if block { peer.probe::<true, _>(take) } else { peer.probe::<false, _>(take) }
+        let taken = probe_or_wait(peer, block, |mut message| {
+            message.receive_bytes(room(&mut self.0, message.bytes())).map(<[u8]>::len)
         })?;
         // SAFETY: the message has just filled these bytes.
-        Ok(taken.map(|(len, _)| unsafe { assume_initialised(&self.0[..len]) }))
+        Ok(taken.map(|len| unsafe { assume_initialised(&self.0[..len]) }))
     }
 }

@@ -12,9 +12,9 @@ use mpi::{Rank, Tag};
 
 use crate::base::error::Result;
 use crate::base::memory::Byte;
-use crate::engine::ffi::{Comm, Readable, Request, Writable};
+use crate::engine::ffi::{Comm, Readable, Request};
 use crate::plan::exchange::direction::{RECEIVER, SENDER};
-use crate::plan::exchange::waiting::look_or_wait;
+use crate::plan::exchange::waiting::probe_or_wait;
 
 /// How many receipts the sender has to begin with.
 const ADVANCE: u64 = 2;
@@ -40,7 +40,7 @@ pub(crate) fn receipt_period(
 
 /// At the end that receives the link's messages if `RECEIVES`, and so sends the receipts.
 pub(super) struct Receipts<const RECEIVES: bool> {
-    /// The oldest is first. Declared before the memory that they use.
+    /// The receipts under way, oldest first. Declared before the memory that they use.
     requests: VecDeque<Request>,
     byte: Box<[Byte; 1]>,
     rank: Rank,
@@ -78,19 +78,15 @@ impl Receipts<SENDER> {
         Ok(!self.has_ended)
     }
 
-    /// Takes the next receipt, and tells whether it had come. It waits for it if `block`.
+    /// Takes the next receipt, and tells whether it had come. It waits for it if `block`. It probes,
+    /// so that a dropped plan leaves no receive posted for it.
     fn take(&mut self, comm: Comm<'_>, block: bool) -> Result<bool> {
-        if self.requests.is_empty() {
-            let region = Writable::bytes(comm.permit(), &mut *self.byte)?;
-            // SAFETY: the byte outlives the request, nothing reads it, and no receipt is longer.
-            let request = unsafe { comm.peer(Some(self.rank), self.tag).start_receive(&region) }?;
-            self.requests.push_back(request);
-        }
-        let look = |block| self.requests[0].is_empty_message(comm.permit(), block);
-        let taken = look_or_wait(self.rank, block, look).transpose();
+        let peer = comm.peer(Some(self.rank), self.tag);
+        let taken = probe_or_wait(peer, block, |mut receipt| {
+            receipt.receive_bytes(&mut self.byte[..receipt.bytes()]).map(<[u8]>::is_empty)
+        })?;
         let Some(is_empty) = taken else { return Ok(false) };
-        self.requests.clear();
-        self.has_ended = !is_empty?;
+        self.has_ended = !is_empty;
         self.allowed += self.period;
         Ok(true)
     }
