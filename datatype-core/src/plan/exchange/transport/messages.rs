@@ -21,7 +21,7 @@ use crate::engine::transfer::fragments_pay;
 use crate::plan::exchange::cells::{Arrived, Chunks, InPlace, LinkShapes, Loan};
 use crate::plan::exchange::direction::{RECEIVER, SENDER};
 use crate::plan::exchange::step::{Notice, Step};
-use crate::plan::exchange::waiting::{is_sent, look_or_wait, probe_or_wait};
+use crate::plan::exchange::waiting::{is_sent, look_or_wait};
 use crate::runtime::ffi::{Committed, Datatype, Library, Member, Permit};
 
 /// How many tags one link takes.
@@ -302,7 +302,7 @@ impl Messages<RECEIVER> {
     /// Takes whatever the neighbour still sends, and tells whether it has dropped its plan too.
     ///
     /// This rank may never come here again before it finalizes. So the first call posts a receive
-    /// for each message that the neighbour can send before it learns of the drop.
+    /// for each message that the neighbour can send before it learns of the drop, as far as MPI has room.
     pub(crate) fn close(&mut self, step: &mut Step<'_>) -> bool {
         let mut sinks = self.sinks.take().unwrap_or_else(|| self.post_sinks(step.comm));
         while !self.has_ended {
@@ -310,7 +310,6 @@ impl Messages<RECEIVER> {
             let Some(Sink { request, buffer, .. }) =
                 sinks.pop_front().or_else(|| self.post_sink(step.comm))
             else {
-                self.discard_arrivals(step);
                 break;
             };
             self.buffer = buffer;
@@ -344,23 +343,13 @@ impl Messages<RECEIVER> {
         sinks
     }
 
-    /// For a link without a sink. Until this is called again, a long message keeps its sender waiting.
-    fn discard_arrivals(&mut self, step: &mut Step<'_>) {
-        let peer = step.comm.peer(Some(self.rank), self.tags.cells);
-        while !self.has_ended
-            && let Ok(Some(bytes)) = probe_or_wait(peer, false, |message| Ok(message.bytes()))
-        {
-            if bytes == 0 {
-                self.hear_notice(step);
-            }
-        }
-    }
-
     /// Its buffer is new, so it takes no pages unless a message comes.
     fn post_sink(&mut self, comm: Comm<'_>) -> Option<Sink> {
         assert!(self.requests.is_empty());
         self.buffer = Allocation::default();
-        if !Sink::has_room() {
+        // A receive for a message that has come takes no place in MPI's queue.
+        let peer = comm.peer(Some(self.rank), self.tags.cells);
+        if !Sink::has_room() && !matches!(peer.peek(), Ok(Some(_))) {
             return None;
         }
         self.buffer = Allocation::at_cache_line(self.chunks.bytes()).ok()?;
