@@ -3,13 +3,13 @@
 //! Both sync once and rename. Ours also computes and checks a CRC of every byte.
 
 use std::cell::RefCell;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi_datatype::{Block, Result, npy};
 
+use super::files::{exists, remove};
 use super::peers::{Member, Particle, Peer};
 use super::{Route, Share, extra_resident_bytes, particle};
 use crate::harness::{Bench, Case, Received, Target, Unit};
@@ -53,7 +53,7 @@ fn compare(bench: &mut Bench, name: &str, writes: bool, routes: &[Route], state:
         let ratio = &times["npz"] / times["HDF5"].better(&times["HDF5 packed"]);
         bench.ratio(name, "npz / best of HDF5", &ratio, Target::AtMost(1.0));
     }
-    files.iter().for_each(|file| file.borrow().remove());
+    files.iter().for_each(|file| remove(&file.borrow().path()));
 }
 
 /// One rank's data, which all routes use.
@@ -156,15 +156,6 @@ impl Checkpoint<'_> {
             None => self.state.read(&self.path()).unwrap(),
         }
     }
-
-    fn remove(&self) {
-        let world = SimpleCommunicator::world();
-        world.barrier();
-        if world.rank() == 0 {
-            _ = fs::remove_file(self.path());
-        }
-        world.barrier();
-    }
 }
 
 impl Received for Checkpoint<'_> {
@@ -173,15 +164,12 @@ impl Received for Checkpoint<'_> {
         grids.iter().for_each(|grid| grid.read.borrow_mut().fill(0.0));
         [value, list].iter().for_each(|share| share.read.borrow_mut().fill(Particle::default()));
         if self.writes {
-            self.remove();
+            remove(&self.path());
         }
     }
 
     fn is_right(&self) -> bool {
-        let exists = self.path().exists();
-        // No rank may write the file again before the other has looked.
-        SimpleCommunicator::world().barrier();
-        if self.writes && exists {
+        if exists(&self.path()) && self.writes {
             self.read();
         }
         let State { value, grids, list } = self.state;

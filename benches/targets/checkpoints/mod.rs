@@ -3,6 +3,7 @@
 //! Every write goes to a draft, is synced, and is renamed over the last one. Reads come from the
 //! page cache, and those of a list go into a new `Vec`. The sizes are never scaled.
 
+mod files;
 pub mod members;
 mod peers;
 
@@ -15,6 +16,7 @@ use mpi::traits::*;
 use mpi_datatype::{Block, MpiDatatype, npy};
 
 use crate::harness::{Bench, Case, Received, Samples, Target, Unit, peak_resident_bytes};
+use files::{exists, remove};
 use peers::{Particle, Peer};
 
 /// Each size's name, the side of its grid and the length of its list.
@@ -115,7 +117,7 @@ fn compare<T: MpiDatatype + Copy + Default + PartialEq>(
             bench.ratio(name, &measure, &ratio, Target::AtMost(limit));
         }
     }
-    files.iter().for_each(|file| file.borrow().remove());
+    files.iter().for_each(|file| remove(&file.borrow().path()));
     times["npy"].median()
 }
 
@@ -204,30 +206,18 @@ impl<T: MpiDatatype> Checkpoint<'_, T> {
             None => npy::read(&world, self.path(), block, read).unwrap(),
         }
     }
-
-    fn remove(&self) {
-        let world = SimpleCommunicator::world();
-        world.barrier();
-        if world.rank() == 0 {
-            _ = fs::remove_file(self.path());
-        }
-        world.barrier();
-    }
 }
 
 impl<T: MpiDatatype + Copy + Default + PartialEq> Received for Checkpoint<'_, T> {
     fn spoil(&mut self) {
         self.share.read.borrow_mut().fill(T::default());
         if self.writes {
-            self.remove();
+            remove(&self.path());
         }
     }
 
     fn is_right(&self) -> bool {
-        let exists = self.path().exists();
-        // No rank may write the file again before the other has looked.
-        SimpleCommunicator::world().barrier();
-        if self.writes && exists {
+        if exists(&self.path()) && self.writes {
             self.read();
         }
         *self.share.read.borrow() == self.share.written
