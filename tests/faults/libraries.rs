@@ -1,11 +1,13 @@
 //! Faults of particular MPI libraries.
 
-use std::env;
 use std::ffi::{c_char, c_int};
+use std::time::Duration;
+use std::{env, thread};
 
 use launcher::mpi_family;
 use mpi::collective::SystemOperation;
 use mpi::ffi;
+use mpi::request::StaticScope;
 use mpi::traits::*;
 use mpi_datatype::prelude::*;
 
@@ -50,6 +52,27 @@ fn a_library_of_unknown_name_keeps_every_guard() {
             }
         });
     }
+}
+
+/// The senders are away while rank 0 receives, so MPICH 5 has no room to acknowledge all their messages.
+#[test]
+fn a_receiver_that_finalizes_at_once_leaves_no_sender_waiting() {
+    const EACH: usize = 50;
+    job(4).run(|world| {
+        let (root, long) = (world.process_at_rank(0), vec![7_u8; 33_000]);
+        assert_eq!(world.duplicate().all_reduce_with(&1, |a, b| a + b), Ok(4));
+        if world.rank() == 0 {
+            thread::sleep(Duration::from_millis(200));
+            for _ in 0..3 * EACH {
+                assert_eq!(world.any_process().receive_message::<Vec<u8>>().unwrap().0, long);
+            }
+            return;
+        }
+        let start = |_| root.start_send_message(StaticScope, long.clone(), 0).unwrap();
+        let sends = Vec::from_iter((0..EACH).map(start));
+        thread::sleep(Duration::from_secs(1));
+        sends.into_iter().for_each(|send| drop(send.wait().unwrap()));
+    });
 }
 
 /// On Intel MPI, a reduction of more than 32 bytes overwrites the broadcast before it on the same

@@ -19,6 +19,7 @@ mod merge;
 #[allow(unsafe_code)]
 mod operand;
 mod panics;
+mod parting;
 #[allow(unsafe_code)]
 mod reduction;
 mod shared;

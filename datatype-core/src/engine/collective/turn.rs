@@ -15,6 +15,7 @@ use mpi::topology::Communicator;
 use super::ballot::{self, Levels, Overlap};
 use super::hold::Forecast;
 use super::mailbox::Mailbox;
+use super::parting::note_meeting;
 use crate::base::error::{ArgumentKind, Error, Result};
 use crate::base::watch::{Awaited, awaiting};
 use crate::engine::ffi::{Comm, Operations, PrivateComm, send_pending_notices};
@@ -232,6 +233,7 @@ impl<'c> Collective<'c> {
     fn meet(&mut self, turn: Turn) -> Result<()> {
         self.permit().close_at_finalize(Closing::Collectives, refuse_to_finalize);
         let levels = ballot::meet(self.original, self.overlap(), self.is_nested)?;
+        note_meeting(self.original);
         let known = Known {
             private: self.private()?,
             levels,

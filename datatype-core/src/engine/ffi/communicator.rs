@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 
 use mpi::ffi::{self, MPI_Comm};
 use mpi::raw::AsRaw;
-use mpi::topology::Communicator;
+use mpi::topology::{Communicator, CommunicatorRelation};
 use mpi::{Rank, Tag};
 
 use super::notices::send_pending_notices;
@@ -121,6 +121,17 @@ impl<'c> Comm<'c> {
 
     pub(crate) fn id(self) -> CommId {
         CommId::of(self.raw)
+    }
+
+    /// Whether it has the world's ranks, in any order.
+    pub(crate) fn spans_world(self) -> bool {
+        // SAFETY: both communicators are live, and the call writes its result.
+        let relation = unsafe {
+            output(|relation| call!(MPI_Comm_compare(self.raw, ffi::RSMPI_COMM_WORLD, relation)))
+        };
+        relation.is_ok_and(|relation| {
+            CommunicatorRelation::from(relation) != CommunicatorRelation::Unequal
+        })
     }
 
     /// Collective.

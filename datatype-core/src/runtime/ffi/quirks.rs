@@ -44,6 +44,9 @@ pub(crate) enum Quirk {
     /// number that the receiver scatters, as it may when numbers of several sizes lie side by side.
     /// Tested in `selection::signature` and `selection::joined`.
     NeedsWholeNumbers,
+    /// MPICH 5 over UCX stops moving messages as it begins to finalize. A rank that has just received
+    /// over 64 long ones may not have acknowledged all, and their senders wait for ever. Tested in `faults`.
+    StrandsSendersAtFinalize,
     /// In Intel MPI 2021.16 to 2021.19, a rank that goes from an `MPI_Bcast` into a reduction of
     /// more than 32 bytes overwrites what slower ranks still read. Anything that synchronises in
     /// between stops that. On 2021.18 it takes a built-in operation and the same communicator.
@@ -92,6 +95,7 @@ impl Quirk {
             Self::OverrunsPostedReceives => is_open_mpi || release.is_none(),
             Self::MixesUpAllToAllDatatypes => (is_open_mpi || is_intel) && may_be_version_4,
             Self::NeedsWholeNumbers => is_mpich && may_be_version_4,
+            Self::StrandsSendersAtFinalize => is_mpich && release != Some(4),
             Self::ReductionSpoilsBroadcast | Self::ListsEveryBlock => is_intel,
         }
     }

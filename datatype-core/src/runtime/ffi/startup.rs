@@ -17,9 +17,10 @@ pub(crate) enum Closing {
     Reductions,
     Collectives,
     Plans,
+    World,
 }
 
-static CLOSERS: [OnceLock<fn(Permit)>; 3] = [const { OnceLock::new() }; 3];
+static CLOSERS: [OnceLock<fn(Permit)>; 4] = [const { OnceLock::new() }; 4];
 
 impl Permit {
     /// `T` is the type to name in the error.
